@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(kirc VERSION 0.1.0 DESCRIPTION "A compiler for GPU kernels" LANGUAGES C CXX)
+
+option(KIRC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KIRC_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+# The library's code, compiled once for libkirc.so and for the tests that look inside it.
+add_library(kirc_objects OBJECT)
+add_subdirectory(compiler)
+add_subdirectory(runtime)
+target_include_directories(kirc_objects PUBLIC include ${PROJECT_SOURCE_DIR})
+target_compile_definitions(kirc_objects PRIVATE KIRC_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kirc_objects PUBLIC kirc_llvm Boost::context Threads::Threads ${CMAKE_DL_LIBS})
+
+# LLVM and the C++ runtime are inside and hidden, so neither meets another copy in the host program.
+add_library(kirc SHARED)
+target_include_directories(kirc PUBLIC include)
+target_link_libraries(kirc PRIVATE kirc_objects)
+target_link_options(kirc PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--no-undefined LINKER:-Bsymbolic)
+set_target_properties(kirc PROPERTIES SOVERSION 0)
+
+add_subdirectory(tools)
+
+include(GNUInstallDirs)
+install(TARGETS kirc kirc_command)
+install(DIRECTORY include/kirc TYPE INCLUDE)
+
+if(KIRC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

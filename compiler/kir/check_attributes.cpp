@@ -1,0 +1,104 @@
+#include <algorithm>
+
+#include "compiler/kir/checker_state.h"
+
+namespace kirc::kir {
+namespace {
+
+constexpr int64_t max_block_threads = 1024;
+
+struct Argument {
+  std::string_view name;
+  int64_t least;
+  int64_t most;
+};
+
+struct AttributeRow {
+  std::string_view name;
+  std::array<std::string_view, 2> subjects;
+  size_t required;
+  std::array<Argument, 3> arguments;
+};
+
+constexpr auto attribute_rows = std::to_array<AttributeRow>({
+    {"block",
+     {"kernel"},
+     1,
+     {{{"the block's x", 1, 1024}, {"the block's y", 1, 1024}, {"the block's z", 1, 64}}}},
+    {"launch_bounds", {"kernel"}, 1, {{{"the number of threads", 1, 1024}, {"the number of blocks", 1, 32}}}},
+    {"max_registers", {"kernel"}, 1, {{{"the number of registers", 16, 255}}}},
+    {"fastmath", {"kernel", "function"}, 0, {}},
+    {"noinline", {"function"}, 0, {}},
+    {"unroll", {"loop"}, 0, {{{"the unroll count", 1, 1024}}}},
+    {"packed", {"record"}, 0, {}},
+});
+
+}  // namespace
+
+// The arguments of each valid attribute, by name.
+std::map<std::string_view, std::vector<int64_t>> Checker::check_attributes(
+    const std::vector<syntax::Attribute>& attributes, std::string_view subject) {
+  std::map<std::string_view, std::vector<int64_t>> found;
+  for (const syntax::Attribute& attribute : attributes) {
+    const std::string_view name = attribute.name.text;
+    const auto* row = std::ranges::find(attribute_rows, name, &AttributeRow::name);
+    if (row == attribute_rows.end()) {
+      if (name.empty()) continue;
+      error(attribute.name.span,
+            cat("unknown attribute ", quote(name),
+                did_you_mean(name, attribute_rows, [](const auto& known) { return known.name; })));
+      continue;
+    }
+    const size_t most =
+        std::ranges::count_if(row->arguments, [](const Argument& known) { return !known.name.empty(); });
+    if (std::ranges::find(row->subjects, subject) == row->subjects.end()) {
+      error(attribute.span, cat('@', name, " is for a ", row->subjects[0], ", not a ", subject));
+    } else if (found.contains(name)) {
+      error(attribute.span, cat('@', name, " is given twice"));
+    } else if (attribute.arguments.size() < row->required || attribute.arguments.size() > most) {
+      error(attribute.span, cat('@', name, " takes ", row->required < most ? cat(row->required, " to ") : "",
+                                counted(static_cast<int64_t>(most), "argument")));
+    } else {
+      std::vector<int64_t>& values = found[name];
+      for (const syntax::Expr* argument : attribute.arguments) {
+        const Argument& known = row->arguments[values.size()];
+        values.push_back(check_count(*argument, known.name, known.least, known.most).value_or(known.least));
+      }
+    }
+  }
+  return found;
+}
+
+Attributes Checker::check_function_attributes(const syntax::Item& item, FunctionKind kind) {
+  auto found = check_attributes(item.attributes, kind == FunctionKind::Kernel ? "kernel" : "function");
+  Attributes attributes{.fastmath = found.contains("fastmath"), .noinline = found.contains("noinline")};
+  const auto argument = [&](std::string_view name, size_t index, int64_t otherwise) {
+    return index < found[name].size() ? found[name][index] : otherwise;
+  };
+  attributes.max_threads = argument("launch_bounds", 0, 0);
+  attributes.min_blocks = argument("launch_bounds", 1, 0);
+  attributes.max_registers = argument("max_registers", 0, 0);
+  if (!found.contains("block")) return attributes;
+
+  const Dim3 block{argument("block", 0, 1), argument("block", 1, 1), argument("block", 2, 1)};
+  attributes.block = block;
+  const int64_t limit = attributes.max_threads > 0 ? attributes.max_threads : max_block_threads;
+  if (block.count() > limit) {
+    error(item.attributes.front().span,
+          cat("this block has ", block.count(), " threads; ",
+              limit < max_block_threads ? "@launch_bounds allows " : "the limit is ", limit));
+  }
+  return attributes;
+}
+
+int Checker::check_loop_attributes(const std::vector<syntax::Attribute>& attributes) {
+  const auto found = check_attributes(attributes, "loop");
+  if (found.empty()) return unroll_as_wanted;
+  return found.at("unroll").empty() ? unroll_fully : static_cast<int>(found.at("unroll").front());
+}
+
+bool Checker::check_record_attributes(const syntax::Item& item) {
+  return check_attributes(item.attributes, "record").contains("packed");
+}
+
+}  // namespace kirc::kir

@@ -1,0 +1,125 @@
+// Calls of functions, conversions and constructors.
+#include <algorithm>
+
+#include "compiler/kir/checker_state.h"
+
+namespace kirc::kir {
+
+// The name by which `callee` would be a builtin, or nothing when a declaration hides it.
+std::string Checker::builtin_name(const syntax::Expr& callee) {
+  if (const auto* member = callee.as<syntax::Member>()) {
+    return builtin_name(*member->base) == "libdevice" ? cat("libdevice.", member->name.text) : "";
+  }
+  const auto* reference = callee.as<syntax::Reference>();
+  if (reference == nullptr || context_.globals->contains(reference->name)) return "";
+  const bool is_local = std::ranges::any_of(
+      context_.scopes, [&](const auto& scope) { return scope.contains(reference->name); });
+  return is_local ? "" : std::string(reference->name);
+}
+
+const Expr* Checker::check_call(const syntax::Call& call, Span span, TypeRef hint) {
+  const syntax::Expr& callee = *call.callee;
+  const std::string name = builtin_name(callee);
+  if (const std::span<const Builtin> rows = visible_builtin(name); !rows.empty()) {
+    return call_builtin(rows, call.arguments, span, hint);
+  }
+  const auto* reference = callee.as<syntax::Reference>();
+  if (const auto* member = callee.as<syntax::Member>(); member != nullptr && name.empty()) {
+    return check_method(*member, call.arguments, span);
+  }
+  const std::optional<Symbol> symbol =
+      reference != nullptr ? lookup(reference->name, callee.span) : std::nullopt;
+  if (auto* const* function = symbol ? std::get_if<Function*>(&symbol->meaning) : nullptr) {
+    return call_function(**function, call, span);
+  }
+  if (const TypeRef type = reference != nullptr ? find_type(reference->name, callee.span) : nullptr) {
+    return type->is(TypeKind::Error) ? invalid(span) : construct(type, call.arguments, span);
+  }
+  const Expr* value = name.empty() ? check(callee) : fail_unknown(name, callee.span);
+  if (!value->is_error()) {
+    error(callee.span, cat("cannot call ", value->type->name,
+                           value->type->is(TypeKind::Array) ? "; index it with [...]" : ""));
+  }
+  for (const syntax::Expr* argument : call.arguments) {
+    if (argument->as<syntax::String>() == nullptr) check(*argument);
+  }
+  return invalid(span);
+}
+
+const Expr* Checker::call_function(Function& callee, const syntax::Call& call, Span span) {
+  if (callee.kind == FunctionKind::Kernel) {
+    return fail(call.callee->span, cat(quote(callee.name),
+                                       " is a kernel, which only the host can launch; declare it with 'fn'"));
+  }
+  if (call.arguments.size() != callee.parameters.size()) {
+    error(span, cat(quote(callee.name), " takes ", counted(std::ssize(callee.parameters), "argument"),
+                    ", not ", call.arguments.size()));
+    reporter_.note(callee.span, "declared here");
+    return invalid(span);
+  }
+  Call node{&callee};
+  for (const Variable* parameter : callee.parameters) {
+    node.arguments.push_back(check_as(*call.arguments[node.arguments.size()], parameter->type));
+  }
+  if (context_.function != nullptr) context_.function->callees.push_back(&callee);
+  return make(callee.result, span, std::move(node));
+}
+
+const Expr* Checker::check_conversion(TypeRef type, const syntax::Expr& argument, Span span) {
+  const TypeRef lane = type->lane();
+  // The type is no context for what is converted: f32(7 // 2) and i32(2.5) compute first.
+  const std::optional<TypeKind> kind = literal_kind(argument);
+  const bool same_kind = kind && types_.of(*kind)->is_integer() == lane->is_integer() && !lane->is_complex();
+  const Expr* value = check(argument, same_kind ? lane : nullptr);
+  const TypeRef from = value->type;
+  if (value->is_error()) return value;
+  if (from->is(TypeKind::Vector) && type->is(TypeKind::Vector) &&
+      from->members.size() == type->members.size()) {
+    return make(type, span, Convert{value});
+  }
+  if (!from->is_scalar() && !from->is_literal())
+    return fail(span, cat("cannot convert ", from->name, " to ", type->name));
+  if (from->is_complex() && !lane->is_complex() && !lane->is(TypeKind::Bool)) {
+    return fail(
+        span, cat("cannot convert ", from->name, " to ", type->name, "; take its .real, .imag or abs(...)"));
+  }
+  const Expr* converted = value->as<Constant>() != nullptr ? make(lane, span, convert(value, lane)->node)
+                                                           : make(lane, span, Convert{value});
+  if (lane == type) return converted;
+  if (converted->as<Constant>() != nullptr)
+    return make(type, span, Aggregate{ExprList(type->members.size(), converted)});
+  const Variable* held = new_variable("", lane, VariableKind::Let, span);
+  return make(
+      type, span,
+      Bind{held, converted, make(type, span, Aggregate{ExprList(type->members.size(), read(held, span))})});
+}
+
+const Expr* Checker::construct(TypeRef type, SyntaxList arguments, Span span) {
+  const bool is_record = type->is(TypeKind::Record);
+  if (arguments.size() == 1 && !is_record) return check_conversion(type, *arguments[0], span);
+  if (arguments.empty() || arguments.size() != type->members.size()) {
+    const std::string count = counted(std::max<int64_t>(std::ssize(type->members), 1), "argument");
+    return fail(span, cat(type->name, "(...) takes ", is_record || type->members.empty() ? "" : "1 or ",
+                          count, ", not ", arguments.size()));
+  }
+  Aggregate node;
+  for (const TypeMember& member : type->members) {
+    if (member.type->is(TypeKind::Array)) {
+      return fail(span, cat("the field ", quote(member.name), " is an array; declare 'var r: ", type->name,
+                            "' and assign its elements"));
+    }
+    const syntax::Expr& argument = *arguments[node.members.size()];
+    node.members.push_back(is_record ? check_as(argument, member.type)
+                                     : check_conversion(member.type, argument, argument.span));
+  }
+  if (std::ranges::any_of(node.members, &Expr::is_error)) return invalid(span);
+  if (type->is_complex() && std::ranges::all_of(node.members, is_constant)) {
+    const auto part = [&](size_t at) {
+      return std::get<double>(std::get<Constant>(node.members[at]->node).value);
+    };
+    return make(type, span, Constant{Complex(part(0), part(1))});
+  }
+  return make(type, span, std::move(node));
+}
+
+}  // namespace kirc::kir

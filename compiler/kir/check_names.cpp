@@ -1,0 +1,204 @@
+// Scopes, the names at the top of a file, and the library.
+#include <algorithm>
+
+#include "compiler/kir/checker_state.h"
+#include "compiler/kir/parser.h"
+#include "compiler/support/overloaded.h"
+
+namespace kirc::kir {
+namespace {
+
+constexpr std::string_view library_text =
+#include "kir_library.inc"
+    ;
+
+// What a name from Python, Numba or CUDA C++ is called here.
+constexpr auto other_names = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"True", "write 'true'"},
+    {"False", "write 'false'"},
+    {"math", "its functions need no prefix: write sqrt(x)"},
+    {"cmath", "its functions need no prefix: write sqrt(z)"},
+    {"np", "builtins need no prefix, and the types are f32, i64 and so on"},
+    {"cuda", "its names need no prefix: write threadIdx.x, grid.x or syncthreads()"},
+    {"libdevice", "name one of its functions, as in libdevice.sinf(x)"},
+    {"float", "the float types are f32 and f64"},
+    {"double", "write 'f64'"},
+    {"int", "the integer types are i8 to i64, and u8 to u64"},
+    {"complex", "the complex types are c64 and c128"},
+    {"float16", "write 'f16'"},
+    {"float32", "write 'f32'"},
+    {"float64", "write 'f64'"},
+    {"int32", "write 'i32'"},
+    {"int64", "write 'i64'"},
+    {"uint8", "write 'u8'"},
+    {"uint32", "write 'u32'"},
+    {"uint64", "write 'u64'"},
+    {"complex64", "write 'c64'"},
+    {"complex128", "write 'c128'"},
+    {"atomicAdd", "write atomic_add(a[i], value)"},
+    {"printf", "write print(\"text\", value)"},
+    {"pass", "an empty block is written {}"},
+});
+
+}  // namespace
+
+const Expr* Checker::fail(Span span, std::string message) {
+  error(span, std::move(message));
+  return invalid(span);
+}
+
+const Expr* Checker::make(TypeRef type, Span span, decltype(Expr::node) node) {
+  constexpr int sm_for_f16 = 53;
+  constexpr int sm_for_bf16 = 80;
+  if (type->lane()->is_half() && context_.function != nullptr) {
+    require_sm(type->scalar == Scalar::F16 ? sm_for_f16 : sm_for_bf16, type->lane()->name, span);
+  }
+  return &program_.expressions.emplace_back(Expr{type, context_.site.value_or(span), std::move(node)});
+}
+
+const Expr* Checker::read(const Variable* variable, Span span) {
+  if (variable->kind == VariableKind::ConstantArray && context_.function != nullptr) {
+    context_.function->memory.push_back(variable);
+  }
+  return make(variable->type, span, Read{variable});
+}
+
+Variable* Checker::new_variable(std::string_view name, TypeRef type, VariableKind kind, Span span) {
+  return &program_.variables.emplace_back(
+      Variable{name, type, kind, context_.site.value_or(span), context_.function});
+}
+
+void Checker::declare(const syntax::Name& name, decltype(Symbol::meaning) meaning) {
+  if (name.text == "_") return;
+  const auto [entry, is_new] = context_.scopes.back().try_emplace(name.text);
+  if (!is_new) {
+    error(name.span, cat(quote(name.text), " is already declared in this block"));
+    reporter_.note(entry->second.span, "first declared here");
+  }
+  entry->second = {name.span, meaning};
+}
+
+void Checker::add_globals(const syntax::File& file, Globals& globals) {
+  for (const syntax::Item& item : file.items) {
+    const auto [entry, is_new] = globals.try_emplace(item.name.text, Global{&item});
+    if (is_new) continue;
+    error(item.name.span, cat(quote(item.name.text), " is already declared"));
+    reporter_.note(entry->second.item->name.span, "first declared here");
+  }
+}
+
+std::optional<Checker::Symbol> Checker::lookup(std::string_view name, Span use) {
+  for (auto scope = context_.scopes.rbegin(); scope != context_.scopes.rend(); ++scope) {
+    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+  }
+  if (context_.generic != nullptr && name == "T_BYTES") {
+    return Symbol{use, make(types_.of(TypeKind::IntLiteral), use, Constant{Integer{context_.generic->size}})};
+  }
+  if (context_.site && name == "SM") return Symbol{use, make_index(target_.sm, use)};
+  const auto found = context_.globals->find(name);
+  if (found == context_.globals->end()) return std::nullopt;
+  if (context_.site && std::holds_alternative<syntax::Function>(found->second.item->node)) {
+    return Symbol{use, instantiate(name, context_.generic, use)};
+  }
+  return resolve(found->second, *context_.globals, use);
+}
+
+Checker::Symbol Checker::resolve(Global& global, Globals& globals, Span use) {
+  constexpr int cost_in_depth = 4;
+  constexpr int max_depth = 2000;
+  const syntax::Item& item = *global.item;
+  if (global.symbol) return *global.symbol;
+  if (global.is_resolving || depth_ > max_depth) {
+    error(use, global.is_resolving ? cat(quote(item.name.text), " is defined in terms of itself")
+                                   : "too many declarations wait on later ones; declare each before its use");
+    return {item.name.span};
+  }
+  global.is_resolving = true;
+  depth_ += cost_in_depth;
+  const std::optional<Span> site =
+      &globals == &library_ ? std::optional(context_.site.value_or(use)) : std::nullopt;
+  Context outer = std::exchange(context_, {.globals = &globals, .site = site});
+  using Meaning = decltype(Symbol::meaning);
+  const Meaning meaning = std::visit(
+      Overloaded{
+          [](const syntax::Invalid&) -> Meaning { return {}; },
+          [&](const syntax::Function& function) -> Meaning { return declare_function(item, function); },
+          [&](const syntax::Record& record) -> Meaning { return check_record(item, record); },
+          [&](const syntax::Constant& constant) -> Meaning {
+            check_attributes(item.attributes, "constant");
+            return check_constant(item.name, constant.type, *constant.value);
+          },
+      },
+      item.node);
+  context_ = std::move(outer);
+  depth_ -= cost_in_depth;
+  return global.symbol.emplace(Symbol{item.name.span, meaning});
+}
+
+std::span<const Builtin> Checker::visible_builtin(std::string_view name) const {
+  return name.starts_with('_') && !context_.site ? std::span<const Builtin>() : find_builtin(name);
+}
+
+const Expr* Checker::fail_unknown(std::string_view name, Span span) {
+  const std::string message = cat("unknown name ", quote(name));
+  const auto* other = std::ranges::find(other_names, name, [](const auto& row) { return row.first; });
+  if (other != other_names.end()) return fail(span, cat(message, "; ", other->second));
+  if (!find_builtin(cat("libdevice.", name)).empty())
+    return fail(span, cat(message, "; did you mean 'libdevice.", name, "'?"));
+  if (sources_.text({span.file, span.begin - std::min(span.begin, 3U), span.begin}) == "// ") {
+    return fail(span, cat(message, "; '//' divides, and a comment starts with '#'"));
+  }
+  if (reporter_.is_full()) return invalid(span);
+
+  // Nearer scopes come first, and each is sorted, so that a tie always falls the same way.
+  std::vector<std::string_view> candidates;
+  for (auto scope = context_.scopes.rbegin(); scope != context_.scopes.rend(); ++scope) {
+    const auto first = static_cast<ptrdiff_t>(candidates.size());
+    for (const auto& [known, symbol] : *scope) candidates.push_back(known);
+    std::sort(candidates.begin() + first, candidates.end());
+  }
+  for (const auto& [known, global] : *context_.globals) candidates.push_back(known);
+  for (const BuiltinGroup& group : builtin_groups()) {
+    for (const Builtin& row : group.rows) {
+      if (!row.name.starts_with('_') && row.name.size() > 1) candidates.push_back(row.name);
+    }
+  }
+  std::ranges::copy(TypeTable::common_names(), std::back_inserter(candidates));
+  constexpr std::string_view prefix = "libdevice.";
+  if (!name.starts_with(prefix)) return fail(span, message + did_you_mean(name, candidates));
+  return fail(span, cat("libdevice has no function ", quote(name.substr(prefix.size())),
+                        did_you_mean(name.substr(prefix.size()), libdevice_builtins(),
+                                     [&](const Builtin& row) { return row.name.substr(prefix.size()); })));
+}
+
+Checker::Globals& Checker::library() {
+  if (!library_file_) {
+    // A reporter of its own, because the user's may be too full to let the parser finish.
+    Reporter own(sources_);
+    library_file_ = parse_file(sources_, *sources_.add({"<library>", std::string(library_text)}), own);
+    for (const Diagnostic& broken : own.diagnostics()) reporter_.error({}, render(broken));
+    add_globals(*library_file_, library_);
+  }
+  return library_;
+}
+
+Function* Checker::instantiate(std::string_view name, TypeRef generic, Span use) {
+  const syntax::Item& item = *library().at(name).item;
+  Function*& instance = instances_[{item.name.text, generic}];
+  if (instance == nullptr) {
+    Context outer = std::exchange(
+        context_, {.globals = &library_, .site = context_.site.value_or(use), .generic = generic});
+    instance = declare_function(item, std::get<syntax::Function>(item.node));
+    context_ = std::move(outer);
+  }
+  return instance;
+}
+
+const Expr* Checker::call_library(std::string_view name, TypeRef generic, const ExprList& arguments,
+                                  Span span) {
+  const Function* callee = instantiate(name, generic, span);
+  if (context_.function != nullptr) context_.function->callees.push_back(callee);
+  return make(callee->result, span, Call{callee, arguments});
+}
+
+}  // namespace kirc::kir

@@ -1,0 +1,211 @@
+#include "compiler/kir/checker_state.h"
+
+namespace kirc::kir {
+namespace {
+
+// Higher constant powers use the library's loop, which multiplies in the same order.
+constexpr Integer max_written_out_power = 64;
+
+bool applies(BinaryOp op, TypeRef type) {
+  if (is_comparison(op) && type->is(TypeKind::Vector)) return false;
+  const TypeRef lane = type->lane();
+  const bool is_bool = lane->is(TypeKind::Bool);
+  switch (op) {
+    case BinaryOp::Or:
+    case BinaryOp::And: return is_bool;
+    case BinaryOp::Equal:
+    case BinaryOp::NotEqual: return is_bool || lane->is_number();
+    case BinaryOp::Less:
+    case BinaryOp::LessEqual:
+    case BinaryOp::Greater:
+    case BinaryOp::GreaterEqual: return is_bool || lane->is_integer() || lane->is_float();
+    case BinaryOp::BitOr:
+    case BinaryOp::BitXor:
+    case BinaryOp::BitAnd: return is_bool || lane->is_integer();
+    case BinaryOp::ShiftLeft:
+    case BinaryOp::ShiftRight: return lane->is_integer();
+    case BinaryOp::Add:
+    case BinaryOp::Subtract:
+    case BinaryOp::Multiply: return lane->is_number();
+    case BinaryOp::Divide: return lane->is_float() || lane->is_complex();
+    case BinaryOp::FloorDivide:
+    case BinaryOp::Modulo: return lane->is_integer() || type->is_float();
+    case BinaryOp::Power: return type->is_number();
+  }
+  return false;
+}
+
+std::string does_not_apply(BinaryOp op, TypeRef type) {
+  std::string_view hint;
+  if (op == BinaryOp::Divide && type->lane()->is_integer())
+    hint = "; use '//', or convert both operands to a float type";
+  if (type->is(TypeKind::Bool)) hint = "; convert it to an integer first";
+  if (type->is(TypeKind::Array)) hint = "; operators work on its elements";
+  return cat(quote(spelling(op)), " does not apply to ", type->name, hint);
+}
+
+std::string_view library_function(BinaryOp op, TypeRef type) {
+  if (type->is_float() && op == BinaryOp::FloorDivide) return "float_floor_divide";
+  if (type->is_float() && op == BinaryOp::Modulo) return "float_modulo";
+  if (type->is_complex() && op == BinaryOp::Divide) return "complex_divide";
+  if (type->is_complex() && op == BinaryOp::Power) return "complex_power";
+  return {};
+}
+
+}  // namespace
+
+const Expr* Checker::folded(const Result<Number>& value, TypeRef type, Span span) {
+  return value ? make(type, span, Constant{*value}) : fail(span, value.error().diagnostics[0].message);
+}
+
+const Expr* Checker::check_unary(const syntax::Unary& node, Span span, TypeRef hint) {
+  const Expr* operand =
+      node.op == UnaryOp::Not ? check_as(*node.operand, bool_type()) : check(*node.operand, hint);
+  // So that `x & ~3` works on an unsigned x.
+  if (node.op == UnaryOp::Invert && operand->type->is(TypeKind::IntLiteral) && operand->integer() >= 0 &&
+      hint != nullptr && hint->is_unsigned()) {
+    operand = coerce(operand, hint);
+  }
+  if (operand->is_error()) return operand;
+  const TypeRef lane = operand->type->lane();
+  if (node.op != UnaryOp::Not && !(node.op == UnaryOp::Invert ? lane->is_integer() : lane->is_number())) {
+    return fail(span, cat(quote(spelling(node.op)), " does not apply to ", operand->type->name,
+                          lane->is(TypeKind::Bool) ? "; 'not' negates a bool" : ""));
+  }
+  if (const auto* constant = operand->as<Constant>())
+    return folded(fold(node.op, constant->value, lane), lane, span);
+  return make(operand->type, span, Unary{node.op, operand});
+}
+
+const Expr* Checker::check_right_operand(BinaryOp op, const syntax::Expr& right, const Expr* left) {
+  const bool is_count =
+      is_shift(op) || (op == BinaryOp::Power && literal_kind(right) == TypeKind::IntLiteral);
+  return check(right, is_count ? index_type() : left->type);
+}
+
+const Expr* Checker::check_binary(const syntax::Binary& node, Span span, TypeRef hint) {
+  if (is_logical(node.op)) {
+    const Expr* left = check_as(*node.left, bool_type());
+    return logical(node.op, left, check_as(*node.right, bool_type()), span);
+  }
+  ExprList operands;
+  if (is_shift(node.op) ||
+      (node.op == BinaryOp::Power && literal_kind(*node.right) == TypeKind::IntLiteral)) {
+    operands.push_back(check(*node.left, hint));
+    operands.push_back(check_right_operand(node.op, *node.right, operands[0]));
+  } else {
+    const std::array both{node.left, node.right};
+    const bool divides_literals =
+        node.op == BinaryOp::Divide && joint_literal_kind(both) == TypeKind::IntLiteral;
+    operands = check_together(both, divides_literals ? default_type(TypeKind::FloatLiteral, hint) : hint);
+  }
+  const Expr* result = binary(node.op, operands[0], operands[1], node.op_span, hint);
+  return make(result->type, span, result->node);
+}
+
+const Expr* Checker::logical(BinaryOp op, const Expr* left, const Expr* right, Span span) {
+  if (left->is_error() || right->is_error()) return invalid(span);
+  if (left->as<Constant>() != nullptr && right->as<Constant>() != nullptr)
+    return binary(op, left, right, span, nullptr);
+  const Expr* decided = make(bool_type(), span, Constant{op == BinaryOp::Or});
+  return make(bool_type(), span,
+              op == BinaryOp::Or ? Conditional{left, decided, right} : Conditional{left, right, decided});
+}
+
+const Expr* Checker::check_comparison(const syntax::Comparison& chain, Span span) {
+  ExprList operands = check_together(chain.operands, nullptr);
+  // Each operand is evaluated once, in order, and only while the chain holds.
+  std::vector<const Variable*> held(operands.size());
+  ExprList values = operands;
+  for (size_t at = 0; operands.size() > 2 && at + 1 < operands.size(); ++at) {
+    if (operands[at]->as<Constant>() != nullptr) continue;
+    held[at] = new_variable("", operands[at]->type, VariableKind::Let, operands[at]->span);
+    values[at] = read(held[at], operands[at]->span);
+  }
+  const auto binding = [&](size_t at, const Expr* body) {
+    return held[at] == nullptr ? body : make(body->type, span, Bind{held[at], operands[at], body});
+  };
+  const Expr* result = nullptr;
+  for (size_t at = chain.ops.size(); at-- > 0;) {
+    const Expr* link = binary(chain.ops[at], values[at], values[at + 1], chain.op_spans[at], nullptr);
+    result = binding(at + 1, result == nullptr ? link : logical(BinaryOp::And, link, result, span));
+  }
+  result = binding(0, result);
+  return make(result->type, span, result->node);
+}
+
+const Expr* Checker::binary(BinaryOp op, const Expr* left, const Expr* right, Span op_span, TypeRef hint) {
+  if (left->is_error() || right->is_error()) return invalid(op_span);
+  if (is_shift(op)) return shift(op, left, right, op_span, hint);
+  if (op == BinaryOp::Power && right->type->is_integer() && left->type->is_number()) {
+    return integer_power(left, right, op_span, hint);
+  }
+  ExprList operands{left, right};
+  if (op == BinaryOp::Divide && left->type->is(TypeKind::IntLiteral) &&
+      right->type->is(TypeKind::IntLiteral)) {
+    operands[0] = coerce(left, types_.of(TypeKind::FloatLiteral));
+  }
+  const TypeRef type = unify(operands, op_span, cat("the operands of ", quote(spelling(op))));
+  if (type->is(TypeKind::Error)) return invalid(op_span);
+  if (!applies(op, type)) return fail(op_span, does_not_apply(op, type));
+
+  const TypeRef result = is_comparison(op) ? bool_type() : type;
+  const auto* a = operands[0]->as<Constant>();
+  const auto* b = operands[1]->as<Constant>();
+  if (a != nullptr && b != nullptr) return folded(fold(op, a->value, b->value, type), result, op_span);
+  if (op == BinaryOp::Power && type->is_float())
+    return build_builtin(find_builtin("pow")[0], type, operands, op_span);
+  if (const std::string_view function = library_function(op, type); !function.empty()) {
+    return call_library(function, type, operands, op_span);
+  }
+  return make(result, op_span, Binary{op, operands[0], operands[1]});
+}
+
+const Expr* Checker::shift(BinaryOp op, const Expr* left, const Expr* right, Span op_span, TypeRef hint) {
+  if (!applies(op, left->type)) return fail(op_span, does_not_apply(op, left->type));
+  if (!right->type->is_integer())
+    return fail(right->span, cat("a shift count must be an integer, not ", right->type->name));
+  const std::optional<Integer> value = left->integer();
+  const std::optional<Integer> count = right->integer();
+  if (count && *count < 0) return fail(right->span, "a shift count cannot be negative");
+  if (value && count) return folded(fold(op, *value, *count, left->type), left->type, op_span);
+  if (left->type->is_literal())
+    left = coerce(left, hint != nullptr && hint->is(TypeKind::Int) ? hint : index_type());
+  return make(left->type, op_span, Binary{op, left, settle(right)});
+}
+
+const Expr* Checker::integer_power(const Expr* base, const Expr* exponent, Span op_span, TypeRef hint) {
+  const std::optional<Integer> count = exponent->integer();
+  if (const auto* constant = base->as<Constant>(); constant != nullptr && count) {
+    // As in Python, 2 ** -1 is 0.5.
+    if (*count < 0 && base->type->is(TypeKind::IntLiteral)) {
+      return integer_power(coerce(base, types_.of(TypeKind::FloatLiteral)), exponent, op_span, hint);
+    }
+    return folded(fold(BinaryOp::Power, constant->value, *count, base->type), base->type, op_span);
+  }
+  if (base->type->is_literal()) base = coerce(base, default_type(base->type->kind, hint));
+  exponent = settle(exponent);
+  if (base->is_error() || exponent->is_error()) return invalid(op_span);
+  if (count && *count >= 1 && *count <= max_written_out_power) {
+    const Variable* held = new_variable("", base->type, VariableKind::Let, op_span);
+    return make(base->type, op_span,
+                Bind{held, base, repeated_product(read(held, op_span), static_cast<int>(*count), op_span)});
+  }
+  if (exponent->type->is_unsigned()) {
+    return call_library("power_by_squaring", base->type, {base, convert(exponent, types_.of(Scalar::U64))},
+                        op_span);
+  }
+  return call_library(base->type->is_integer() ? "integer_power" : "inexact_power", base->type,
+                      {base, convert(exponent, index_type())}, op_span);
+}
+
+const Expr* Checker::repeated_product(const Expr* base, int count, Span span) {
+  if (count == 1) return base;
+  if (count % 2 == 1)
+    return make(base->type, span, Binary{BinaryOp::Multiply, repeated_product(base, count - 1, span), base});
+  const Variable* root = new_variable("", base->type, VariableKind::Let, span);
+  const Expr* square = make(base->type, span, Binary{BinaryOp::Multiply, read(root, span), read(root, span)});
+  return make(base->type, span, Bind{root, repeated_product(base, count / 2, span), square});
+}
+
+}  // namespace kirc::kir

@@ -1,0 +1,64 @@
+#include "compiler/kir/front_end.h"
+
+#include "compiler/kir/checker.h"
+#include "compiler/kir/parser.h"
+#include "compiler/kir/printer.h"
+#include "compiler/support/llvm_guard.h"
+#include "compiler/support/try.h"
+
+namespace kirc::kir {
+namespace {
+
+Status define(const std::string& name, const std::string& value,
+              std::span<const std::unique_ptr<syntax::File>> files, SourceMap& source_map,
+              Reporter& reporter) {
+  std::vector<std::string_view> known;
+  bool found = false;
+  for (const auto& file : files) {
+    for (syntax::Item& item : file->items) {
+      auto* constant = std::get_if<syntax::Constant>(&item.node);
+      if (constant == nullptr) continue;
+      known.push_back(item.name.text);
+      if (item.name.text != name) continue;
+      const FileId text = KIRC_TRY(source_map.add({cat("<-D ", name, '>'), value}));
+      constant->value = parse_expression(source_map, text, *file, reporter);
+      found = true;
+    }
+  }
+  if (found || reporter.has_errors()) return {};
+  return Error(ErrorKind::Input,
+               cat("-D ", name, ": no constant of that name is declared at the top of the file",
+                   did_you_mean(name, known)));
+}
+
+}  // namespace
+
+Result<CheckedSources> run_front_end(std::span<const Source> sources,
+                                     const std::map<std::string, std::string>& defines, const Target& target,
+                                     SourceMap& source_map) {
+  Reporter reporter(source_map);
+  CheckedSources checked;
+  for (const Source& source : sources) {
+    const FileId file = KIRC_TRY(source_map.add(source));
+    checked.files.push_back(parse_file(source_map, file, reporter));
+  }
+  for (const auto& [name, value] : defines)
+    KIRC_CHECK(define(name, value, checked.files, source_map, reporter));
+  if (!reporter.is_full()) checked.program = check(checked.files, target, source_map, reporter);
+  if (reporter.has_errors()) return Error(ErrorKind::Input, reporter.diagnostics());
+  checked.warnings = reporter.diagnostics();
+  return checked;
+}
+
+}  // namespace kirc::kir
+
+kirc::Result<std::string> kirc::format(const Source& source) {
+  return guard_llvm([&]() -> Result<std::string> {
+    SourceMap source_map;
+    Reporter reporter(source_map);
+    const FileId text = KIRC_TRY(source_map.add(source));
+    const auto file = kir::parse_file(source_map, text, reporter);
+    if (reporter.has_errors()) return Error(ErrorKind::Input, reporter.diagnostics());
+    return kir::print(*file, source_map);
+  });
+}

@@ -1,0 +1,223 @@
+// The tree of a file as it was written. The printer and the checker read it.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "compiler/kir/lexer.h"
+#include "compiler/kir/operators.h"
+
+namespace kirc::kir::syntax {
+
+struct Expr;
+struct Stmt;
+
+struct Name {
+  std::string_view text;
+  Span span;
+};
+
+// One axis of an array type: `:`, `::1` or an extent.
+struct Axis {
+  bool unit_stride = false;
+  const Expr* extent = nullptr;
+  Span span;
+};
+
+struct TypeExpr {
+  Span span;
+  Name name;                              // empty for a tuple
+  std::optional<std::vector<Axis>> axes;  // of an array; none in `f32[]`
+  std::vector<TypeExpr> members;          // of a tuple
+};
+
+// One position inside `a[...]`. A plain index is held in `start`.
+struct Subscript {
+  bool is_slice = false;
+  const Expr* start = nullptr;
+  const Expr* stop = nullptr;
+  const Expr* step = nullptr;
+  Span span;
+};
+
+struct Invalid {};  // already reported
+struct Literal {
+  Token token;
+};
+struct String {
+  std::vector<Token> pieces;
+};  // adjacent strings join
+struct Reference {
+  std::string_view name;
+};
+struct Parenthesised {
+  const Expr* inner;
+};
+struct Tuple {
+  std::vector<const Expr*> elements;
+  bool has_parentheses;
+};
+struct List {
+  std::vector<const Expr*> elements;
+};
+struct Unary {
+  UnaryOp op;
+  const Expr* operand;
+};
+struct Binary {
+  BinaryOp op;
+  Span op_span;
+  const Expr* left;
+  const Expr* right;
+};
+// `a < b <= c`: one more operand than operators.
+struct Comparison {
+  std::vector<BinaryOp> ops;
+  std::vector<Span> op_spans;
+  std::vector<const Expr*> operands;
+};
+struct Conditional {
+  const Expr* condition;
+  const Expr* then;
+  const Expr* otherwise;
+};
+struct Call {
+  const Expr* callee;
+  std::vector<const Expr*> arguments;
+};
+struct Index {
+  const Expr* base;
+  std::vector<Subscript> subscripts;
+};
+struct Member {
+  const Expr* base;
+  Name name;
+};
+// `asm("text", operands...) -> result`
+struct Asm {
+  std::vector<const Expr*> arguments;
+  std::optional<TypeExpr> result;
+};
+
+struct Expr {
+  Span span;
+  int depth = 1;
+  std::variant<Invalid, Literal, String, Reference, Parenthesised, Tuple, List, Unary, Binary, Comparison,
+               Conditional, Call, Index, Member, Asm>
+      node;
+
+  template <class Node>
+  const Node* as() const {
+    return std::get_if<Node>(&node);
+  }
+};
+
+struct Attribute {
+  Name name;
+  std::vector<const Expr*> arguments;
+  Span span;
+};
+
+struct Block {
+  std::vector<const Stmt*> statements;
+  Span span;
+};
+
+enum class Storage : uint8_t { Let, Var, Const, Shared, Local };
+constexpr auto storage_keywords = std::to_array<std::string_view>({"let", "var", "const", "shared", "local"});
+
+struct Declare {
+  Storage storage;
+  const Expr* pattern;  // a name, or a tuple of patterns
+  std::optional<TypeExpr> type;
+  const Expr* value = nullptr;
+};
+struct Assign {
+  const Expr* target;
+  std::optional<BinaryOp> op;
+  Span op_span;
+  const Expr* value;
+};
+struct Arm {
+  const Expr* condition;
+  Block body;
+};  // `else` has no condition
+struct If {
+  std::vector<Arm> arms;
+};
+struct Loop {
+  std::vector<Attribute> attributes;
+  Name label;
+  const Expr* pattern = nullptr;  // none in a while loop
+  const Expr* subject = nullptr;  // the condition, or what is iterated
+  Block body;
+};
+struct Jump {
+  bool is_break;
+  Name label;
+};
+struct Return {
+  const Expr* value;
+};
+struct Assert {
+  const Expr* condition;
+  const Expr* message;
+};
+struct Evaluate {
+  const Expr* expr;
+};
+
+struct Stmt {
+  Span span;
+  std::variant<Declare, Assign, If, Loop, Jump, Return, Assert, Evaluate> node;
+};
+
+// A parameter, or a record's field.
+struct Field {
+  Name name;
+  TypeExpr type;
+  bool is_restrict = false;
+  Span span;
+};
+
+enum class FunctionKind : uint8_t { Device, Kernel, Export, Extern };
+constexpr auto function_keywords =
+    std::to_array<std::string_view>({"fn", "kernel", "export fn", "extern fn"});
+
+struct Function {
+  FunctionKind kind;
+  std::vector<Field> parameters;
+  Span parameters_span;
+  std::optional<TypeExpr> result;
+  Block body;
+  bool body_is_invalid = false;
+};
+struct Record {
+  std::vector<Field> fields;
+  Span fields_span;
+};
+struct Constant {
+  std::optional<TypeExpr> type;
+  const Expr* value;
+};
+
+// A declaration at the top of a file.
+struct Item {
+  Span span;
+  std::vector<Attribute> attributes;
+  Name name;
+  std::variant<Invalid, Function, Record, Constant> node;
+};
+
+struct File {
+  FileId id = 0;
+  std::vector<Item> items;
+  std::vector<Span> comments;
+  std::deque<Expr> expressions;  // these two own the nodes
+  std::deque<Stmt> statements;
+};
+
+}  // namespace kirc::kir::syntax

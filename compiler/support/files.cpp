@@ -1,0 +1,85 @@
+#include "kirc/files.h"
+
+#include <fcntl.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "compiler/support/text.h"
+
+namespace kirc {
+namespace {
+
+namespace fs = llvm::sys::fs;
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::error_code write_all(int descriptor, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = ::write(descriptor, content.data(), content.size());
+    if (written < 0 && errno != EINTR) return last_error();
+    if (written > 0) content.remove_prefix(written);
+  }
+  return {};
+}
+
+std::error_code write_and_close(int descriptor, std::string_view content) {
+  const std::error_code error = write_all(descriptor, content);
+  return ::close(descriptor) != 0 && !error ? last_error() : error;
+}
+
+// The file that a chain of symbolic links ends at, whether or not it exists.
+std::filesystem::path follow_links(std::filesystem::path path) {
+  constexpr int most_links = 40;
+  std::error_code error;
+  for (int step = 0; step < most_links && std::filesystem::is_symlink(path, error); ++step) {
+    path = path.parent_path() / std::filesystem::read_symlink(path, error);
+  }
+  return path;
+}
+
+std::error_code replace(const std::string& path, std::string_view content) {
+  fs::file_status status;
+  const bool exists = !fs::status(path, status);
+  if (exists && !fs::is_regular_file(status)) {  // a pipe or a device cannot be renamed over
+    const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    return descriptor < 0 ? last_error() : write_and_close(descriptor, content);
+  }
+  if (exists && ::access(path.c_str(), W_OK) != 0) return last_error();
+
+  const std::filesystem::path target = follow_links(path);
+  std::string temporary;
+  int descriptor = -1;
+  for (int attempt = 0; descriptor < 0; ++attempt) {
+    temporary = target.parent_path() / cat(".kirc-", ::gettid(), '-', attempt);
+    descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0 && errno != EEXIST) return last_error();
+  }
+  std::error_code error = write_and_close(descriptor, content);
+  if (!error && exists) error = fs::setPermissions(temporary, status.permissions());
+  if (!error) error = fs::rename(temporary, target.string());
+  if (error) ::unlink(temporary.c_str());
+  return error;
+}
+
+}  // namespace
+
+Result<std::string> read_file(const std::string& path) {
+  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  if (!buffer)
+    return Error(ErrorKind::Input, cat("cannot read ", quote(path), ": ", buffer.getError().message()));
+  return (*buffer)->getBuffer().str();
+}
+
+Status write_file(const std::string& path, std::string_view content) {
+  if (const std::error_code error =
+          path == "-" ? write_all(STDOUT_FILENO, content) : replace(path, content)) {
+    return Error(ErrorKind::Environment, cat("cannot write ", quote(path), ": ", error.message()));
+  }
+  return {};
+}
+
+}  // namespace kirc

@@ -1,0 +1,68 @@
+// The compiler: source text in, any stage out. It never touches a device.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kirc/result.h"
+#include "kirc/types.h"
+
+namespace kirc {
+
+KIRC_API std::string_view version();
+
+struct Source {
+  std::string name;  // shown in diagnostics
+  std::string text;
+
+  bool operator==(const Source&) const = default;
+};
+
+enum class Backend : uint8_t { Nvptx, Nvvm };
+enum class Stage : uint8_t { Kir, Llvm, LlvmOpt, Ptx, Cubin };
+
+// Each is a file or its folder. An empty one is searched for.
+struct ToolkitPaths {
+  std::string libdevice;
+  std::string libnvvm;
+  std::string ptxas;
+
+  bool operator==(const ToolkitPaths&) const = default;
+};
+
+struct CompileOptions {
+  std::string arch;  // empty: sm_75 for compile(), the device's own for Device::load()
+  Backend backend = Backend::Nvptx;
+  int opt_level = 3;
+  bool fastmath = false;
+  bool fuse_multiply_add = true;
+  bool lineinfo = false;
+  bool bounds_check = false;
+  bool remarks = false;
+  int min_ptx_version = 0;                     // 83 for PTX 8.3; inline PTX may need it
+  std::map<std::string, std::string> defines;  // a constant's name, and the KIR expression that overrides it
+  std::vector<Source> link;                    // PTX or cubin that defines the extern functions
+  ToolkitPaths toolkit;
+
+  bool operator==(const CompileOptions&) const = default;
+};
+
+struct Compiled {
+  std::string output;
+  std::vector<KernelInfo> kernels;
+  std::vector<Diagnostic> diagnostics;  // warnings and remarks
+};
+
+// Compiles the sources into one module, and stops after `stage`.
+KIRC_API Result<Compiled> compile(std::span<const Source> sources, const CompileOptions& options = {},
+                                  Stage stage = Stage::Ptx);
+
+// The source in the standard layout, with its comments.
+KIRC_API Result<std::string> format(const Source& source);
+
+// The reference page of the builtins, in Markdown.
+KIRC_API std::string builtin_reference();
+
+}  // namespace kirc
