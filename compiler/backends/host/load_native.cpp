@@ -1,0 +1,114 @@
+// The only file that includes ORC, which is slow to compile.
+#include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
+#include <llvm/ExecutionEngine/Orc/CompileUtils.h>
+#include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
+#include <llvm/ExecutionEngine/Orc/RTDyldObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
+#include <llvm/ExecutionEngine/SectionMemoryManager.h>
+#include <llvm/Support/TargetSelect.h>
+
+#include "compiler/backends/host/backend.h"
+#include "compiler/backends/host/native_math.h"
+#include "compiler/support/llvm_guard.h"
+#include "compiler/support/try.h"
+
+namespace kirc::host {
+namespace {
+
+namespace orc = llvm::orc;
+
+Error internal(llvm::Error error) {
+  return {ErrorKind::Internal, "internal error: " + llvm::toString(std::move(error))};
+}
+
+template <class T>
+Result<T> to_result(llvm::Expected<T> value) {
+  if (!value) return internal(value.takeError());
+  return std::move(*value);
+}
+
+// The code has no unwind tables, and nothing unwinds through it.
+class Memory final : public llvm::SectionMemoryManager {
+  void registerEHFrames(uint8_t* /*address*/, uint64_t /*load_address*/, size_t /*size*/) override {}
+};
+
+struct Session {
+  explicit Session(std::unique_ptr<orc::ExecutorProcessControl> process)
+      : session(std::move(process)),
+        linker(session, [](const llvm::MemoryBuffer&) { return std::make_unique<Memory>(); }) {
+    session.setErrorReporter([this](llvm::Error error) { errors += llvm::toString(std::move(error)); });
+  }
+  Session(const Session&) = delete;
+  ~Session() { llvm::consumeError(session.endSession()); }
+
+  std::string errors;
+  orc::ExecutionSession session;
+  orc::RTDyldObjectLinkingLayer linker;
+};
+
+Result<std::unique_ptr<llvm::TargetMachine>> create_host_machine(int opt_level) {
+  const std::scoped_lock lock(llvm_registry_mutex());
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  orc::JITTargetMachineBuilder machine = KIRC_TRY(to_result(orc::JITTargetMachineBuilder::detectHost()));
+  machine.addFeatures({"-avx512bf16", "-avxneconvert"});  // their conversions to bf16 flush subnormals
+  machine.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  machine.setCodeGenOptLevel(opt_level == 0 ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
+  machine.setRelocationModel(llvm::Reloc::Static);
+  machine.setCodeModel(llvm::CodeModel::Large);
+  return to_result(machine.createTargetMachine());
+}
+
+orc::SymbolMap known_symbols(orc::ExecutionSession& session, const Hooks& hooks) {
+  orc::SymbolMap symbols;
+  const auto add = [&](std::string_view name, uintptr_t address) {
+    symbols[session.intern(name)] = {orc::ExecutorAddr(address), llvm::JITSymbolFlags::Exported};
+  };
+  for (const auto& [name, address] : native_math_symbols()) add(name, address);
+  const auto hook = [&](std::string_view name, auto* function) {
+    add(cat(hook_prefix, name), reinterpret_cast<uintptr_t>(function));
+  };
+  hook("current_thread", hooks.current_thread);
+  hook("access", hooks.access);
+  hook("after_atomic", hooks.after_atomic);
+  hook("enter_local", hooks.enter_local);
+  hook("leave_locals", hooks.leave_locals);
+  hook("reset_local", hooks.reset_local);
+  hook("barrier", hooks.barrier);
+  hook("fence", hooks.fence);
+  hook("warp", hooks.warp);
+  hook("print", hooks.print);
+  hook("overflow", hooks.overflow);
+  hook("fail", hooks.fail);
+  hook("end_of_kernel", hooks.end_of_kernel);
+  hook("abandon", hooks.abandon);
+  return symbols;
+}
+
+}  // namespace
+
+Result<LoadedCode> load_native(llvm::Module& module, int opt_level, const Hooks& hooks,
+                               const std::vector<std::string>& wanted) {
+  const std::unique_ptr<llvm::TargetMachine> machine = KIRC_TRY(create_host_machine(opt_level));
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  std::unique_ptr<llvm::MemoryBuffer> object = KIRC_TRY(to_result(orc::SimpleCompiler(*machine)(module)));
+
+  const auto owner =
+      std::make_shared<Session>(KIRC_TRY(to_result(orc::SelfExecutorProcessControl::Create())));
+  orc::JITDylib& library = owner->session.createBareJITDylib("kernels");
+  if (llvm::Error error = library.define(orc::absoluteSymbols(known_symbols(owner->session, hooks))))
+    return internal(std::move(error));
+  if (llvm::Error error = owner->linker.add(library, std::move(object))) return internal(std::move(error));
+  LoadedCode code{owner};
+  for (const std::string& name : wanted) {
+    auto symbol = owner->session.lookup({&library}, name);
+    if (!symbol) return internal(symbol.takeError()).note(owner->errors);
+    code.addresses.push_back(symbol->getAddress().getValue());
+  }
+  return code;
+}
+
+}  // namespace kirc::host

@@ -1,0 +1,55 @@
+#include "compiler/backends/nvptx/nvptx.h"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "compiler/support/llvm_guard.h"
+#include "compiler/support/try.h"
+
+namespace kirc {
+
+std::unique_ptr<llvm::TargetMachine> create_nvptx_machine(const Target& target, int ptx_version,
+                                                          int opt_level) {
+  const llvm::Triple triple("nvptx64-nvidia-cuda");
+  static const llvm::Target* const backend = [&] {
+    const std::scoped_lock lock(llvm_registry_mutex());
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    std::string error;
+    return llvm::TargetRegistry::lookupTarget(triple, error);
+  }();
+  // Fusion is settled by then. Strict also marks each multiply and add `.rn`, so that ptxas fuses none.
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, target.name, cat("+ptx", ptx_version), options, std::nullopt,
+                                   std::nullopt, static_cast<llvm::CodeGenOptLevel>(opt_level)));
+}
+
+Result<std::string> emit_ptx(Unit& unit) {
+  const int version = KIRC_TRY(lowest_ptx_version(unit));
+  if (version != unit.target.min_ptx)
+    unit.machine = create_nvptx_machine(unit.target, version, unit.options.opt_level);
+
+  llvm::SmallString<0> ptx;
+  llvm::raw_svector_ostream stream(ptx);
+  {
+    llvm::legacy::PassManager passes;  // it flushes the stream as it is destroyed
+    llvm::TargetLibraryInfoImpl library(unit.module->getTargetTriple());
+    library.disableAllFunctions();
+    passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
+    unit.machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile);
+    passes.run(*unit.module);
+  }
+  if (!unit.llvm_errors.empty())
+    return Error(ErrorKind::Internal, "internal error: " + join(unit.llvm_errors, "\n"));
+  return std::string(ptx);
+}
+
+}  // namespace kirc

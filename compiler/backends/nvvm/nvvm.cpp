@@ -1,0 +1,46 @@
+#include "compiler/backends/nvvm/nvvm.h"
+
+#include <llvm/IR/Module.h>
+
+#include "compiler/backends/nvptx/nvptx.h"
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+#include "compiler/toolkit/assembler.h"
+#include "compiler/toolkit/libnvvm.h"
+
+namespace kirc {
+
+Result<std::string> to_nvvm_ir(Unit& unit) {
+  KIRC_CHECK(lowest_ptx_version(unit));  // libNVVM picks the version, but the same limits hold
+  legalise_for_nvvm(*unit.module, unit.target, unit.options.fastmath);
+  KIRC_CHECK(unit.verify());
+  return print_nvvm_ir(*unit.module, unit.sources);
+}
+
+Result<std::string> compile_with_libnvvm(const Unit& unit, const std::string& nvvm_ir,
+                                         const Libdevice& libdevice) {
+  const CompileOptions& options = unit.options;
+  const Located where = KIRC_TRY(locate(Component::Libnvvm, options.toolkit, unit.target.sm));
+  const int precise = options.fastmath ? 0 : 1;
+  // Fusion is settled already, and libNVVM has two optimisation levels.
+  std::vector<std::string> flags{cat("-arch=compute_", unit.target.name.substr(3)),
+                                 options.opt_level == 0 ? "-opt=0" : "-opt=3",
+                                 "-fma=0",
+                                 cat("-ftz=", 1 - precise),
+                                 cat("-prec-sqrt=", precise),
+                                 cat("-prec-div=", precise)};
+  if (options.lineinfo) flags.emplace_back("-generate-line-info");
+  const std::string ptx = KIRC_TRY(run_libnvvm(where, nvvm_ir, libdevice.bitcode, flags));
+
+  // libNVVM turns an intrinsic that it does not know into a call, and reports success.
+  for (const std::string& name : undefined_functions(ptx)) {
+    const llvm::Function* declared = unit.module->getFunction(name);
+    if (declared == nullptr || name.starts_with("__nv") || name.starts_with("llvm")) {
+      return Error(ErrorKind::Environment, cat("libNVVM, ", describe(where), ", does not implement ",
+                                               quote(name), "; use --backend nvptx"));
+    }
+  }
+  return ptx;
+}
+
+}  // namespace kirc

@@ -1,0 +1,25 @@
+// A typed program to LLVM IR, with Numba's kernel ABI.
+#pragma once
+
+#include "compiler/kir/program.h"
+#include "compiler/support/target.h"
+
+namespace llvm {
+class Module;
+}
+
+namespace kirc {
+
+struct LowerOptions {
+  Target target;
+  bool fastmath = false;
+  bool bounds_check = false;
+  bool for_checker = false;  // keep what the CPU device's checker needs to see
+};
+
+// Fills `module`, which already has the target's data layout. Every instruction that came from the user's
+// source has a debug location. Functions that no kernel or export reaches are left out.
+void lower(const kir::Program& program, const SourceMap& sources, const LowerOptions& options,
+           llvm::Module& module);
+
+}  // namespace kirc

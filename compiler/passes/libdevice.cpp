@@ -1,0 +1,122 @@
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Transforms/IPO/Internalize.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "compiler/passes/passes.h"
+#include "compiler/support/ir_helpers.h"
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+#include "kirc/files.h"
+
+namespace kirc {
+namespace {
+
+constexpr std::string_view prefix = "__nv_";
+
+Error corrupt(const Located& where, llvm::Error cause) {
+  return {ErrorKind::Environment,
+          cat(describe(where), " is not a usable libdevice: ", llvm::toString(std::move(cause)))};
+}
+
+// Only the table of contents is read; a body is read when it is linked.
+Result<std::unique_ptr<llvm::Module>> read_lazily(const Libdevice& libdevice, llvm::LLVMContext& context) {
+  auto module = llvm::getLazyBitcodeModule({libdevice.bitcode, libdevice.where.path}, context,
+                                           /*ShouldLazyLoadMetadata=*/true);
+  if (!module) return corrupt(libdevice.where, module.takeError());
+  return std::move(*module);
+}
+
+// Each libdevice function that the module uses, at its first call.
+std::vector<llvm::CallInst*> first_calls(llvm::Module& module) {
+  std::vector<llvm::CallInst*> calls;
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration() || !function.getName().starts_with(prefix)) continue;
+    if (const auto all = calls_to(&function); !all.empty()) calls.push_back(all.front());
+  }
+  return calls;
+}
+
+// Old files pass the key through an intrinsic or an addrspacecast.
+llvm::StringRef reflect_key(llvm::Value* argument) {
+  if (auto* conversion = llvm::dyn_cast<llvm::CallInst>(argument)) argument = conversion->getArgOperand(0);
+  return string_at(argument);
+}
+
+// LLVM's own pass folds __CUDA_PREC_SQRT to 0, which would make sqrtf, hypotf and the norms approximate.
+void fold_reflect(llvm::Module& module, int sm, bool fastmath) {
+  llvm::SmallVector<llvm::Function*> changed;
+  for (const char* name : {"__nvvm_reflect", "llvm.nvvm.reflect"}) {
+    for (llvm::CallInst* call : calls_to(module.getFunction(name))) {
+      const llvm::StringRef key = reflect_key(call->getArgOperand(0));
+      int value = 0;
+      if (key == "__CUDA_ARCH") value = sm * 10;
+      if (key == "__CUDA_FTZ") value = fastmath ? 1 : 0;
+      if (key == "__CUDA_PREC_SQRT" || key == "__CUDA_PREC_DIV") value = fastmath ? 0 : 1;
+      if (!llvm::is_contained(changed, call->getFunction())) changed.push_back(call->getFunction());
+      replace_instruction(call, llvm::ConstantInt::get(call->getType(), value));
+    }
+  }
+  // Even at -O0 the other branch must go: it may hold instructions that the target lacks.
+  for (llvm::Function* function : changed) {
+    for (llvm::BasicBlock& block : *function) llvm::SimplifyInstructionsInBlock(&block);
+    llvm::removeUnreachableBlocks(*function);
+  }
+}
+
+}  // namespace
+
+Result<Libdevice> open_libdevice(Unit& unit) {
+  const std::vector<llvm::CallInst*> calls = first_calls(*unit.module);
+  if (calls.empty()) return Libdevice{};
+  const auto at = [&](Severity severity, const llvm::CallInst* call, std::string message) {
+    return unit.sources.diagnostic(severity, position_of(*call), std::move(message));
+  };
+  Result<Located> where = locate(Component::Libdevice, unit.options.toolkit, unit.target.sm);
+  if (!where) {
+    Error error = where.error();
+    error.diagnostics.insert(error.diagnostics.begin() + 1,
+                             at(Severity::Note, calls[0], "this call needs it"));
+    return error;
+  }
+  Libdevice libdevice{*where, KIRC_TRY(read_file(where->path))};
+  llvm::LLVMContext& context = *unit.context;
+  const std::unique_ptr<llvm::Module> contents = KIRC_TRY(read_lazily(libdevice, context));
+  std::vector<Diagnostic> missing;
+  for (const llvm::CallInst* call : calls) {
+    const llvm::StringRef name = call->getCalledFunction()->getName();
+    const llvm::Function* offered = contents->getFunction(name);
+    if (offered == nullptr || offered->isDeclaration() ||
+        offered->getFunctionType() != call->getFunctionType()) {
+      missing.push_back(
+          at(Severity::Error, call,
+             cat(describe(*where), " has no function ", name.str(), "; use the libdevice of a newer CUDA")));
+    }
+  }
+  if (!missing.empty()) return Error(ErrorKind::Environment, std::move(missing));
+  return libdevice;
+}
+
+Status link_libdevice(const Unit& unit, llvm::Module& module, const Libdevice& libdevice) {
+  if (!libdevice.bitcode.empty()) {
+    std::unique_ptr<llvm::Module> library = KIRC_TRY(read_lazily(libdevice, module.getContext()));
+    library->setTargetTriple(module.getTargetTriple());
+    library->setDataLayout(module.getDataLayout());
+    const auto hide = [](llvm::Module& linked, const llvm::StringSet<>& added) {
+      llvm::internalizeModule(
+          linked, [&](const llvm::GlobalValue& value) { return !added.contains(value.getName()); });
+    };
+    if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide)) {
+      return corrupt(libdevice.where, llvm::createStringError(join(unit.llvm_errors, "; ")));
+    }
+    fold_reflect(module, unit.target.sm, unit.options.fastmath);
+  }
+  // On libdevice's functions too, or they would keep subnormals and could not be inlined.
+  for (llvm::Function& function : module) {
+    if (unit.options.fastmath && !function.isIntrinsic())
+      function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+  }
+  return {};
+}
+
+}  // namespace kirc

@@ -1,0 +1,112 @@
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/ConstantRange.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "compiler/passes/passes.h"
+#include "compiler/support/ir_conventions.h"
+#include "compiler/support/ir_helpers.h"
+
+namespace kirc {
+namespace {
+
+bool is_library(const llvm::Function* function) {
+  return function != nullptr && function->hasFnAttribute(ir::library_attribute);
+}
+
+// Inlined code without debug locations takes that of the call, which is the user's line.
+void inline_library(llvm::Module& module) {
+  std::vector<llvm::CallBase*> calls;
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) llvm::removeUnreachableBlocks(function);
+    if (!is_library(&function)) llvm::append_range(calls, instructions_of<llvm::CallBase>(function));
+  }
+  while (!calls.empty()) {
+    llvm::CallBase* call = calls.back();
+    calls.pop_back();
+    if (!is_library(call->getCalledFunction())) continue;
+    llvm::InlineFunctionInfo inlined;
+    llvm::InlineFunction(*call, inlined, /*MergeAttributes=*/false, nullptr, /*InsertLifetime=*/false);
+    llvm::append_range(calls, inlined.InlinedCallSites);
+  }
+  for (llvm::Function& function : module) {
+    if (is_library(&function)) function.dropAllReferences();
+  }
+  for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+    if (function.isDeclaration() && function.use_empty()) function.eraseFromParent();
+  }
+}
+
+llvm::BinaryOperator* lone_product(llvm::Value* value) {
+  auto* product = llvm::dyn_cast<llvm::BinaryOperator>(value);
+  return product != nullptr && product->getOpcode() == llvm::Instruction::FMul && product->hasOneUse()
+             ? product
+             : nullptr;
+}
+
+}  // namespace
+
+void fuse_multiply_add(llvm::Module& module) {
+  std::vector<llvm::BinaryOperator*> sums = instructions_of<llvm::BinaryOperator>(module);
+  std::erase_if(sums, [](auto* sum) {
+    return sum->getOpcode() != llvm::Instruction::FAdd && sum->getOpcode() != llvm::Instruction::FSub;
+  });
+  for (llvm::BinaryOperator* sum : sums) {
+    const unsigned side = lone_product(sum->getOperand(0)) != nullptr ? 0 : 1;
+    llvm::BinaryOperator* product = lone_product(sum->getOperand(side));
+    if (product == nullptr) continue;
+    llvm::IRBuilder<> builder(sum);
+    llvm::Value* factor = product->getOperand(0);
+    llvm::Value* addend = sum->getOperand(1 - side);
+    if (sum->getOpcode() == llvm::Instruction::FSub) {
+      llvm::Value*& negated = side == 0 ? addend : factor;
+      negated = builder.CreateFNeg(negated);
+    }
+    replace_instruction(sum, builder.CreateFMA(factor, product->getOperand(1), addend));
+    product->eraseFromParent();
+  }
+}
+
+void apply_block_size(llvm::Module& module) {
+  namespace id = llvm::Intrinsic;
+  constexpr std::array sizes{id::nvvm_read_ptx_sreg_ntid_x, id::nvvm_read_ptx_sreg_ntid_y,
+                             id::nvvm_read_ptx_sreg_ntid_z};
+  constexpr std::array threads{id::nvvm_read_ptx_sreg_tid_x, id::nvvm_read_ptx_sreg_tid_y,
+                               id::nvvm_read_ptx_sreg_tid_z};
+  for (llvm::Function& kernel : module) {
+    if (!kernel.hasFnAttribute(ir::block_attribute)) continue;
+    std::vector<uint32_t> block;
+    for (const llvm::StringRef text :
+         llvm::split(kernel.getFnAttribute(ir::block_attribute).getValueAsString(), ',')) {
+      text.getAsInteger(10, block.emplace_back());
+    }
+    for (llvm::CallInst* call : instructions_of<llvm::CallInst>(kernel)) {
+      const llvm::Intrinsic::ID intrinsic = call->getIntrinsicID();
+      for (size_t axis = 0; axis < block.size(); ++axis) {
+        if (intrinsic == sizes[axis])
+          replace_instruction(call, llvm::ConstantInt::get(call->getType(), block[axis]));
+        if (intrinsic == threads[axis])
+          call->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, block[axis])});
+      }
+    }
+  }
+}
+
+void prepare(Unit& unit, bool for_checker) {
+  llvm::Module& module = *unit.module;
+  inline_library(module);
+  // The calls of declare_local keep local arrays in memory for now, so the checker sees the same fusion.
+  run_passes(module, *unit.machine, "function(sroa<modify-cfg>)");
+  if (unit.options.fuse_multiply_add) fuse_multiply_add(module);
+  if (for_checker) return;
+
+  if (llvm::Function* marker = module.getFunction(ir::declare_local)) {
+    for (llvm::CallInst* call : calls_to(marker)) call->eraseFromParent();
+    marker->eraseFromParent();
+  }
+  apply_restrict(module);
+  apply_block_size(module);
+}
+
+}  // namespace kirc

@@ -1,0 +1,112 @@
+// The whole road through the compiler.
+#include "compiler/pipeline.h"
+
+#include "compiler/backends/host/backend.h"
+#include "compiler/backends/nvptx/nvptx.h"
+#include "compiler/backends/nvvm/nvvm.h"
+#include "compiler/kir/front_end.h"
+#include "compiler/kir/printer.h"
+#include "compiler/lower/lower.h"
+#include "compiler/passes/passes.h"
+#include "compiler/support/ir_helpers.h"
+#include "compiler/support/llvm_guard.h"
+#include "compiler/support/try.h"
+#include "compiler/toolkit/assembler.h"
+
+namespace kirc {
+namespace {
+
+Status check_request(std::span<const Source> sources, const CompileOptions& options, Stage stage) {
+  if (sources.empty()) return Error(ErrorKind::Option, "there is no source to compile");
+  if (options.opt_level < 0 || options.opt_level > 3) {
+    return Error(ErrorKind::Option, cat("the optimisation level is 0 to 3, not ", options.opt_level));
+  }
+  if (!options.link.empty() && stage != Stage::Cubin) {
+    return Error(ErrorKind::Option,
+                 cat(quote(options.link[0].name), " can only be linked into a cubin, or for a run on a GPU"));
+  }
+  return check_toolkit_paths(options.toolkit);
+}
+
+Result<kir::CheckedSources> read_sources(std::span<const Source> sources, Unit& unit) {
+  kir::CheckedSources checked =
+      KIRC_TRY(kir::run_front_end(sources, unit.options.defines, unit.target, unit.sources));
+  unit.kernels = kir::kernels_of(*checked.program);
+  unit.diagnostics = checked.warnings;
+  return checked;
+}
+
+Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, Stage stage) {
+  const CompileOptions& options = unit.options;
+  const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
+  if (stage == Stage::Kir)
+    return join(checked.files, "\n", [&](const auto& file) { return kir::print(*file, unit.sources); });
+
+  lower(*checked.program, unit.sources, {unit.target, options.fastmath, options.bounds_check}, *unit.module);
+  KIRC_CHECK(unit.verify());
+  if (stage == Stage::Llvm) return unit.drop_locations(), to_text(*unit.module);
+
+  prepare(unit);
+  const Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
+  if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));
+  expand_for_gpu(unit);
+  unit.drop_locations();
+
+  std::string ptx;
+  if (options.backend == Backend::Nvvm) {
+    const std::string nvvm_ir = KIRC_TRY(to_nvvm_ir(unit));
+    if (stage == Stage::LlvmOpt) return nvvm_ir;
+    ptx = KIRC_TRY(compile_with_libnvvm(unit, nvvm_ir, libdevice));
+  } else {
+    KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
+    optimise(unit, *unit.module);
+    if (stage == Stage::LlvmOpt) return to_text(*unit.module);
+    ptx = KIRC_TRY(emit_ptx(unit));
+  }
+  return stage == Stage::Cubin ? assemble(ptx, unit.target, options) : ptx;
+}
+
+Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source> sources, Unit& unit,
+                                                         const host::Hooks& hooks, bool checked) {
+  const CompileOptions& options = unit.options;
+  const kir::CheckedSources front = KIRC_TRY(read_sources(sources, unit));
+  lower(*front.program, unit.sources,
+        {unit.target, options.fastmath, options.bounds_check || checked, checked}, *unit.module);
+  KIRC_CHECK(unit.verify());
+  prepare(unit, /*for_checker=*/checked);
+  const Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
+  if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));
+
+  host::Backend backend(unit, checked);
+  backend.read_source_operations();
+  KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
+  checked ? inline_only(unit, *unit.module) : optimise(unit, *unit.module);
+  return backend.compile(hooks);
+}
+
+}  // namespace
+
+std::string_view version() { return KIRC_VERSION; }
+
+Result<Compiled> compile(std::span<const Source> sources, const CompileOptions& options, Stage stage) {
+  return guard_llvm([&]() -> Result<Compiled> {
+    KIRC_CHECK(check_request(sources, options, stage));
+    const Target target = KIRC_TRY(find_target(options.arch));
+    Unit unit(options, target);
+    std::string output = KIRC_TRY(run_pipeline(sources, unit, stage));
+    return Compiled{std::move(output), std::move(unit.kernels), std::move(unit.diagnostics)};
+  });
+}
+
+Result<std::unique_ptr<host::Program>> compile_for_host(std::span<const Source> sources,
+                                                        const CompileOptions& options,
+                                                        const host::Hooks& hooks, bool checked) {
+  return guard_llvm([&]() -> Result<std::unique_ptr<host::Program>> {
+    KIRC_CHECK(check_request(sources, options, Stage::Ptx));
+    const Target target = KIRC_TRY(find_target(options.arch));
+    Unit unit(options, target);
+    return run_host_pipeline(sources, unit, hooks, checked);
+  });
+}
+
+}  // namespace kirc

@@ -1,0 +1,39 @@
+// One compile's LLVM module, with what every phase needs to know about it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "compiler/support/source_map.h"
+#include "compiler/support/target.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+class TargetMachine;
+}  // namespace llvm
+
+namespace kirc {
+
+struct Unit {
+  Unit(CompileOptions options, Target target);
+  Unit(const Unit&) = delete;
+  ~Unit();
+
+  CompileOptions options;
+  Target target;
+  SourceMap sources;
+  std::vector<KernelInfo> kernels;
+  std::vector<Diagnostic> diagnostics;   // warnings and remarks
+  std::vector<std::string> llvm_errors;  // what LLVM reported without stopping
+  std::unique_ptr<llvm::LLVMContext> context;
+  std::unique_ptr<llvm::TargetMachine> machine;  // NVPTX, whichever backend follows
+  std::unique_ptr<llvm::Module> module;
+
+  // An internal error when the module is not valid IR, or when LLVM has reported one.
+  Status verify() const;
+  // Drops the debug locations, unless the options ask for line information.
+  void drop_locations();
+};
+
+}  // namespace kirc
