@@ -1,0 +1,305 @@
+// One access to memory: is it inside an array, does it race, and was what it reads ever written?
+#include <llvm/ADT/STLExtras.h>
+
+#include <numeric>
+
+#include "compiler/support/text.h"
+#include "runtime/cpu/execution.h"
+#include "runtime/cpu/shadow.h"
+
+namespace kirc::cpu {
+namespace {
+
+using host::ArrayKind;
+
+bool reads(Operation operation) {
+  return operation != Operation::Store && operation != Operation::AtomicStore;
+}
+bool writes(Operation operation) {
+  return operation != Operation::Load && operation != Operation::AtomicLoad;
+}
+bool is_atomic(Operation operation) { return operation != Operation::Load && operation != Operation::Store; }
+
+bool conflict(Operation a, Operation b) {
+  return (writes(a) || writes(b)) && !(is_atomic(a) && is_atomic(b));
+}
+
+std::string_view verb(Operation operation) {
+  if (operation == Operation::AtomicUpdate) return "atomically updates";
+  if (is_atomic(operation)) return writes(operation) ? "atomically writes" : "atomically reads";
+  return writes(operation) ? "writes" : "reads";
+}
+
+// An array as one thread sees it.
+struct Placed {
+  ArrayId id = host::unknown_array;
+  uintptr_t begin = 0;
+  uint64_t size = 0;
+  LocalArray* local = nullptr;
+
+  bool holds(uintptr_t address, uint64_t bytes) const {
+    return address - begin <= size && bytes <= size - (address - begin);
+  }
+};
+
+class Access {
+ public:
+  Access(Thread& thread, SiteId site, uintptr_t address, uint64_t size)
+      : thread_(thread),
+        execution_(execution_of(thread)),
+        site_id_(site),
+        site_(execution_.site(site)),
+        address_(address),
+        size_(size) {}
+
+  // False when the access must not happen.
+  bool check() {
+    placed_ = site_.array != host::unknown_array ? place(site_.array) : search();
+    if (size_ == 0) return true;
+    if (!placed_.holds(address_, size_) || (writes(site_.operation) && array().kind == ArrayKind::Constant))
+      return refuse_outside();
+    if ((address_ & (site_.alignment - 1)) != 0) return refuse_misaligned();
+    if (execution_.options.check) watch();
+    return true;
+  }
+
+ private:
+  const host::Array& array() const { return execution_.program.arrays[placed_.id]; }
+  const ArgumentMemory* argument() const {
+    return array().kind == ArrayKind::Argument ? execution_.regions[array().place].memory : nullptr;
+  }
+  std::string_view name() const {
+    return placed_.id == host::unknown_array ? ""
+           : argument() != nullptr           ? std::string_view(argument()->name)
+                                             : array().name;
+  }
+
+  Placed place(ArrayId id) const {
+    const host::Array& array = execution_.program.arrays[id];
+    const uintptr_t shared = reinterpret_cast<uintptr_t>(thread_.shared) + array.place;
+    switch (array.kind) {
+      case ArrayKind::Argument: {
+        const ArgumentMemory* memory = execution_.regions[array.place].memory;
+        return memory != nullptr ? Placed{id, memory->begin, memory->end - memory->begin} : Placed{};
+      }
+      case ArrayKind::Shared: return {id, shared, array.size};
+      case ArrayKind::DynamicShared: return {id, shared, thread_.dynamic_shared_bytes};
+      case ArrayKind::Constant: return {id, array.place, array.size};
+      case ArrayKind::Local: break;
+    }
+    for (LocalArray& local : llvm::reverse(thread_.locals)) {
+      if (local.id == id) return {id, local.address, array.size, &local};
+    }
+    return {id};
+  }
+
+  // The array that holds the access, or else the nearest.
+  Placed search() const {
+    Placed nearest;
+    uint64_t least_distance = ~uint64_t{0};
+    const auto holds = [&](const Placed& candidate) {
+      const uint64_t distance =
+          address_ < candidate.begin
+              ? candidate.begin - address_
+              : address_ - candidate.begin - std::min(address_ - candidate.begin, candidate.size);
+      const bool inside = candidate.holds(address_, size_);
+      if (candidate.id != host::unknown_array && (inside || distance < least_distance))
+        std::tie(nearest, least_distance) = std::pair(candidate, distance);
+      return inside;
+    };
+    const std::vector<host::Array>& arrays = execution_.program.arrays;
+    for (const ArrayId id : execution_.searched_arrays) {
+      if (holds(place(id))) return nearest;
+    }
+    for (LocalArray& local : llvm::reverse(thread_.locals)) {
+      if (holds({local.id, local.address, arrays[local.id].size, &local})) break;
+    }
+    return nearest;
+  }
+
+  // "tile[3, 4]"
+  std::string element(uintptr_t address) const {
+    const ArgumentMemory* memory = argument();
+    std::vector<int64_t> shape = memory != nullptr ? memory->shape : array().extents;
+    if (memory == nullptr && shape.empty())
+      shape = {static_cast<int64_t>(placed_.size) / array().element_size};
+    const std::vector<int64_t> strides =
+        memory != nullptr ? memory->strides : contiguous_strides(shape, array().element_size, false);
+    std::vector<size_t> axes(shape.size());
+    std::iota(axes.begin(), axes.end(), 0);
+    std::ranges::sort(axes, std::greater(),
+                      [&](size_t axis) { return shape[axis] > 1 ? std::abs(strides[axis]) : 0; });
+    std::vector<int64_t> index(shape.size());
+    auto rest = static_cast<int64_t>(address - placed_.begin);
+    for (const size_t axis : axes) {
+      if (strides[axis] == 0 || shape[axis] == 1) continue;
+      const int64_t steps = rest / std::abs(strides[axis]);
+      rest %= std::abs(strides[axis]);
+      index[axis] = strides[axis] > 0 ? steps : shape[axis] - 1 - steps;
+    }
+    return index.empty() ? std::string(name()) : cat(name(), '[', join(index, ", "), ']');
+  }
+
+  bool refuse_outside() {
+    if (thread_.went_out_of_bounds) return false;  // its index has been reported
+    report(thread_, {Fault::OutOfBounds, site_id_, name()}, [&] {
+      const std::string start = cat("out of bounds: ", describe(thread_), ' ', verb(site_.operation));
+      const std::string advice = execution_.options.check ? "" : "--check gives the index on each axis";
+      if (name().empty()) return Report{start + " memory outside every array", 0, advice};
+      const int64_t unit = argument() != nullptr ? argument()->element_size : array().element_size;
+      const auto offset = static_cast<int64_t>(address_ - placed_.begin);
+      return Report{
+          cat(start, " element ", (offset / unit) - (offset % unit < 0 ? 1 : 0), " of ", quote(name()),
+              ", which spans ", counted(static_cast<int64_t>(placed_.size) / unit, "element")),
+          0, advice};
+    });
+    return false;
+  }
+
+  bool refuse_misaligned() {
+    report(thread_, {Fault::Misaligned, site_id_, name()}, [&] {
+      return Report{cat("misaligned access: ", describe(thread_), ' ', verb(site_.operation), ' ', size_,
+                        " bytes at ", element(address_), ", whose address is not a multiple of ",
+                        site_.alignment)};
+    });
+    return false;
+  }
+
+  void watch() {
+    const Operation operation = site_.operation;
+    if (is_atomic(operation)) {
+      thread_.site = site_id_;
+      if (writes(operation)) execution_.ordering.release(thread_, address_);
+    }
+    switch (array().kind) {
+      case ArrayKind::Argument: watch_global(); break;
+      case ArrayKind::Shared:
+      case ArrayKind::DynamicShared: watch_shared(); break;
+      case ArrayKind::Local: return watch_local();
+      case ArrayKind::Constant: return;
+    }
+    if (operation == Operation::Store) thread_.block->worker->made_progress = true;
+  }
+
+  void watch_global() {
+    const ArgumentRegion& region = execution_.regions[array().place];
+    if (region.shadow == nullptr) return;
+    auto* cell = reinterpret_cast<ShadowCell*>(region.shadow) +
+                 ((address_ - region.shadow_origin) >> region.grain_shift);
+    for (uintptr_t at = address_; at < address_ + size_; at += uintptr_t{1} << region.grain_shift, ++cell) {
+      while (cell->tag.exchange(1, std::memory_order_acquire) != 0) __builtin_ia32_pause();
+      const Stamp rival = record(*cell);
+      cell->tag.store(0, std::memory_order_release);
+      if (rival.site != 0) report_race(rival, at);
+    }
+  }
+
+  void watch_shared() {
+    Block& block = *thread_.block;
+    const int shift = std::countr_zero(array().grain);
+    if (block.shared_shadows.empty()) block.shared_shadows.resize(execution_.program.arrays.size());
+    Pages& shadow = block.shared_shadows[placed_.id];
+    if (shadow.data() == nullptr) shadow = Pages(((placed_.size >> shift) + 1) * sizeof(ShadowCell));
+    const uint32_t own_tag = (2 * block.stamp) + 2;
+    auto* cell = reinterpret_cast<ShadowCell*>(shadow.data()) + ((address_ - placed_.begin) >> shift);
+    for (uintptr_t at = address_; at < address_ + size_; at += array().grain, ++cell) {
+      uint32_t tag = cell->tag.load(std::memory_order_relaxed);
+      if ((tag & ~1U) != own_tag) {  // left by the block that had this memory before
+        cell->write = cell->others[0] = cell->others[1] = {};
+        tag = own_tag;
+      }
+      if (reads(site_.operation) && tag == own_tag) report_uninitialised(at);
+      cell->tag.store(writes(site_.operation) ? own_tag | 1 : tag, std::memory_order_relaxed);
+      if (const Stamp rival = record(*cell); rival.site != 0) report_race(rival, at);
+    }
+  }
+
+  void watch_local() {
+    if (array().name.empty()) return;
+    std::vector<bool>& is_written = placed_.local->is_written;
+    const int shift = std::countr_zero(array().grain);
+    if (is_written.empty()) is_written.resize((placed_.size >> shift) + 1);
+    for (uintptr_t at = address_; at < address_ + size_; at += array().grain) {
+      if (writes(site_.operation)) {
+        is_written[(at - placed_.begin) >> shift] = true;
+      } else if (!is_written[(at - placed_.begin) >> shift]) {
+        report_uninitialised(at);
+      }
+    }
+  }
+
+  // Returns an earlier access that races with this one, if there is one.
+  Stamp record(ShadowCell& cell) {
+    Ordering& ordering = execution_.ordering;
+    const Stamp now{thread_.block->stamp, thread_.block->order.tick, thread_.index, site_id_};
+    Stamp rival = ordering.is_before(cell.write, thread_) ? Stamp{} : cell.write;
+    const bool oldest_is_behind = ordering.is_before(cell.others[0], thread_);
+    const auto conflicts = [&](const Stamp& other) {
+      return other.site != 0 && conflict(execution_.site(other.site).operation, site_.operation);
+    };
+    if (!oldest_is_behind && conflicts(cell.others[0])) rival = cell.others[0];
+    if (conflicts(cell.others[1]) && !ordering.is_before(cell.others[1], thread_)) rival = cell.others[1];
+    if (site_.operation == Operation::Store) {
+      cell.write = now;
+      cell.others = {};
+    } else if (oldest_is_behind && !outlasts(cell.others[0], now)) {
+      cell.others[0] = now;
+    } else if (!outlasts(cell.others[1], now) || !ordering.is_before(cell.others[1], thread_)) {
+      cell.others[1] = now;
+    }
+    return rival;
+  }
+
+  // Whether `earlier`, though ordered before this access, may yet race with something that this one would
+  // not.
+  bool outlasts(const Stamp& earlier, const Stamp& now) const {
+    return earlier.site != 0 && earlier.block == now.block &&
+           earlier.tick >= thread_.block->order.barrier_tick &&
+           execution_.site(earlier.site).operation != site_.operation;
+  }
+
+  void report_uninitialised(uintptr_t address) {
+    if (thread_.went_out_of_bounds) return;
+    report(thread_, {Fault::Uninitialised, site_id_, name()}, [&] {
+      return Report{cat("uninitialised read: ", describe(thread_), ' ', verb(site_.operation), ' ',
+                        element(address), ", which nothing has written")};
+    });
+  }
+
+  void report_race(const Stamp& rival, uintptr_t address) {
+    if (thread_.went_out_of_bounds) return;
+    report(thread_, {Fault::Race, site_id_, name()}, [&] {
+      const auto unflatten = [](int64_t number, const Dim3& in) {
+        return Dim3{number % in.x, number / in.x % in.y, number / in.x / in.y};
+      };
+      const std::string other = describe_thread(unflatten(rival.thread, execution_.launch.block),
+                                                unflatten(rival.block, execution_.launch.grid));
+      const std::string_view missing = rival.block == thread_.block->stamp ? "barrier" : "grid_sync";
+      return Report{cat("data race on ", element(address), ": ", describe(thread_), ' ',
+                        verb(site_.operation), " it here"),
+                    rival.site,
+                    cat(other, ' ', verb(execution_.site(rival.site).operation), " it here, with no ",
+                        missing, " between them, nor a fence and an atomic")};
+    });
+  }
+
+  Thread& thread_;
+  Execution& execution_;
+  SiteId site_id_;
+  const host::Site& site_;
+  uintptr_t address_;
+  uint64_t size_;
+  Placed placed_;
+};
+
+}  // namespace
+
+void* check_access(Thread& thread, SiteId site, void* address, uint64_t size) {
+  if (Access(thread, site, reinterpret_cast<uintptr_t>(address), size).check()) return address;
+  auto& scratch = thread.block->worker->scratch;
+  if (size > scratch.size() || execution_of(thread).site(site).alignment > scratch.size()) end_thread(thread);
+  scratch = {};
+  return scratch.data();
+}
+
+}  // namespace kirc::cpu

@@ -1,0 +1,87 @@
+// Which accesses are ordered before which: the happens-before relation of the race checker.
+//
+// Each block counts its synchronising events in ticks, and an access is stamped with the block's tick. An
+// earlier access is ordered before a thread's present when it is the thread's own; when a barrier, syncwarp
+// or grid_sync lies between them; or when its thread then ran a fence and wrote an atomic, and this thread
+// has since read that atomic. The last case passes on through further atomics and barriers.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/backends/host/program.h"
+
+namespace kirc::cpu {
+
+struct Block;
+struct Thread;
+
+using Tick = uint32_t;
+
+struct Stamp {
+  uint32_t block;
+  Tick tick;
+  uint32_t thread : 10;
+  uint32_t site : 22;  // 0: no access
+};
+
+// For the address of each atomic, how many of its releases have been seen.
+using Knowledge = std::map<uintptr_t, uint64_t>;
+
+// What one fence has put behind it.
+struct Fence {
+  Tick tick = 0;          // its thread's accesses before this
+  Tick barrier_tick = 0;  // and those of its whole block before this
+};
+
+struct ThreadOrder {
+  std::array<Tick, host::warp_size>
+      lanes{};  // the accesses of each lane before this tick are behind the thread
+  Knowledge knowledge;
+  Fence block_fence;
+  Fence device_fence;
+};
+
+struct BlockOrder {
+  Tick tick = 1;
+  Tick barrier_tick = 0;
+  Tick grid_tick = 0;
+  Tick first_fence_tick = ~Tick{0};
+  Knowledge knowledge;
+};
+
+class Ordering {
+ public:
+  bool is_before(const Stamp& earlier, const Thread& thread);  // inline, in execution.h
+
+  void barrier(Block& block) const;
+  static void sync_warp(Thread* warp, uint32_t lanes);
+  void fence(Thread& thread, bool whole_device);
+  // Before a thread writes an atomic, and after it has read one.
+  void release(Thread& thread, uintptr_t address);
+  void acquire(Thread& thread, uintptr_t address);
+
+ private:
+  struct Release {
+    Tick tick;  // accesses before this were released
+    uintptr_t address;
+    uint64_t number;
+    bool whole_device;
+  };
+  struct Atomic {
+    uint64_t releases = 0;
+    Knowledge knowledge;
+  };
+
+  bool was_released(const Stamp& earlier, const Thread& thread);
+
+  std::atomic<bool> has_fences_ = false;
+  std::mutex mutex_;
+  std::unordered_map<uintptr_t, Atomic> atomics_;
+  std::unordered_map<uint64_t, std::vector<Release>> releases_;  // of a thread, or of a whole block
+};
+
+}  // namespace kirc::cpu

@@ -1,0 +1,208 @@
+// Blocks over the cores.
+#include <sched.h>
+
+#include <condition_variable>
+#include <list>
+#include <thread>
+
+#include "compiler/support/text.h"
+#include "runtime/cpu/execution.h"
+
+namespace kirc::cpu {
+namespace {
+
+// A little more than an H100 holds.
+constexpr int64_t max_resident_threads = 300'000;
+// Up to this size the checker uses one core, so that its report is the same every time.
+constexpr int64_t max_threads_checked_in_order = 1 << 14;
+
+int available_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+class Scheduler {
+ public:
+  explicit Scheduler(Execution& execution) : execution_(execution), blocks_(execution.launch.grid.count()) {}
+
+  Status run() {
+    const Launch& launch = execution_.launch;
+    const bool in_order = execution_.options.check &&
+                          launch.grid.count() <= max_threads_checked_in_order / launch.block.count();
+    const int cores = in_order                         ? 1
+                      : execution_.options.threads > 0 ? execution_.options.threads
+                                                       : available_cores();
+    bool cancelled = false;
+    {
+      std::vector<std::jthread> workers;
+      std::unique_lock lock(mutex_);
+      try {
+        for (; working_ < std::min<int64_t>(cores, launch.grid.count()); ++working_)
+          workers.emplace_back([this] { work(); });
+      } catch (const std::system_error& failure) {
+        if (workers.empty())
+          return Error(ErrorKind::Environment, cat("cannot start a thread: ", failure.what()));
+      }
+      for (; working_ > 0; all_done_.wait_for(lock, std::chrono::milliseconds(10))) {
+        if (launch.cancel != nullptr && *launch.cancel) execution_.stop = cancelled = true;
+      }
+    }
+    if (cancelled) return Error(ErrorKind::Device, "the kernel was cancelled");
+    if (execution_.ran_out_of_memory)
+      return Error(ErrorKind::Environment, "the CPU device ran out of memory");
+    return execution_.findings.status();
+  }
+
+ private:
+  // One worker's part in the search for a deadlock.
+  struct Idleness {
+    bool has_news = false;  // it has made progress that the others have not been told of
+    uint64_t stuck_in_epoch = 0;
+  };
+
+  void work() {
+    try {
+      Worker worker{execution_};
+      schedule(worker);
+    } catch (const std::bad_alloc&) {
+      execution_.stop = execution_.ran_out_of_memory = true;
+    } catch (const std::exception& failure) {
+      execution_.stop = true;
+      execution_.findings.add({Fault::Other, execution_.kernel.site}, 0,
+                              [&] { return Report{cat("the print callback failed: ", failure.what())}; });
+    }
+    const std::scoped_lock lock(mutex_);
+    ++epoch_;
+    stuck_ = 0;
+    if (--working_ == 0) all_done_.notify_one();
+  }
+
+  void schedule(Worker& worker) {
+    std::list<Block> resident;
+    std::list<Block> spare;
+    Idleness idle;
+    bool wants_block = true;
+    while (!execution_.stop.load(std::memory_order_relaxed)) {
+      const bool took_block = wants_block && take_block(worker, resident, spare);
+      if (resident.empty()) return;
+      // A block that is new to a waiting worker runs alone, or filling the device would take quadratic time.
+      for (auto block = took_block ? std::prev(resident.end()) : resident.begin(); block != resident.end();) {
+        const auto next = std::next(block);
+        if (advance(*block)) {
+          spare.splice(spare.end(), resident, block);
+          if (!resident.empty()) --extra_blocks_;
+        }
+        block = next;
+      }
+      const bool progressed = std::exchange(worker.made_progress, false);
+      idle.has_news |= progressed;
+      wants_block = resident.empty() || !progressed || resident.back().awaited_grid_sync;
+      if (resident.empty() || progressed || took_block) continue;
+      if (is_deadlocked(resident, idle)) return report_deadlock(resident.front());
+      std::this_thread::yield();
+    }
+  }
+
+  bool take_block(Worker& worker, std::list<Block>& resident, std::list<Block>& spare) {
+    if (next_block_ >= blocks_ ||
+        (!resident.empty() && extra_blocks_ * execution_.launch.block.count() >= max_resident_threads))
+      return false;
+    const uint64_t number = next_block_++;
+    if (number >= blocks_) return false;
+    if (!resident.empty()) ++extra_blocks_;
+    if (spare.empty()) spare.emplace_back().worker = &worker;
+    resident.splice(resident.end(), spare, spare.begin());
+    begin_block(resident.back(), number);
+    return true;
+  }
+
+  // True when the block has finished.
+  bool advance(Block& block) {
+    if (block.awaited_grid_sync) {
+      if (grid_syncs_ == *block.awaited_grid_sync) return false;
+      block.awaited_grid_sync.reset();
+      release_barrier(block);
+      block.order.tick = block.order.barrier_tick = block.order.grid_tick = grid_tick_;
+      block.worker->made_progress = true;
+    }
+    run_threads(block);
+    if (block.left == block.threads.size()) return true;
+    if (!block.spinning.empty() || execution_.stop) return false;
+    if (block.at_barrier + block.left == block.threads.size()) {
+      arrive_at_grid_sync(block);
+    } else {
+      report_stuck_block(block);
+      execution_.stop = true;
+    }
+    return false;
+  }
+
+  void arrive_at_grid_sync(Block& block) {
+    const std::scoped_lock lock(mutex_);
+    block.awaited_grid_sync = grid_syncs_;
+    block.worker->made_progress = true;
+    latest_tick_ = std::max(latest_tick_, block.order.tick);
+    if (++arrived_ < blocks_) return;
+    arrived_ = 0;
+    ++epoch_;
+    stuck_ = 0;
+    grid_tick_ = ++latest_tick_;
+    ++grid_syncs_;
+  }
+
+  // The launch is deadlocked when, with no change anywhere in between, every worker has found all its threads
+  // waiting or going round in a circle. Only the checker sees every change, so only it judges a spinning
+  // thread.
+  bool is_deadlocked(std::list<Block>& resident, Idleness& idle) {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(idle.has_news, false)) {
+      ++epoch_;
+      stuck_ = 0;
+    }
+    bool is_stuck = true;
+    for (Block& block : resident) {
+      is_stuck &= !block.awaited_grid_sync || *block.awaited_grid_sync == grid_syncs_;
+      for (Thread* thread : block.spinning)
+        is_stuck &= execution_.options.check && repeats_itself(*thread, epoch_);
+    }
+    if (is_stuck && std::exchange(idle.stuck_in_epoch, epoch_) != epoch_) ++stuck_;
+    return is_stuck && stuck_ == working_;
+  }
+
+  void report_deadlock(Block& block) {
+    if (execution_.stop.exchange(true)) return;
+    const Thread& thread = block.spinning.empty()
+                               ? *std::ranges::find(block.threads, Activity::AtBarrier, &Thread::activity)
+                               : *block.spinning[0];
+    execution_.findings.add({Fault::Deadlock, thread.site}, 0, [&] {
+      const std::string why = block.spinning.empty()
+                                  ? " waits in grid_sync for a block that will never call it"
+                                  : " spins here, and no thread is left that could change what it reads";
+      return Report{cat("deadlock: ", describe(thread), why), 0,
+                    next_block_ < blocks_
+                        ? "the grid has more blocks than a GPU holds at once, and the rest cannot start"
+                        : ""};
+    });
+  }
+
+  Execution& execution_;
+  const uint64_t blocks_;
+  std::atomic<uint64_t> next_block_ = 0;
+  std::atomic<int64_t> extra_blocks_ = 0;  // resident, beyond one for each worker
+  std::atomic<uint64_t> grid_syncs_ = 0;   // completed
+  std::atomic<Tick> grid_tick_ = 0;
+
+  std::mutex mutex_;  // for the rest
+  std::condition_variable all_done_;
+  int working_ = 0;
+  int stuck_ = 0;       // workers, in this epoch
+  uint64_t epoch_ = 1;  // changes whenever something may have happened
+  uint64_t arrived_ = 0;
+  Tick latest_tick_ = 0;
+};
+
+}  // namespace
+
+Status run_blocks(Execution& execution) { return Scheduler(execution).run(); }
+
+}  // namespace kirc::cpu

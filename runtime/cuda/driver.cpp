@@ -1,0 +1,68 @@
+#include "runtime/cuda/driver.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "compiler/support/text.h"
+
+namespace kirc::cuda {
+namespace {
+
+LoadedDriver load() {
+  void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return {DriverState::Missing, cat("there is no CUDA driver (", ::dlerror(), ')')};
+  LoadedDriver driver{DriverState::Broken};
+  if (link_map* map = nullptr; ::dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0)
+    driver.path = map->l_name;
+
+  const char* missing = nullptr;
+  const auto find = [&]<class Function>(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(::dlsym(library, name));
+    if (function == nullptr) missing = name;
+  };
+#define KIRC_FIND(member, symbol, ...) find(driver.api.member, #symbol);
+  KIRC_DRIVER_FUNCTIONS(KIRC_FIND)
+#undef KIRC_FIND
+  if (missing != nullptr) {
+    driver.problem = cat("the CUDA driver ", quote(driver.path), " has no ", missing,
+                         "; kirc needs one for CUDA 11.0 or later");
+    return driver;
+  }
+
+  const Code code = driver.api.init(0);
+  driver.api.get_version(&driver.version);
+  if (code == Success) {
+    driver.state = DriverState::Ready;
+  } else if (code == StubLibrary) {
+    driver.state = DriverState::Stub;
+    driver.problem = cat(quote(driver.path), " is a toolkit's stub for linking, not a CUDA driver");
+  } else if (code == NoDevice) {
+    driver.state = DriverState::NoDevice;
+    driver.problem = "the CUDA driver finds no GPU";
+  } else {
+    driver.problem = "the CUDA driver does not start: " + driver.api.describe(code);
+  }
+  return driver;
+}
+
+}  // namespace
+
+std::string Driver::describe(Code code) const {
+  const char* name = nullptr;
+  const char* text = nullptr;
+  if (get_error_name(code, &name) != Success || get_error_string(code, &text) != Success)
+    return cat("CUDA error ", code);
+  return cat(text, " (", name, ')');
+}
+
+Status Driver::check(Code code, std::string_view action) const {
+  if (code == Success) return {};
+  return Error(ErrorKind::Device, cat("cannot ", action, ": ", describe(code)));
+}
+
+const LoadedDriver& loaded_driver() {
+  static const LoadedDriver driver = load();
+  return driver;
+}
+
+}  // namespace kirc::cuda

@@ -1,0 +1,101 @@
+// The CUDA driver's entry points, loaded at run time. Nothing here needs cuda.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "kirc/result.h"
+
+namespace kirc::cuda {
+
+using Code = int;  // CUresult
+using DeviceId = int;
+using Address = uint64_t;
+using ContextHandle = struct OpaqueContext*;
+using ModuleHandle = struct OpaqueModule*;
+using FunctionHandle = struct OpaqueFunction*;
+using LinkHandle = struct OpaqueLink*;
+using StreamHandle = struct OpaqueStream*;
+
+enum KnownCode : uint16_t {
+  Success = 0,
+  OutOfMemory = 2,
+  StubLibrary = 34,
+  NoDevice = 100,
+  PtxTooNew = 222,
+  IllegalAddress = 700,
+  OutOfResources = 701,
+  AssertionFailed = 710,
+  StackError = 714,
+  MisalignedAddress = 716,
+  LaunchFailed = 719,
+  GridTooLarge = 720,
+};
+
+// Each member, with the exported name that has its ABI. The plain names of some are older ABIs.
+#define KIRC_DRIVER_FUNCTIONS(X)                                                                           \
+  X(init, cuInit, unsigned)                                                                                \
+  X(get_version, cuDriverGetVersion, int*)                                                                 \
+  X(get_error_name, cuGetErrorName, Code, const char**)                                                    \
+  X(get_error_string, cuGetErrorString, Code, const char**)                                                \
+  X(get_device_count, cuDeviceGetCount, int*)                                                              \
+  X(get_device, cuDeviceGet, DeviceId*, int)                                                               \
+  X(get_device_name, cuDeviceGetName, char*, int, DeviceId)                                                \
+  X(get_device_attribute, cuDeviceGetAttribute, int*, int, DeviceId)                                       \
+  X(retain_context, cuDevicePrimaryCtxRetain, ContextHandle*, DeviceId)                                    \
+  X(release_context, cuDevicePrimaryCtxRelease_v2, DeviceId)                                               \
+  X(push_context, cuCtxPushCurrent_v2, ContextHandle)                                                      \
+  X(pop_context, cuCtxPopCurrent_v2, ContextHandle*)                                                       \
+  X(get_limit, cuCtxGetLimit, size_t*, int)                                                                \
+  X(set_limit, cuCtxSetLimit, int, size_t)                                                                 \
+  X(synchronize, cuStreamSynchronize, StreamHandle)                                                        \
+  X(allocate, cuMemAlloc_v2, Address*, size_t)                                                             \
+  X(free, cuMemFree_v2, Address)                                                                           \
+  X(allocate_host, cuMemHostAlloc, void**, size_t, unsigned)                                               \
+  X(free_host, cuMemFreeHost, void*)                                                                       \
+  X(fill, cuMemsetD8_v2, Address, unsigned char, size_t)                                                   \
+  X(copy_to_device, cuMemcpyHtoD_v2, Address, const void*, size_t)                                         \
+  X(copy_to_host, cuMemcpyDtoH_v2, void*, Address, size_t)                                                 \
+  X(load_module, cuModuleLoadDataEx, ModuleHandle*, const void*, unsigned, int*, void**)                   \
+  X(unload_module, cuModuleUnload, ModuleHandle)                                                           \
+  X(get_function, cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*)                         \
+  X(get_global, cuModuleGetGlobal_v2, Address*, size_t*, ModuleHandle, const char*)                        \
+  X(get_function_attribute, cuFuncGetAttribute, int*, int, FunctionHandle)                                 \
+  X(set_function_attribute, cuFuncSetAttribute, FunctionHandle, int, int)                                  \
+  X(blocks_per_processor, cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, FunctionHandle, int, size_t)  \
+  X(create_link, cuLinkCreate_v2, unsigned, int*, void**, LinkHandle*)                                     \
+  X(add_to_link, cuLinkAddData_v2, LinkHandle, int, const void*, size_t, const char*, unsigned, int*,      \
+    void**)                                                                                                \
+  X(complete_link, cuLinkComplete, LinkHandle, void**, size_t*)                                            \
+  X(destroy_link, cuLinkDestroy, LinkHandle)                                                               \
+  X(launch, cuLaunchKernel, FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,    \
+    unsigned, StreamHandle, void**, void**)                                                                \
+  X(launch_cooperative, cuLaunchCooperativeKernel, FunctionHandle, unsigned, unsigned, unsigned, unsigned, \
+    unsigned, unsigned, unsigned, StreamHandle, void**)
+
+struct Driver {
+#define KIRC_MEMBER(member, symbol, ...) Code (*member)(__VA_ARGS__) = nullptr;
+  KIRC_DRIVER_FUNCTIONS(KIRC_MEMBER)
+#undef KIRC_MEMBER
+
+  // "out of memory (CUDA_ERROR_OUT_OF_MEMORY)"
+  std::string describe(Code code) const;
+  // An error that says "cannot ACTION: ...", unless `code` is success.
+  Status check(Code code, std::string_view action) const;
+};
+
+enum class DriverState : uint8_t { Ready, Missing, Stub, NoDevice, Broken };
+
+struct LoadedDriver {
+  DriverState state;
+  std::string problem;  // unless it is ready
+  std::string path;
+  int version = 0;  // 13000 for CUDA 13.0
+  Driver api;
+};
+
+// Loads and initialises libcuda.so.1 on the first call.
+const LoadedDriver& loaded_driver();
+
+}  // namespace kirc::cuda

@@ -1,0 +1,160 @@
+#include "tools/kirc/arguments.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+#include "kirc/files.h"
+#include "tools/kirc/commands.h"
+
+namespace kirc::command {
+namespace {
+
+Error bad(std::string message) { return {ErrorKind::Input, std::move(message)}; }
+
+// The members of `(a, b)`.
+std::vector<std::string_view> split_tuple(std::string_view text) {
+  std::vector<std::string_view> members;
+  if (!text.starts_with('(') || !text.ends_with(')')) return members;
+  int depth = 0;
+  for (size_t at = 1, start = 1; at < text.size(); ++at) {
+    if (text[at] == ' ' && at == start) ++start;
+    if (depth == 0 && (text[at] == ',' || at + 1 == text.size()) && at > start)
+      members.push_back(text.substr(start, at - start));
+    if (depth == 0 && text[at] == ',') start = at + 1;
+    depth += static_cast<int>(text[at] == '(' || text[at] == '[') -
+             static_cast<int>(text[at] == ')' || text[at] == ']');
+  }
+  return members;
+}
+
+Result<HostArray> read_value(std::string_view text, const Type& element, int rank) {
+  constexpr std::string_view zeros = "zeros:";
+  if (text.starts_with(zeros)) {
+    const auto shape = parse_extents(text.substr(zeros.size()), 'x');
+    if (!shape) return bad("a shape is written as in zeros:1024x1536");
+    return HostArray::zeros(element, *shape);
+  }
+  if (text.ends_with(".npy") || text.ends_with(".npz") || text.find('/') != std::string_view::npos) {
+    std::string content = KIRC_TRY(read_file(std::string(text)));
+    return parse_npy(std::move(content), element);
+  }
+  if (rank > 0 && !text.starts_with('['))
+    return bad("an array is a .npy file, zeros:SHAPE, or a list such as [1,2,3]");
+  return parse_array(text, element, rank);
+}
+
+ArrayArgument view_of(const HostArray& form, const Buffer& buffer) {
+  return {form.element, buffer.data(), form.shape, form.strides()};
+}
+
+}  // namespace
+
+std::optional<std::vector<int64_t>> parse_extents(std::string_view text, char separator) {
+  std::vector<int64_t> extents;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data();; ++at) {
+    const auto [stop, error] = std::from_chars(at, end, extents.emplace_back());
+    if (error != std::errc() || extents.back() < 0 || (stop != end && *stop != separator))
+      return std::nullopt;
+    if (stop == end) return extents;
+    at = stop;
+  }
+}
+
+Result<Argument> Arguments::make(Device& device, const std::string& name, const Type& type,
+                                 std::string_view text) {
+  if (type.kind == Type::Kind::Tuple) {
+    const std::vector<std::string_view> members = split_tuple(text);
+    if (members.size() != type.members.size())
+      return bad(cat("expected ", counted(std::ssize(type.members), "value"), " in parentheses"));
+    TupleArgument tuple;
+    for (const std::string_view member : members) {
+      tuple.push_back(
+          KIRC_TRY(make(device, cat(name, '[', tuple.size(), ']'), type.members[tuple.size()].type, member)));
+    }
+    return Argument(std::move(tuple));
+  }
+  if (text.starts_with('@')) {
+    const auto other = memory_.find(text.substr(1));
+    if (other == memory_.end()) return bad(cat("there is no other array ", quote(text.substr(1))));
+    const Memory& same = memory_[name] = other->second;
+    return Argument(view_of(same.form, *same.buffer));
+  }
+  const bool is_array = type.kind == Type::Kind::Array;
+  HostArray value = KIRC_TRY(read_value(text, is_array ? type.element() : type, type.rank));
+  if (std::ssize(value.shape) != type.rank)
+    return bad(cat("it has ", counted(std::ssize(value.shape), "axis", "axes"), ", not ", type.rank));
+  if (!is_array && type.kind != Type::Kind::Record) {
+    ValueArgument argument{type};
+    if (value.bytes.size() > argument.bytes.size()) return bad("a matrix fragment cannot be an argument");
+    std::memcpy(argument.bytes.data(), value.bytes.data(), value.bytes.size());
+    return Argument(std::move(argument));
+  }
+  if (type.layout != Layout::Any) value = std::move(value).in_order(type.layout == Layout::Fortran);
+  const std::shared_ptr<Buffer> buffer = KIRC_TRY(device.allocate(value.bytes.size()));
+  KIRC_CHECK(buffer->write(std::as_bytes(std::span(value.bytes))));
+  memory_[name] = {{value.element, value.shape, value.is_fortran}, buffer};
+  return Argument(view_of(value, *buffer));
+}
+
+Result<Arguments> Arguments::bind(Device& device, const KernelInfo& kernel,
+                                  const std::vector<std::string>& words) {
+  const auto& parameters = kernel.parameters;
+  const std::string signature =
+      cat("the kernel is ", kernel.name, '(',
+          join(parameters, ", ", [](const Parameter& known) { return known.name + ": " + known.type.name; }),
+          ')');
+  std::map<std::string, std::string> texts;
+  for (const std::string& word : words) {
+    const auto [name, text] = KIRC_TRY(split_assignment(word, "an argument"));
+    if (std::ranges::count(parameters, name, &Parameter::name) == 0) {
+      const auto name_of = [](const Parameter& known) { return std::string_view(known.name); };
+      return bad(cat("there is no parameter ", quote(name), did_you_mean(name, parameters, name_of)))
+          .note(signature);
+    }
+    if (!texts.emplace(name, text).second) return bad(cat(quote(name), " is given twice"));
+  }
+  std::vector<std::string> missing;
+  for (const Parameter& parameter : parameters) {
+    if (!texts.contains(parameter.name)) missing.push_back(quote(parameter.name));
+  }
+  if (!missing.empty()) return bad(cat("no value is given for ", join(missing, ", "))).note(signature);
+
+  Arguments arguments;
+  arguments.list_.resize(parameters.size());
+  for (const bool aliases : {false, true}) {
+    for (size_t at = 0; at < parameters.size(); ++at) {
+      const Parameter& parameter = parameters[at];
+      const std::string& text = texts[parameter.name];
+      if (text.starts_with('@') != aliases) continue;
+      Result<Argument> argument = arguments.make(device, parameter.name, parameter.type, text);
+      constexpr size_t shown = 200;
+      if (!argument) {
+        return Error(argument.error().kind,
+                     cat("cannot use ", quote(text.substr(0, shown)), " for ", parameter.name, ": ",
+                         parameter.type.name, ": ", argument.error().diagnostics[0].message));
+      }
+      arguments.list_[at] = *std::move(argument);
+    }
+  }
+  return arguments;
+}
+
+Result<HostArray> Arguments::describe(const std::string& name) const {
+  if (const auto found = memory_.find(name); found != memory_.end()) return found->second.form;
+  return bad(cat("the kernel has no array ", quote(name), did_you_mean(name, memory_, [](const auto& entry) {
+                   return std::string_view(entry.first);
+                 })));
+}
+
+Result<HostArray> Arguments::fetch(const std::string& name) const {
+  HostArray array = KIRC_TRY(describe(name));
+  const Buffer& buffer = *memory_.at(name).buffer;
+  array.bytes.resize(buffer.size());
+  KIRC_CHECK(buffer.read(std::as_writable_bytes(std::span(array.bytes))));
+  return array;
+}
+
+}  // namespace kirc::command

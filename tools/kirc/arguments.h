@@ -1,0 +1,37 @@
+// A kernel's arguments, from the NAME=VALUE words of a command line.
+#pragma once
+
+#include <map>
+
+#include "kirc/arrays.h"
+#include "kirc/device.h"
+
+namespace kirc::command {
+
+class Arguments {
+ public:
+  static Result<Arguments> bind(Device& device, const KernelInfo& kernel,
+                                const std::vector<std::string>& words);
+
+  const std::vector<Argument>& list() const { return list_; }
+  // An array or record argument, without its bytes.
+  Result<HostArray> describe(const std::string& name) const;
+  // The same with what the device holds now.
+  Result<HostArray> fetch(const std::string& name) const;
+
+ private:
+  struct Memory {
+    HostArray form;
+    std::shared_ptr<Buffer> buffer;
+  };
+
+  Result<Argument> make(Device& device, const std::string& name, const Type& type, std::string_view text);
+
+  std::vector<Argument> list_;
+  std::map<std::string, Memory, std::less<>> memory_;
+};
+
+// The integers of `text`, such as 32,16 or 1024x1536.
+std::optional<std::vector<int64_t>> parse_extents(std::string_view text, char separator);
+
+}  // namespace kirc::command

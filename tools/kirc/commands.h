@@ -1,0 +1,59 @@
+// The subcommands of `kirc`. command_line.cpp fills their settings, and each has a file of its own.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kirc/device.h"
+
+namespace kirc::command {
+
+// Returns the exit status: 0 done, 1 bad input or a failed check, 2 wrong usage.
+int run_command_line(const std::vector<std::string>& arguments);
+
+struct CompileSettings {
+  std::vector<std::string> files;  // .ptx and .cubin files are linked
+  std::vector<std::string> defines;
+  std::string ptx_version;
+  CompileOptions options;
+};
+
+struct Inputs {
+  std::vector<Source> sources;
+  CompileOptions options;
+};
+
+// Reads the files, and settles -D, --ptx-version and --arch native.
+Result<Inputs> read_inputs(const CompileSettings& settings);
+
+Status compile_files(const CompileSettings& settings, Stage stage, const std::string& output);
+
+enum class DeviceChoice : uint8_t { Auto, Cuda, Cpu };
+
+struct RunSettings {
+  std::string kernel;
+  std::string grid;
+  std::string block;
+  int64_t shared_bytes = 0;
+  DeviceChoice device = DeviceChoice::Auto;
+  bool check = false;
+  std::vector<std::string> values;  // NAME=VALUE
+  std::vector<std::string> saves;   // NAME=FILE
+  std::vector<std::string> prints;  // NAME
+};
+
+Status run_kernel(const CompileSettings& compile_settings, const RunSettings& settings);
+
+enum class FormatMode : uint8_t { Print, Write, Check };
+Status format_files(const std::vector<std::string>& files, FormatMode mode);
+
+Status doctor(const ToolkitPaths& paths, bool as_json);
+
+// To standard error, in colour on a terminal.
+void show(std::span<const Diagnostic> diagnostics);
+
+// The two sides of `NAME=VALUE`. `option` names it in the error.
+Result<std::pair<std::string, std::string>> split_assignment(const std::string& text,
+                                                             std::string_view option);
+
+}  // namespace kirc::command

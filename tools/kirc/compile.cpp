@@ -1,0 +1,58 @@
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+#include "kirc/files.h"
+#include "tools/kirc/commands.h"
+
+namespace kirc::command {
+
+Result<Inputs> read_inputs(const CompileSettings& settings) {
+  Inputs inputs{.options = settings.options};
+  CompileOptions& options = inputs.options;
+  for (const std::string& text : settings.defines) {
+    const auto [name, value] = KIRC_TRY(split_assignment(text, "-D"));
+    options.defines[name] = value;
+  }
+  if (const std::string& text = settings.ptx_version; !text.empty()) {
+    if (text.size() != 3 || text[1] != '.' || std::isdigit(text[0]) == 0 || std::isdigit(text[2]) == 0) {
+      return Error(ErrorKind::Option, cat("--ptx-version takes a version such as 8.0, not ", quote(text)));
+    }
+    options.min_ptx_version = ((text[0] - '0') * 10) + (text[2] - '0');
+  }
+  if (options.arch == "native") {
+    const auto gpu = open_cuda_device();
+    if (!gpu)
+      return Error(gpu.error())
+          .note("--arch native needs a GPU; name a target instead, such as --arch sm_90");
+    options.arch = (*gpu)->arch();
+  }
+  for (const std::string& file : settings.files) {
+    const bool is_linked = file.ends_with(".ptx") || file.ends_with(".cubin");
+    if (file.ends_with(".ll") || file.ends_with(".bc"))
+      return Error(ErrorKind::Input, cat("cannot compile ", quote(file), ": kirc does not read NVVM IR yet"));
+    std::string text = KIRC_TRY(read_file(file));
+    (is_linked ? options.link : inputs.sources).push_back({file == "-" ? "<stdin>" : file, std::move(text)});
+  }
+  return inputs;
+}
+
+Status compile_files(const CompileSettings& settings, Stage stage, const std::string& output) {
+  for (const std::string& file : settings.files) {
+    if (std::error_code ignored; std::filesystem::is_regular_file(file, ignored) &&
+                                 std::filesystem::equivalent(file, output, ignored)) {
+      return Error(ErrorKind::Option, cat("the output would overwrite the input ", quote(file)));
+    }
+  }
+  if (stage == Stage::Cubin && output == "-" && ::isatty(STDOUT_FILENO) != 0) {
+    return Error(ErrorKind::Option, "a cubin is not text; name a file with -o");
+  }
+  const Inputs inputs = KIRC_TRY(read_inputs(settings));
+  const Compiled compiled = KIRC_TRY(compile(inputs.sources, inputs.options, stage));
+  show(compiled.diagnostics);
+  return write_file(output, compiled.output);
+}
+
+}  // namespace kirc::command

@@ -1,0 +1,32 @@
+#include "compiler/support/try.h"
+#include "kirc/files.h"
+#include "tools/kirc/commands.h"
+
+namespace kirc::command {
+namespace {
+
+Status format_file(const std::string& file, FormatMode mode) {
+  const Source source{file == "-" ? "<stdin>" : file, KIRC_TRY(read_file(file))};
+  const std::string formatted = KIRC_TRY(format(source));
+  if (mode == FormatMode::Print || (mode == FormatMode::Write && file == "-"))
+    return write_file("-", formatted);
+  if (formatted == source.text) return {};
+  if (mode == FormatMode::Write) return write_file(file, formatted);
+  return Error(ErrorKind::Input,
+               std::vector<Diagnostic>{{.message = "not in the standard layout; 'kirc fmt --write' mends it",
+                                        .file = source.name}});
+}
+
+}  // namespace
+
+Status format_files(const std::vector<std::string>& files, FormatMode mode) {
+  std::vector<Diagnostic> problems;
+  for (const std::string& file : files) {
+    if (const Status status = format_file(file, mode); !status) {
+      problems.insert(problems.end(), status.error().diagnostics.begin(), status.error().diagnostics.end());
+    }
+  }
+  return problems.empty() ? Status() : Error(ErrorKind::Input, std::move(problems));
+}
+
+}  // namespace kirc::command
