@@ -8,3 +8,6 @@ target_link_libraries(kirc_subcommands PRIVATE CLI11::CLI11 PNG::PNG)
 add_executable(kirc_command kirc/main.cpp)
 target_link_libraries(kirc_command PRIVATE kirc_subcommands kirc)
 set_target_properties(kirc_command PROPERTIES OUTPUT_NAME kirc)
+
+add_executable(kirc_timer bench/timer.cpp)
+target_link_libraries(kirc_timer PRIVATE kirc_subcommands kirc Threads::Threads)

@@ -156,7 +156,16 @@ llvm::Value* FunctionLowering::to_bits(llvm::ArrayRef<Value*> leaves) {
   llvm::Type* lane = leaves[0]->getType();
   if (leaves.size() == 1)
     return lane->isIntegerTy(1) ? builder_.CreateZExt(leaves[0], builder_.getInt8Ty()) : leaves[0];
-  Value* vector = llvm::UndefValue::get(llvm::FixedVectorType::get(lane, leaves.size()));
+  llvm::Type* type = llvm::FixedVectorType::get(lane, leaves.size());
+  // Lanes that came from one vector are that vector, which lets a product of pairs be fused.
+  Value* source = nullptr;
+  const auto is_lane_of_source = [&](const auto& entry) {
+    auto* taken = llvm::dyn_cast<llvm::ExtractElementInst>(entry.value());
+    if (taken != nullptr && entry.index() == 0) source = taken->getVectorOperand();
+    return taken != nullptr && taken->getVectorOperand() == source && taken->getIndexOperand() == builder_.getInt32(entry.index());
+  };
+  if (llvm::all_of(llvm::enumerate(leaves), is_lane_of_source) && source->getType() == type) return source;
+  Value* vector = llvm::UndefValue::get(type);
   for (uint32_t at = 0; at < leaves.size(); ++at)
     vector = builder_.CreateInsertElement(vector, leaves[at], builder_.getInt32(at));
   return vector;

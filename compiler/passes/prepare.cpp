@@ -48,6 +48,9 @@ llvm::BinaryOperator* lone_product(llvm::Value* value) {
 }  // namespace
 
 void fuse_multiply_add(llvm::Module& module) {
+  for (llvm::ExtractElementInst* lane : instructions_of<llvm::ExtractElementInst>(module)) {
+    if (lane->use_empty()) lane->eraseFromParent();
+  }
   std::vector<llvm::BinaryOperator*> sums = instructions_of<llvm::BinaryOperator>(module);
   std::erase_if(sums, [](auto* sum) {
     return sum->getOpcode() != llvm::Instruction::FAdd && sum->getOpcode() != llvm::Instruction::FSub;

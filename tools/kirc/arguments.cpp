@@ -29,6 +29,19 @@ std::vector<std::string_view> split_tuple(std::string_view text) {
   return members;
 }
 
+// The integers of `text`, such as 32,16 or 1024x1536.
+std::optional<std::vector<int64_t>> parse_extents(std::string_view text, char separator) {
+  std::vector<int64_t> extents;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data();; ++at) {
+    const auto [stop, error] = std::from_chars(at, end, extents.emplace_back());
+    if (error != std::errc() || extents.back() < 0 || (stop != end && *stop != separator))
+      return std::nullopt;
+    if (stop == end) return extents;
+    at = stop;
+  }
+}
+
 Result<HostArray> read_value(std::string_view text, const Type& element, int rank) {
   constexpr std::string_view zeros = "zeros:";
   if (text.starts_with(zeros)) {
@@ -51,16 +64,12 @@ ArrayArgument view_of(const HostArray& form, const Buffer& buffer) {
 
 }  // namespace
 
-std::optional<std::vector<int64_t>> parse_extents(std::string_view text, char separator) {
-  std::vector<int64_t> extents;
-  const char* const end = text.data() + text.size();
-  for (const char* at = text.data();; ++at) {
-    const auto [stop, error] = std::from_chars(at, end, extents.emplace_back());
-    if (error != std::errc() || extents.back() < 0 || (stop != end && *stop != separator))
-      return std::nullopt;
-    if (stop == end) return extents;
-    at = stop;
-  }
+Result<Dim3> parse_dim3(const std::string& text, std::string_view option) {
+  std::optional<std::vector<int64_t>> extents = parse_extents(text, ',');
+  if (!extents || extents->size() > 3)
+    return Error(ErrorKind::Option, cat(option, " takes X, X,Y or X,Y,Z, not ", quote(text)));
+  extents->resize(3, 1);
+  return Dim3{(*extents)[0], (*extents)[1], (*extents)[2]};
 }
 
 Result<Argument> Arguments::make(Device& device, const std::string& name, const Type& type,

@@ -31,7 +31,7 @@ class Arguments {
   std::map<std::string, Memory, std::less<>> memory_;
 };
 
-// The integers of `text`, such as 32,16 or 1024x1536.
-std::optional<std::vector<int64_t>> parse_extents(std::string_view text, char separator);
+// X, X,Y or X,Y,Z. `option` names it in the error.
+Result<Dim3> parse_dim3(const std::string& text, std::string_view option);
 
 }  // namespace kirc::command

@@ -151,7 +151,7 @@ int run_command(std::span<const std::string> arguments) {
   add_compile_options(app, compile_settings);
   return dispatch(app, arguments, [&] {
     for (const std::string& word : words) {
-      const bool is_value = !compile_settings.files.empty() && word.find('=') < word.find_first_of("/.");
+      const bool is_value = word.find('=') < word.find_first_of("/.");
       (is_value ? settings.values : compile_settings.files).push_back(word);
     }
     return run_kernel(compile_settings, settings);

@@ -17,14 +17,6 @@ struct Save {
   bool is_picture() const { return file.ends_with(".png"); }
 };
 
-Result<Dim3> parse_dim3(const std::string& text, std::string_view option) {
-  std::optional<std::vector<int64_t>> extents = parse_extents(text, ',');
-  if (!extents || extents->size() > 3)
-    return Error(ErrorKind::Option, cat(option, " takes X, X,Y or X,Y,Z, not ", quote(text)));
-  extents->resize(3, 1);
-  return Dim3{(*extents)[0], (*extents)[1], (*extents)[2]};
-}
-
 // Before the run, so that its results are not lost to a slip.
 Result<Save> parse_save(const std::string& text) {
   const auto [array, file] = KIRC_TRY(split_assignment(text, "--save"));

@@ -115,7 +115,7 @@ class Legaliser {
         call_inline_ptx(builder_, text, result_type(builder_.getContext(), held), registers, effects);
     auto values = unpack_values(builder_, call);
     for (const auto& [value, type] : llvm::zip_equal(values, members))
-      value = builder_.CreateTruncOrBitCast(value, type);
+      value = is_half(type) ? builder_.CreateBitCast(value, type) : builder_.CreateTrunc(value, type);
     return values.empty() ? call : pack_values(builder_, values);
   }
 

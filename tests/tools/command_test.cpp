@@ -1,0 +1,114 @@
+#include <llvm/ADT/StringRef.h>
+
+#include "tests/support/helpers.h"
+
+namespace kirc::test {
+namespace {
+
+constexpr const char* saxpy = "examples/workloads/saxpy.kir";
+
+class Command : public testing::Test {
+ protected:
+  std::string file(const std::string& name, const std::string& content) const {
+    must(write_file(scratch_.file(name), content));
+    return scratch_.file(name);
+  }
+
+ private:
+  ScratchFolder scratch_ = must(ScratchFolder::create());
+};
+
+TEST_F(Command, AFailedCompileLeavesTheOutputAsItWas) {
+  const std::string output = file("out.ptx", "earlier");
+  EXPECT_EQ(run_kirc({file("bad.kir", "kernel k() { x }"), "-o", output}).status, 1);
+  EXPECT_EQ(must(read_file(output)), "earlier");
+  EXPECT_EQ(run_kirc({saxpy, "-o", output}).status, 0);
+  EXPECT_THAT(must(read_file(output)), HasSubstr(".visible .entry saxpy("));
+}
+
+TEST_F(Command, WritesThroughALinkAndKeepsPermissions) {
+  namespace fs = std::filesystem;
+  const std::string target = file("é target.ptx", "");
+  fs::permissions(target, fs::perms::owner_all);
+  fs::create_symlink("é target.ptx", target + ".link");
+  EXPECT_EQ(run_kirc({saxpy, "-o", target + ".link"}).status, 0);
+  EXPECT_THAT(must(read_file(target)), HasSubstr(".entry"));
+  EXPECT_EQ(fs::status(target).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(Command, ReportsAFailedWrite) {
+  const CommandResult result = run_kirc({saxpy, "-o", "/dev/full"});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.output, HasSubstr("No space left"));
+}
+
+TEST_F(Command, WillNotOverwriteItsInput) {
+  const std::string source = file("k.kir", "kernel k() {}");
+  EXPECT_EQ(run_kirc({source, "-o", source}).status, 2);
+  EXPECT_EQ(must(read_file(source)), "kernel k() {}");
+}
+
+TEST_F(Command, FormatsInPlace) {
+  const std::string source = file("k.kir", "kernel   k(){ }");
+  EXPECT_EQ(run_kirc({"fmt", "--check", source}).status, 1);
+  EXPECT_EQ(run_kirc({"fmt", "--write", source}).status, 0);
+  EXPECT_EQ(must(read_file(source)), "kernel k() {}\n");
+  EXPECT_EQ(run_kirc({"fmt", "--check", source}).status, 0);
+}
+
+TEST_F(Command, LinksKirFiles) {
+  const std::string user = file("a.kir", "extern fn twice(x: i32[:], on: bool) -> (i32, f32)\nkernel k(x: i32[::1]) { x[0], _ = twice(x[1:], true) }");
+  const std::string maker = file("b.kir", "export fn twice(x: i32[:], on: bool) -> (i32, f32) { return if on { 2 * x[-1] } else { 0 }, 1 }");
+  const std::vector<std::string> flags{"--device", "cpu", "--grid", "1", "--block", "1", "x=[0,3,21]", "--print", "x"};
+  const auto run = [&](std::vector<std::string> words) {
+    words.insert(words.end(), flags.begin(), flags.end());
+    return run_kirc(words).output;
+  };
+  EXPECT_EQ(run({"run", user, maker}), "x = [42, 3, 21]\n");
+  EXPECT_THAT(run({"run", user}), HasSubstr("no .kir file defines the extern function 'twice'"));
+  EXPECT_THAT(run({"run", user, file("c.kir", "export fn twice() {}")}), HasSubstr("another file gives 'twice' other types"));
+  EXPECT_THAT(run({"run", maker, maker}), HasSubstr("another file also defines 'twice'"));
+}
+
+TEST_F(Command, EveryHelpHasAnExample) {
+  for (const std::string command : {"--fastmath", "run", "fmt", "doctor", "builtins"}) {
+    const CommandResult result = run_kirc({command, "--help"});
+    EXPECT_EQ(result.status, 0);
+    EXPECT_THAT(result.output, HasSubstr("Example: kirc"));
+  }
+}
+
+TEST(Diagnostics, HaveColourOnlyWhenAskedFor) {
+  const Diagnostic diagnostic{Severity::Error, "wrong", "a.kir", 3, 5, 2, "\t\xE5\xAD\x97 = xy"};
+  EXPECT_EQ(render(diagnostic), "a.kir:3:5: error: wrong\n    3 |   \xE5\xAD\x97 = xy\n      |       ^~\n");
+  EXPECT_THAT(render(diagnostic, /*colour=*/true), HasSubstr("\033[1;31merror: "));
+}
+
+TEST(Docs, TheBuiltinReferenceIsCurrent) {
+  EXPECT_EQ(must(read_file("docs/builtins.md")), builtin_reference()) << "run: build/bin/kirc builtins > docs/builtins.md";
+}
+
+TEST(Docs, EveryKirExampleCompiles) {
+  std::vector<std::string> pages{"README.md"};
+  for (const auto& entry : std::filesystem::directory_iterator("docs")) pages.push_back(entry.path());
+  int examples = 0;
+  for (const std::string& page : pages) {
+    const std::string text = must(read_file(page));
+    for (llvm::StringRef rest = text; !(rest = rest.split("```kir\n").second).empty(); ++examples) {
+      EXPECT_EQ(error_of(compile_text(rest.split("```").first.str(), {.arch = "sm_90"})), "") << page;
+    }
+  }
+  EXPECT_GT(examples, 5);
+}
+
+TEST(Sources, AreInTheStandardLayout) {
+  for (const std::string folder : {"examples", "compiler/kir/library", "tests/files/language", "tests/files/checker"}) {
+    for (const std::string& path : kir_files_under(folder)) {
+      const std::string text = must(read_file(path));
+      EXPECT_EQ(must(format({path, text})), text);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kirc::test

@@ -1,0 +1,25 @@
+"""Compares kirc with Numba and CUDA C++, checking every output, and prints Markdown tables."""
+
+import argparse
+import importlib
+
+import common
+from numba import cuda
+
+PARTS = ("gpu", "compile", "cpu")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--workloads", nargs="+", choices=common.NAMES, default=common.NAMES, metavar="NAME")
+    settings = parser.parse_args()
+    for part in settings.parts:
+        if part == "gpu" and not cuda.is_available():
+            print("Kernel time is skipped: there is no GPU.")
+        else:
+            importlib.import_module(f"{part}_times").report(settings.workloads)
+
+
+if __name__ == "__main__":
+    main()
