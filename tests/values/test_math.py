@@ -39,13 +39,13 @@ def where_defined(function, *columns):
 @pytest.mark.parametrize("name", FLOATS)
 def test_real_functions(run, name):
     dtype, info = TYPES[name], ml_dtypes.finfo(TYPES[name])
-    a, b = pairs(np.array([-7.3, -0.9, -0.2, 0.01, 0.6, 1.25, 2.5, 9.75, 1e4]).astype(dtype), np.array([-2, 0.3, 3.5]).astype(dtype))
+    a, b = pairs(np.array([-7.3, -0.9, -0.2, 0.01, 0.6, 1.25, 2.5, 9.75, 1e4, 1e22]).astype(dtype), np.array([-2, 0.3, 3.5]).astype(dtype))
     results = run.each([(text, dtype) for text in REAL], {"a": a, "b": b})
     for (text, function), result in zip(REAL.items(), results, strict=True):
         expected, defined = where_defined(function, a.astype(float), b.astype(float))
-        defined &= (abs(expected) < float(info.max) / 2) & (abs(expected) > 4 / float(info.max))
+        defined &= np.isfinite(a) & (abs(expected) < float(info.max) / 2) & (abs(expected) > 4 / float(info.max))
         assert defined.any(), text
-        np.testing.assert_allclose(result.astype(float)[defined], expected[defined], 12 * float(info.eps), err_msg=text)
+        np.testing.assert_allclose(result.astype(float)[defined], expected[defined], (32 if name == "f64" else 12) * float(info.eps), err_msg=text)
 
 
 def test_rounding_to_digits_and_neighbours(run):

@@ -30,7 +30,9 @@ def kir_path(name: str) -> Path:
 def twin_source(name: str) -> str:
     """One kernel of twins.cu, with the macros and device functions."""
     parts = (ROOT / "tools/bench/twins.cu").read_text().split("\n\n")
-    return "\n\n".join(p for p in parts if not p.startswith("KERNEL ") or p.startswith(f"KERNEL {name}("))
+    (kernel,) = (part for part in parts if part.startswith(f"KERNEL {name}("))
+    helpers = [p for p in parts if p.startswith("static ") and p.split("(")[0].split()[-1] + "(" in kernel]
+    return "\n\n".join([parts[0], *helpers, kernel])
 
 
 def output_of(*command: object) -> str:

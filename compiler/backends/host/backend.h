@@ -68,12 +68,8 @@ class Backend {
   bool has_unknown_access_ = false;
 };
 
-// What the names of hooks and of the math helpers start with.
+// What the names of the hooks start with.
 constexpr std::string_view hook_prefix = "kirc.hook.";
-
-// The value of an NVVM arithmetic intrinsic or of libdevice's inline PTX, as ordinary IR. Null for any other
-// call.
-llvm::Value* emulate_arithmetic(llvm::IRBuilder<>& builder, llvm::CallInst& call);
 
 // Compiles the module and loads it. Returns the code's owner, and the address of each wanted symbol.
 struct LoadedCode {

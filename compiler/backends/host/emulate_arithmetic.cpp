@@ -1,9 +1,9 @@
 // libdevice is built on PTX's arithmetic. An approximate instruction becomes the exact function here, so the
 // last bits of a result may differ from a GPU's; every other instruction gives the same bits.
 #include <llvm/ADT/StringSwitch.h>
-#include <llvm/IR/InlineAsm.h>
 
-#include "compiler/backends/host/backend.h"
+
+#include "compiler/backends/host/arithmetic.h"
 #include "compiler/backends/host/native_math.h"
 
 namespace kirc::host {
@@ -13,11 +13,18 @@ namespace id = llvm::Intrinsic;
 using llvm::StringRef;
 using llvm::Value;
 
+// PTX's min and max pass NaN over and put -0 below 0. LLVM's x86 code for minimumnum can lose the second rule.
+Value* extreme(llvm::IRBuilder<>& builder, bool wants_least, Value* a, Value* b) {
+  Value* a_is_negative = builder.CreateIsNeg(builder.CreateBitCast(a, builder.getIntNTy(a->getType()->getPrimitiveSizeInBits())));
+  Value* a_is_less = builder.CreateSelect(builder.CreateFCmpOEQ(a, b), a_is_negative, builder.CreateFCmpOLT(a, b));
+  Value* ordered = builder.CreateSelect(a_is_less, wants_least ? a : b, wants_least ? b : a);
+  return builder.CreateSelect(builder.CreateFCmpUNO(a, a), b, builder.CreateSelect(builder.CreateFCmpUNO(b, b), a, ordered));
+}
+
 class Emulator {
  public:
-  // `name` is an instruction with its modifiers, such as "add.rz.ftz.f".
-  Emulator(llvm::IRBuilder<>& builder, llvm::CallInst& call, StringRef name)
-      : builder_(builder), type_(call.getType()), operands_(call.args()) {
+  Emulator(llvm::IRBuilder<>& builder, StringRef name, llvm::Type* type, llvm::ArrayRef<Value*> operands)
+      : builder_(builder), type_(type), operands_(operands) {
     name.split(parts_, '.');
     for (const auto& [mode, text] : llvm::enumerate(std::array{"rn", "rz", "rm", "rp"})) {
       if (has(text)) rounding_ = static_cast<Rounding>(mode);
@@ -93,11 +100,11 @@ class Emulator {
                                     type_);
     }
     if (name == "saturate")
-      return builder_.CreateMinimumNum(builder_.CreateMaximumNum(x, number(0)), number(1));
+      return extreme(builder_, true, extreme(builder_, false, x, number(0)), number(1));
+ if (name == "fmin" || name == "fmax") return extreme(builder_, name == "fmin", x, operands_[1]);
     const id::ID function = llvm::StringSwitch<id::ID>(name)
                                 .Case("fabs", id::fabs)
-                                .Case("fmin", id::minimumnum)
-                                .Case("fmax", id::maximumnum)
+                                
                                 .Case("floor", id::floor)
                                 .Case("ceil", id::ceil)
                                 .Case("trunc", id::trunc)
@@ -207,14 +214,13 @@ Value* emulate_arithmetic(llvm::IRBuilder<>& builder, llvm::CallInst& call) {
   const llvm::SmallVector<Value*> operands(call.args());
   if (call.getIntrinsicID() == id::fma && call.getType()->getScalarType()->is16bitFPTy())
     return half_fma(builder, call.getType(), operands);
-  StringRef name = call.getCalledOperand()->getName();
-  if (const auto* inline_ptx = llvm::dyn_cast<llvm::InlineAsm>(call.getCalledOperand())) {
-    const StringRef text = inline_ptx->getAsmString().trim("{}; \t\n");
-    if (text.contains(';')) return nullptr;
-    name = text.take_until([](char c) { return c == ' ' || c == '\t'; });
-  } else if (!name.consume_front("llvm.nvvm.")) {
-    return nullptr;
+  const id::ID which = call.getIntrinsicID();
+  if (llvm::is_contained({id::minimumnum, id::minnum, id::maximumnum, id::maxnum}, which)) {
+    return extreme(builder, which == id::minimumnum || which == id::minnum, operands[0], operands[1]);
   }
+  if (call.isInlineAsm()) return emulate_inline_ptx(builder, call);
+  StringRef name = call.getCalledOperand()->getName();
+  if (!name.consume_front("llvm.nvvm.")) return nullptr;
   if (name == "lohi.i2d") {
     Value* high = builder.CreateShl(builder.CreateZExt(operands[1], builder.getInt64Ty()), 32);
     return builder.CreateBitCast(
@@ -227,7 +233,11 @@ Value* emulate_arithmetic(llvm::IRBuilder<>& builder, llvm::CallInst& call) {
     };
     return builder.CreateMul(low(operands[0]), low(operands[1]));
   }
-  return operands.empty() ? nullptr : Emulator(builder, call, name).run();
+  return operands.empty() ? nullptr : emulate_instruction(builder, name, call.getType(), operands);
+}
+
+Value* emulate_instruction(llvm::IRBuilder<>& builder, StringRef name, llvm::Type* type, llvm::ArrayRef<Value*> operands) {
+  return Emulator(builder, name, type, operands).run();
 }
 
 }  // namespace kirc::host

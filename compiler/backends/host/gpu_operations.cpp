@@ -1,6 +1,7 @@
 // What only a GPU has becomes a read of the thread's state or a call of a hook.
 #include <llvm/ADT/StringSwitch.h>
 
+#include "compiler/backends/host/arithmetic.h"
 #include "compiler/backends/host/backend.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/text.h"
