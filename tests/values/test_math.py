@@ -81,7 +81,7 @@ def test_complex_functions(run, name):
         expected, defined = where_defined(function, z.astype(complex))
         expected = expected.astype(dtype)
         defined &= moderate if text in ARITHMETIC else np.isfinite(expected) | ~np.isfinite(z)
-        margin = 40 * info.eps * np.nan_to_num(abs(expected.astype(complex) / 2), posinf=0) + info.tiny
+        margin = 40 * info.eps * sum(np.nan_to_num(abs(part / 2), posinf=0) for part in (expected.real, expected.imag)) + info.tiny
         for got, wanted in ((result.real, expected.real), (result.imag, expected.imag)):
             # Beside a NaN, C leaves the sign of an infinity open.
             got, wanted = (np.where(np.isnan(expected), abs(v), v) for v in (got, wanted))

@@ -7,6 +7,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "compiler/backends/nvptx/workarounds.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 
@@ -37,6 +38,9 @@ Result<std::string> emit_ptx(Unit& unit) {
   if (version != unit.target.min_ptx)
     unit.machine = create_nvptx_machine(unit.target, version, unit.options.opt_level);
 
+  mask_wide_shift_counts(*unit.module);
+  // ptxas may still inline the functions that are left.
+  keep_nan_from_min(*unit.module, /*constants_are_final=*/llvm::all_of(*unit.module, [](const llvm::Function& function) { return function.isDeclaration() || function.use_empty(); }));
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
   {
@@ -49,7 +53,7 @@ Result<std::string> emit_ptx(Unit& unit) {
   }
   if (!unit.llvm_errors.empty())
     return Error(ErrorKind::Internal, "internal error: " + join(unit.llvm_errors, "\n"));
-  return std::string(ptx);
+  return protect_narrow_stores(ptx.str());
 }
 
 }  // namespace kirc

@@ -121,9 +121,11 @@ class Legaliser {
 
   // One pure PTX instruction that gives a value of the instruction's type.
   Value* operation(std::string text, llvm::ArrayRef<Value*> operands) {
-    text += " $0";
+    // The `mov` is for the reason given at protect_narrow_stores.
+    const bool needs_move = type_->is16bitFPTy();
+    text += needs_move ? " %bits" : " $0";
     for (size_t at = 1; at <= operands.size(); ++at) text += cat(", $", at);
-    return inline_ptx(text + ';', type_, operands, AsmEffects::None);
+    return inline_ptx(needs_move ? cat("{ .reg .b16 %bits; ", text, "; mov.b16 $0, %bits; }") : text + ';', type_, operands, AsmEffects::None);
   }
 
   Value* call(std::string_view name, llvm::Type* result, llvm::ArrayRef<Value*> arguments) {

@@ -3,6 +3,7 @@
 #include <llvm/IR/Module.h>
 
 #include "compiler/backends/nvptx/nvptx.h"
+#include "compiler/backends/nvptx/workarounds.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
@@ -12,6 +13,7 @@ namespace kirc {
 
 Result<std::string> to_nvvm_ir(Unit& unit) {
   KIRC_CHECK(lowest_ptx_version(unit));  // libNVVM picks the version, but the same limits hold
+  keep_nan_from_min(*unit.module, /*constants_are_final=*/false);
   legalise_for_nvvm(*unit.module, unit.target, unit.options.fastmath);
   KIRC_CHECK(unit.verify());
   return print_nvvm_ir(*unit.module, unit.sources);
