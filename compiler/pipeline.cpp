@@ -42,7 +42,8 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
   if (stage == Stage::Kir)
     return join(checked.files, "\n", [&](const auto& file) { return kir::print(*file, unit.sources); });
 
-  lower(*checked.program, unit.sources, {unit.target, options.fastmath, options.bounds_check}, *unit.module);
+  const BoundsChecks checks = options.bounds_check ? BoundsChecks::All : BoundsChecks::None;
+  lower(*checked.program, unit.sources, {unit.target, options.fastmath, checks}, *unit.module);
   KIRC_CHECK(unit.verify());
   if (stage == Stage::Llvm) return unit.drop_locations(), to_text(*unit.module);
 
@@ -70,8 +71,9 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
                                                          const host::Hooks& hooks, bool checked) {
   const CompileOptions& options = unit.options;
   const kir::CheckedSources front = KIRC_TRY(read_sources(sources, unit));
-  lower(*front.program, unit.sources,
-        {unit.target, options.fastmath, options.bounds_check || checked, checked}, *unit.module);
+  const BoundsChecks checks =
+      options.bounds_check || checked ? BoundsChecks::All : BoundsChecks::ExceptOnArguments;
+  lower(*front.program, unit.sources, {unit.target, options.fastmath, checks, checked}, *unit.module);
   KIRC_CHECK(unit.verify());
   prepare(unit, /*for_checker=*/checked);
   const Libdevice libdevice = KIRC_TRY(open_libdevice(unit));

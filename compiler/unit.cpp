@@ -44,7 +44,7 @@ Status Unit::verify() const {
   return Error(ErrorKind::Internal, "internal error: " + problems);
 }
 
-void Unit::drop_locations() {
+void Unit::drop_locations() const {
   if (!options.lineinfo) llvm::StripDebugInfo(*module);
 }
 

@@ -33,7 +33,7 @@ struct Unit {
   // An internal error when the module is not valid IR, or when LLVM has reported one.
   Status verify() const;
   // Drops the debug locations, unless the options ask for line information.
-  void drop_locations();
+  void drop_locations() const;
 };
 
 }  // namespace kirc

@@ -47,11 +47,12 @@ Finding examine_driver(const cuda::LoadedDriver& driver) {
   return finding;
 }
 
-// The variable that a broken component came from, if it came from one.
+// Does away with the setting that `text` starts with, if it starts with one.
 std::string unset_command(std::string_view text) {
   const std::string_view word = text.substr(0, text.find(' '));
   const bool is_variable =
       word.starts_with("KIRC_") || word.starts_with("NUMBAPRO_") || word.starts_with("CUDA_");
+  if (word.starts_with("--")) return cat("kirc doctor  # without ", word);
   return is_variable ? cat("unset ", word) : "";
 }
 

@@ -72,7 +72,7 @@ constexpr auto math = std::to_array<Builtin>({
   {"ceil", unary, floats, Intrinsic{"llvm.ceil"}, "Rounds up."},
   {"trunc", unary, floats, Intrinsic{"llvm.trunc"}, "Rounds toward zero."},
   {"round", unary, floats, Intrinsic{"llvm.roundeven"}, "Rounds to the nearest integer, or to `digits` decimals. Ties go to even."},
-  {"round", "(x: T, digits: int) -> T", floats, Library{"round_to_digits"}},
+  {"round", "(x: T, digits: index) -> T", floats, Library{"round_to_digits"}},
   {"fabs", unary, floats, Intrinsic{"llvm.fabs"}, "The absolute value."},
   {"copysign", binary, floats, Intrinsic{"llvm.copysign"}, "`x` with the sign of `y`."},
   {"fma", "(x: T, y: T, z: T) -> T", floats, Special::Fma, "`x * y + z`, rounded once."},

@@ -18,9 +18,22 @@ bool is_whole(const Subscript& subscript) {
 
 // Going from the slowest axis to the fastest: indices, then one slice without a step, then whole axes.
 template <class Iterator>
-bool stays_contiguous(Iterator first, Iterator last) {
+bool stays_contiguous(Iterator first, const Iterator& last) {
   first = std::find_if(first, last, [](const Subscript& subscript) { return subscript.is_slice; });
   return is_unit_step(*first) && std::all_of(first + 1, last, is_whole);
+}
+
+// Null unless it is a constant array, and every index is constant and in bounds.
+const Number* constant_element(const Variable& array, const std::vector<Subscript>& subscripts) {
+  if (array.kind != VariableKind::ConstantArray) return nullptr;
+  Integer offset = 0;
+  for (size_t axis = 0; axis < subscripts.size(); ++axis) {
+    const Integer extent = array.type->array.extents[axis];
+    const Integer index = subscripts[axis].start->integer().value_or(extent);
+    if (index < -extent || index >= extent) return nullptr;
+    offset = (offset * extent) + (index < 0 ? index + extent : index);
+  }
+  return &array.elements[static_cast<size_t>(offset)];
 }
 
 std::string member_names(TypeRef type, std::string_view name, std::vector<std::string_view> more = {}) {
@@ -35,6 +48,7 @@ std::string member_names(TypeRef type, std::string_view name, std::vector<std::s
 const Expr* Checker::check_index(const syntax::Index& index, Span span) {
   const Expr* base = check(*index.base);
   std::vector<Subscript> subscripts;
+  subscripts.reserve(index.subscripts.size());
   bool failed = base->is_error();
   const auto bound = [&](const syntax::Expr* expr) {
     const Expr* checked = expr != nullptr ? check_integer(*expr, "an index") : nullptr;
@@ -71,10 +85,14 @@ const Expr* Checker::index_array(const Expr* array, std::vector<Subscript> subsc
     const int64_t extent = form.extents[axis];
     if (is_whole(subscript)) view.extents.push_back(extent);
     const std::optional<Integer> at = subscript.is_slice ? std::nullopt : subscript.start->integer();
-    if (at && (*at < -extent || *at >= extent) && !context_.site) {
+    if (at && (*at < -extent || *at >= extent) && !context_.site && !context_.is_dead) {
       reporter_.warning(subscript.start->span, cat("index ", to_text(Number(*at)),
                                                    " is out of bounds for an axis of extent ", extent));
     }
+  }
+  if (const auto* table = array->as<Read>(); view.rank == 0 && context_.in_constant && table != nullptr) {
+    if (const Number* element = constant_element(*table->variable, subscripts))
+      return make(array->type->element, span, Constant{*element});
   }
   if (view.rank == 0) return make(array->type->element, span, Index{array, std::move(subscripts)});
   if ((form.layout == Layout::C && stays_contiguous(subscripts.begin(), subscripts.end())) ||
@@ -235,17 +253,35 @@ const Expr* Checker::check_view(const Expr* base, TypeRef type, Span span) {
 }
 
 const Expr* Checker::check_reshape(const Expr* array, SyntaxList extents, Span span) {
-  if (extents.size() == 1 && extents[0]->as<syntax::Tuple>() != nullptr)
-    extents = extents[0]->as<syntax::Tuple>()->elements;
+  ExprList given;
+  given.reserve(extents.size());
+  for (const syntax::Expr* written : extents) given.push_back(check(*written, index_type()));
+  if (given.size() == 1 && given[0]->type->is(TypeKind::Tuple)) {
+    if (const auto* tuple = given[0]->as<Aggregate>()) return reshape(array, tuple->members, span);
+    // In order: the array, then the shape.
+    const Variable* held = new_variable("", array->type, VariableKind::Let, span);
+    const Variable* shape = new_variable("", given[0]->type, VariableKind::Let, span);
+    ExprList members(shape->type->members.size());
+    for (int at = 0; at < std::ssize(members); ++at) members[at] = extract(read(shape, span), at, span);
+    const Expr* result = reshape(read(held, array->span), members, span);
+    return make(result->type, span,
+                Bind{held, array, make(result->type, span, Bind{shape, given[0], result})});
+  }
+  return reshape(array, given, span);
+}
+
+const Expr* Checker::reshape(const Expr* array, const ExprList& extents, Span span) {
   if (array->type->array.layout != Layout::C)
     return fail(span, cat("only an array in C order can be reshaped, not ", array->type->name));
   if (extents.empty() || extents.size() > max_rank)
     return fail(span, cat("reshape takes 1 to ", max_rank, " extents"));
   ArrayQuery node{ArrayOp::Reshape, array};
   bool has_inferred = false;
-  for (const syntax::Expr* written : extents) {
-    const Expr* extent = convert(check_integer(*written, "an extent"), index_type());
-    if (extent->is_error()) return extent;
+  for (const Expr* written : extents) {
+    if (written->is_error()) return written;
+    if (!written->type->is_integer())
+      return fail(written->span, cat("an extent must be an integer, not ", written->type->name));
+    const Expr* extent = convert(settle(written), index_type());
     const std::optional<Integer> value = extent->integer();
     if (value && *value < 0 && (*value != -1 || std::exchange(has_inferred, true))) {
       return fail(written->span, "an extent cannot be negative; one may be -1, for what the others leave");

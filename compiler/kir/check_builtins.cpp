@@ -33,7 +33,9 @@ std::optional<int> printed_values(TypeRef type) {
 }  // namespace
 
 void Checker::require_sm(int sm, std::string_view feature, Span span) {
-  if (target_.sm >= sm || context_.site || !too_new_.emplace(context_.function, feature).second) return;
+  if (target_.sm >= sm || context_.site || context_.is_dead ||
+      !too_new_.emplace(context_.function, feature).second)
+    return;
   error(span, cat(feature, " needs sm_", sm, " or later, and the target is ", target_.name,
                   "; compile with --arch sm_", sm));
 }
@@ -180,8 +182,8 @@ const Expr* Checker::builtin_argument(const SignatureParameter& parameter, TypeR
   const TypeRef type = signature_type(parameter.type, generic, span);
   if (parameter.type == "int") {
     const std::optional<Integer> value = argument->integer();
-    if (value &&
-        (*value < std::numeric_limits<int32_t>::min() || *value > std::numeric_limits<uint32_t>::max())) {
+    if (value && (*value < std::numeric_limits<int32_t>::min() ||
+                  *value > Integer{std::numeric_limits<uint32_t>::max()})) {
       return fail(span, cat(quote(parameter.name), " does not fit in 32 bits"));
     }
   }

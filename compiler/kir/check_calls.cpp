@@ -67,10 +67,8 @@ const Expr* Checker::call_function(Function& callee, const syntax::Call& call, S
 
 const Expr* Checker::check_conversion(TypeRef type, const syntax::Expr& argument, Span span) {
   const TypeRef lane = type->lane();
-  // The type is no context for what is converted: f32(7 // 2) and i32(2.5) compute first.
-  const std::optional<TypeKind> kind = literal_kind(argument);
-  const bool same_kind = kind && types_.of(*kind)->is_integer() == lane->is_integer() && !lane->is_complex();
-  const Expr* value = check(argument, same_kind ? lane : nullptr);
+  // The type is no context for what is converted: u8((1 << n) % 7) computes in i64. Only u64 holds more.
+  const Expr* value = check(argument, lane->scalar == Scalar::U64 ? lane : nullptr);
   const TypeRef from = value->type;
   if (value->is_error()) return value;
   if (from->is(TypeKind::Vector) && type->is(TypeKind::Vector) &&

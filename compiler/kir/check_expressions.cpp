@@ -106,14 +106,16 @@ std::optional<TypeKind> Checker::find_literal_kind(const syntax::Expr& expr) {
 }
 
 // Checks operands that must agree, so that those made of literals learn the type of the others.
-Checker::ExprList Checker::check_together(SyntaxList operands, TypeRef hint) {
+Checker::ExprList Checker::check_together(SyntaxList operands, TypeRef hint, const syntax::Expr* dead) {
   if (const std::optional<TypeKind> kind = joint_literal_kind(operands)) hint = default_type(*kind, hint);
   ExprList checked(operands.size());
   bool hint_is_firm = false;
   for (const bool literals : {false, true}) {
     for (size_t at = 0; at < operands.size(); ++at) {
       if (literal_kind(*operands[at]).has_value() != literals) continue;
+      const bool was_dead = std::exchange(context_.is_dead, context_.is_dead || operands[at] == dead);
       checked[at] = check(*operands[at], hint);
+      context_.is_dead = was_dead;
       if (!checked[at]->type->is_literal() && !std::exchange(hint_is_firm, true)) hint = checked[at]->type;
     }
   }
@@ -133,7 +135,7 @@ TypeRef Checker::unify(ExprList& operands, Span span, std::string_view what) {
       type = types_.array(type->element,
                           {type->array.rank, layout, {}, type->array.unaligned || other->array.unaligned});
     } else if (type->is(TypeKind::Tuple)) {
-      if (other->is(TypeKind::Tuple) && settle(operands[0])->type != type) type = settle(operand)->type;
+      if (settle(operands[0])->type != operands[0]->type && settle(operand)->type == other) type = other;
     } else if (type != other && !other->is_literal()) {
       const bool convertible = type->is_scalar() && other->is_scalar();
       const TypeRef wider =
@@ -143,6 +145,8 @@ TypeRef Checker::unify(ExprList& operands, Span span, std::string_view what) {
           ->type;
     }
   }
+  if (type->is(TypeKind::Tuple) && type == operands[0]->type && type != operands.back()->type)
+    type = settle(operands[0])->type;
   for (const Expr*& operand : operands) {
     operand = coerce(operand, type);
     if (operand->is_error()) return operand->type;
@@ -196,7 +200,11 @@ const Expr* Checker::check_tuple(const syntax::Tuple& tuple, Span span, TypeRef 
 
 const Expr* Checker::check_conditional(const syntax::Conditional& node, Span span, TypeRef hint) {
   const Expr* condition = check_as(*node.condition, bool_type());
-  ExprList branches = check_together(std::array{node.then, node.otherwise}, hint);
+  // The branch that a constant condition rules out is checked for its type alone.
+  const syntax::Expr* untaken = is_always(condition, true)    ? node.otherwise
+                                : is_always(condition, false) ? node.then
+                                                              : nullptr;
+  ExprList branches = check_together(std::array{node.then, node.otherwise}, hint, untaken);
   if (hint != nullptr && hint->is(TypeKind::Tuple) && branches[0]->type->is(TypeKind::Tuple) &&
       std::ranges::none_of(hint->members,
                            [](const TypeMember& member) { return member.type->is(TypeKind::Void); })) {

@@ -1,4 +1,6 @@
 // Scopes, the names at the top of a file, and the library.
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "compiler/kir/checker_state.h"
@@ -88,8 +90,8 @@ void Checker::add_globals(const syntax::File& file, Globals& globals) {
 }
 
 std::optional<Checker::Symbol> Checker::lookup(std::string_view name, Span use) {
-  for (auto scope = context_.scopes.rbegin(); scope != context_.scopes.rend(); ++scope) {
-    if (const auto found = scope->find(name); found != scope->end()) return found->second;
+  for (const auto& scope : llvm::reverse(context_.scopes)) {
+    if (const auto found = scope.find(name); found != scope.end()) return found->second;
   }
   if (context_.generic != nullptr && name == "T_BYTES") {
     return Symbol{use, make(types_.of(TypeKind::IntLiteral), use, Constant{Integer{context_.generic->size}})};
@@ -152,9 +154,9 @@ const Expr* Checker::fail_unknown(std::string_view name, Span span) {
 
   // Nearer scopes come first, and each is sorted, so that a tie always falls the same way.
   std::vector<std::string_view> candidates;
-  for (auto scope = context_.scopes.rbegin(); scope != context_.scopes.rend(); ++scope) {
+  for (const auto& scope : llvm::reverse(context_.scopes)) {
     const auto first = static_cast<ptrdiff_t>(candidates.size());
-    for (const auto& [known, symbol] : *scope) candidates.push_back(known);
+    for (const auto& [known, symbol] : scope) candidates.push_back(known);
     std::sort(candidates.begin() + first, candidates.end());
   }
   for (const auto& [known, global] : *context_.globals) candidates.push_back(known);

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "compiler/kir/checker_state.h"
 
 namespace kirc::kir {
@@ -55,6 +57,7 @@ std::string_view library_function(BinaryOp op, TypeRef type) {
 }  // namespace
 
 const Expr* Checker::folded(const Result<Number>& value, TypeRef type, Span span) {
+  if (!value && context_.is_dead) return make(type, span, Constant{kir::convert(Integer{0}, type)});
   return value ? make(type, span, Constant{*value}) : fail(span, value.error().diagnostics[0].message);
 }
 
@@ -93,8 +96,17 @@ const Expr* Checker::check_binary(const syntax::Binary& node, Span span, TypeRef
       (node.op == BinaryOp::Power && literal_kind(*node.right) == TypeKind::IntLiteral)) {
     operands.push_back(check(*node.left, hint));
     operands.push_back(check_right_operand(node.op, *node.right, operands[0]));
+  } else if (node.op == BinaryOp::Power && literal_kind(*node.left) && !literal_kind(*node.right)) {
+    const Expr* exponent = check(*node.right, hint);
+    operands = {check(*node.left, exponent->type->is_integer() ? hint : exponent->type), exponent};
   } else {
     const std::array both{node.left, node.right};
+    // These mean something else on floats, so a float that waits for their result must not make them so.
+    const bool is_integer_operator = node.op == BinaryOp::FloorDivide || node.op == BinaryOp::Modulo ||
+                                     precedence(node.op) < Precedence::Shift;
+    if (is_integer_operator && hint != nullptr && !hint->lane()->is_integer() &&
+        joint_literal_kind(both) != TypeKind::FloatLiteral)
+      hint = nullptr;
     const bool divides_literals =
         node.op == BinaryOp::Divide && joint_literal_kind(both) == TypeKind::IntLiteral;
     operands = check_together(both, divides_literals ? default_type(TypeKind::FloatLiteral, hint) : hint);
@@ -167,10 +179,13 @@ const Expr* Checker::shift(BinaryOp op, const Expr* left, const Expr* right, Spa
     return fail(right->span, cat("a shift count must be an integer, not ", right->type->name));
   const std::optional<Integer> value = left->integer();
   const std::optional<Integer> count = right->integer();
-  if (count && *count < 0) return fail(right->span, "a shift count cannot be negative");
+  if (count && *count < 0 && !context_.is_dead) return fail(right->span, "a shift count cannot be negative");
   if (value && count) return folded(fold(op, *value, *count, left->type), left->type, op_span);
-  if (left->type->is_literal())
-    left = coerce(left, hint != nullptr && hint->is(TypeKind::Int) ? hint : index_type());
+  if (left->type->is_literal()) {
+    const TypeRef widest =
+        value > std::numeric_limits<int64_t>::max() ? types_.of(Scalar::U64) : index_type();
+    left = coerce(left, hint != nullptr && hint->is(TypeKind::Int) ? hint : widest);
+  }
   return make(left->type, op_span, Binary{op, left, settle(right)});
 }
 

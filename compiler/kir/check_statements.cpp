@@ -5,14 +5,9 @@
 namespace kirc::kir {
 namespace {
 
-bool is_always(const Expr* condition, bool value) {
-  const auto* constant = condition->as<Constant>();
-  return constant != nullptr && constant->value == Number(value);
-}
-
-const syntax::Expr& without_parentheses(const syntax::Expr& expr) {
-  const auto* wrapped = expr.as<syntax::Parenthesised>();
-  return wrapped != nullptr ? without_parentheses(*wrapped->inner) : expr;
+const syntax::Expr* without_parentheses(const syntax::Expr* expr) {
+  while (const auto* wrapped = expr->as<syntax::Parenthesised>()) expr = wrapped->inner;
+  return expr;
 }
 
 // An array on the left of `=` is filled, unless it is a variable or a part of one, which is rebound.
@@ -120,7 +115,7 @@ Checker::ExprList Checker::unpack(const Expr* value, size_t count, Span pattern,
 }
 
 void Checker::bind_pattern(const syntax::Expr& wrapped, const Expr* value, VariableKind kind, Block& out) {
-  const syntax::Expr& pattern = without_parentheses(wrapped);
+  const syntax::Expr& pattern = *without_parentheses(&wrapped);
   if (const auto* tuple = pattern.as<syntax::Tuple>()) {
     const ExprList members = unpack(value, tuple->elements.size(), pattern.span, out);
     for (size_t index = 0; index < members.size(); ++index)
@@ -136,7 +131,7 @@ void Checker::bind_pattern(const syntax::Expr& wrapped, const Expr* value, Varia
 
 // A place, or an Aggregate of targets. The target `_` has the type Void.
 const Expr* Checker::check_target(const syntax::Expr& wrapped) {
-  const syntax::Expr& target = without_parentheses(wrapped);
+  const syntax::Expr& target = *without_parentheses(&wrapped);
   if (const auto* tuple = target.as<syntax::Tuple>()) {
     Aggregate places;
     std::vector<TypeRef> types;
@@ -168,7 +163,8 @@ const Expr* Checker::check_target(const syntax::Expr& wrapped) {
 }
 
 void Checker::assign_to(const Expr* target, const Expr* value, Block& out) {
-  if (target->is_error() || value->is_error() || target->type->is(TypeKind::Void)) return;
+  if (target->is_error() || value->is_error()) return;
+  if (target->type->is(TypeKind::Void)) return out.push_back({target->span, Evaluate{settle(value)}});
   if (const auto* places = target->as<Aggregate>()) {
     // A literal member takes the type of its place before all are evaluated together.
     if (const auto* written = value->as<Aggregate>();
@@ -223,11 +219,17 @@ bool Checker::check(const syntax::Assign& assign, Span span, Block& out) {
 bool Checker::check(const syntax::If& statement, Span span, Block& out) {
   If checked;
   bool completes = statement.arms.back().condition != nullptr;
+  const bool was_dead = context_.is_dead;
   for (const syntax::Arm& arm : statement.arms) {
     Arm& next = checked.arms.emplace_back(
         Arm{arm.condition != nullptr ? check_as(*arm.condition, bool_type()) : nullptr});
+    const bool rest_is_dead =
+        context_.is_dead || (next.condition != nullptr && is_always(next.condition, true));
+    context_.is_dead |= next.condition != nullptr && is_always(next.condition, false);
     completes |= check_block(arm.body, next.body);
+    context_.is_dead = rest_is_dead;
   }
+  context_.is_dead = was_dead;
   out.push_back({span, std::move(checked)});
   return completes;
 }
@@ -247,7 +249,8 @@ Range Checker::check_range(const syntax::Call& call, Span span) {
   if (type->is_literal()) type = index_type();
   if (bounds.size() == 1) bounds.insert(bounds.begin(), make(type, span, Constant{Integer{0}}));
   if (bounds.size() == 2) bounds.push_back(make(type, span, Constant{Integer{1}}));
-  if (bounds[2]->integer() == 0) error(bounds[2]->span, "the step of a range cannot be 0");
+  if (bounds[2]->integer() == 0 && !context_.is_dead)
+    error(bounds[2]->span, "the step of a range cannot be 0");
   return {new_variable("", type, VariableKind::Counter, span), coerce(bounds[0], type),
           coerce(bounds[1], type), coerce(bounds[2], type)};
 }

@@ -51,6 +51,7 @@ class Checker {
     std::vector<std::unordered_map<std::string_view, Symbol>> scopes;
     std::vector<EnclosingLoop> loops;
     bool in_constant = false;
+    bool is_dead = false;       // under a constant condition that fails, where only types must be right
     std::optional<Span> site;   // in the library: the user's code that asked for this function
     TypeRef generic = nullptr;  // in the library, and in a builtin's signature: T
   };
@@ -126,10 +127,10 @@ class Checker {
   bool check(const syntax::Assert& statement, Span span, Block& out);
   bool check(const syntax::Evaluate& statement, Span span, Block& out);
   void declare_memory(const syntax::Declare& declare, const syntax::TypeExpr& type, Span span, Block& out);
-  void bind_pattern(const syntax::Expr& pattern, const Expr* value, VariableKind kind, Block& out);
+  void bind_pattern(const syntax::Expr& wrapped, const Expr* value, VariableKind kind, Block& out);
   ExprList unpack(const Expr* value, size_t count, Span pattern, Block& out);
   const Expr* hold(const Expr* value, Block& out);
-  const Expr* check_target(const syntax::Expr& target);
+  const Expr* check_target(const syntax::Expr& wrapped);
   void assign_to(const Expr* target, const Expr* value, Block& out);
   Range check_range(const syntax::Call& call, Span span);
   Range count_up_to(const Expr* stop);
@@ -138,7 +139,7 @@ class Checker {
   const Expr* check(const syntax::Expr& expr, TypeRef hint = nullptr);
   const Expr* check_as(const syntax::Expr& expr, TypeRef type) { return coerce(check(expr, type), type); }
   const Expr* check_integer(const syntax::Expr& expr, std::string_view what);
-  ExprList check_together(SyntaxList operands, TypeRef hint);
+  ExprList check_together(SyntaxList operands, TypeRef hint, const syntax::Expr* dead = nullptr);
   TypeRef unify(ExprList& operands, Span span, std::string_view what);
   std::optional<TypeKind> literal_kind(const syntax::Expr& expr);
   std::optional<TypeKind> find_literal_kind(const syntax::Expr& expr);
@@ -174,6 +175,7 @@ class Checker {
   const Expr* after(const Expr* evaluated, const Expr* result);
   const Expr* check_method(const syntax::Member& method, SyntaxList arguments, Span span);
   const Expr* check_view(const Expr* base, TypeRef type, Span span);
+  const Expr* reshape(const Expr* array, const ExprList& extents, Span span);
   const Expr* check_reshape(const Expr* array, SyntaxList extents, Span span);
 
   // check_calls.cpp

@@ -201,7 +201,7 @@ std::string to_text(const Number& number) {
 Result<Number> parse_number(const Token& token) {
   if (token.kind == TokenKind::Keyword) return Number(token.text == "true");
   std::string text(token.text);
-  std::erase_if(text, [](char c) { return c == '_' || c == 'j'; });
+  std::erase_if(text, [](char c) { return c == '_' || llvm::toLower(c) == 'j'; });
   if (token.kind == TokenKind::Integer) {
     llvm::APInt value;
     if (text.size() > literal_bits + 2 ||
@@ -285,7 +285,10 @@ std::optional<Number> fold_builtin(std::string_view name, std::span<const Number
     Number best = arguments[0];
     for (const Number& next : arguments) {
       const bool best_is_nan = compare(BinaryOp::NotEqual, best, best);
-      if (best_is_nan || compare(name == "min" ? BinaryOp::Less : BinaryOp::Greater, next, best)) best = next;
+      const auto* zero = std::get_if<double>(&next);
+      const bool wins_tie = next == best && zero != nullptr && std::signbit(*zero) == (name == "min");
+      if (best_is_nan || wins_tie || compare(name == "min" ? BinaryOp::Less : BinaryOp::Greater, next, best))
+        best = next;
     }
     return best;
   }

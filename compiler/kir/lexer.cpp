@@ -149,7 +149,7 @@ class Lexer {
       digits(10);
       kind = TokenKind::Float;
     }
-    if (peek() != 'j') return kind;
+    if (llvm::toLower(peek()) != 'j') return kind;
     ++at_;
     return TokenKind::Imaginary;
   }

@@ -98,7 +98,13 @@ class Flow {
                        if (holds_array(member->type)) add(member);
                      }
                    },
-                   [&](const Extract& node) { add(member_or_whole(node)); },
+                   [&](const Extract& node) {
+                     if (!node.base->type->is(TypeKind::Record) || whole_of(expr)->as<Index>() != nullptr)
+                       return add(member_or_whole(node));
+                     // A record is held by value, so a field lies in its variable or in a copy.
+                     const auto* holder = whole_of(expr)->as<Read>();
+                     found = {holder != nullptr ? holder->variable : &temporary_};
+                   },
                    [&](const Select& node) { add(node.base); },
                    [&](const Index& node) { add(node.array); },
                    [&](const ArrayQuery& node) { add(node.array); },
@@ -119,7 +125,7 @@ class Flow {
 
   // The members of a tuple share their origins, unless the tuple is written out right where it is taken
   // apart.
-  const Expr* member_or_whole(const Extract& node) {
+  static const Expr* member_or_whole(const Extract& node) {
     const Expr* base = node.base;
     if (const auto* read = base->as<Read>(); read != nullptr && read->variable->value != nullptr)
       base = read->variable->value;
@@ -173,8 +179,8 @@ class Flow {
     const auto* result = std::get_if<Return>(&statement.node);
     if (result == nullptr || result->value == nullptr || !holds_array(result->value->type)) return;
     for (const Variable* origin : origins(result->value)) {
-      const bool ends_here = origin->kind == VariableKind::Local || origin->type->is(TypeKind::Record);
-      if (origin->owner == &function && ends_here) {
+      const bool ends_here = origin->kind == VariableKind::Local || !holds_array(origin->type);
+      if (origin == &temporary_ || (origin->owner == &function && ends_here)) {
         reporter_.error(result->value->span, cat("cannot return a view of ", quote(origin->name),
                                                  ", which ends with this function"));
       }
@@ -197,6 +203,7 @@ class Flow {
   std::unordered_map<const Function*, Origins> returned_;
   std::unordered_map<const Function*, std::vector<const Call*>> calls_;
   std::set<std::pair<const Variable*, const Rule*>> required_;
+  const Variable temporary_{"<temporary>", program_.types.of(TypeKind::Void), VariableKind::Let};
   bool changed_ = false;
 };
 

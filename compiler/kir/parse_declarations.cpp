@@ -16,8 +16,8 @@ void Parser::parse_items() {
       item.node = Invalid{};
       recover(first);
       // What follows a broken declaration is most likely its body.
-      while (peek().kind != TokenKind::End && !(next_ > first && (at_item_start() || at("const") || at("@"))))
-        take();
+      const auto at_next_item = [&] { return next_ > first && (at_item_start() || at("const") || at("@")); };
+      while (peek().kind != TokenKind::End && !at_next_item()) take();
     }
     if (!item.name.text.empty()) file_.items.push_back(std::move(item));
   }

@@ -62,7 +62,7 @@ Declare Parser::parse_declare(Storage storage) {
     fail(peek().span, "a variable that changes is declared with 'var'");
   Declare declare{.storage = storage, .pattern = parse_pattern()};
   const bool is_memory = storage == Storage::Shared || storage == Storage::Local;
-  if (storage != Storage::Let && storage != Storage::Var && !declare.pattern->as<Reference>()) {
+  if (storage != Storage::Let && storage != Storage::Var && declare.pattern->as<Reference>() == nullptr) {
     fail(declare.pattern->span, "only 'let' and 'var' declare several names at once");
   }
   if (accept(":")) {

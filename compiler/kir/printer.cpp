@@ -10,6 +10,7 @@ namespace {
 using namespace syntax;
 
 Span span_of(const Expr* expr) { return expr->span; }
+Span span_of(const Stmt* statement) { return statement->span; }
 Span span_of(const auto& node) { return node.span; }
 
 class Printer {
@@ -199,17 +200,14 @@ class Printer {
     indent_ += 2;
     Gap gap = Gap::None;
     for (const auto& item : items) {
-      const auto& node = pointee(item);
-      start_line(node.span.begin, std::exchange(gap, Gap::AsWritten));
-      print(node);
-      printed(node.span);
+      start_line(span_of(item).begin, std::exchange(gap, Gap::AsWritten));
+      print(item);
+      printed(span_of(item));
     }
     indent_ -= 2;
     close(whole, "}", 2);
     printed(whole);
   }
-  static const Stmt& pointee(const Stmt* statement) { return *statement; }
-  static const Field& pointee(const Field& field) { return field; }
 
   void print(const Block& block) {
     out_ += " {";
@@ -218,15 +216,15 @@ class Printer {
     const bool outer = std::exchange(on_one_line_, true);
     for (const Stmt* statement : block.statements) {
       out_ += statement == block.statements.front() ? " " : "; ";
-      print(*statement);
+      print(statement);
     }
     on_one_line_ = outer;
     out_ += block.statements.empty() ? "}" : " }";
     printed(block.span);
   }
 
-  void print(const Stmt& statement) {
-    std::visit([&](const auto& node) { print(node); }, statement.node);
+  void print(const Stmt* statement) {
+    std::visit([this](const auto& node) { print(node); }, statement->node);
   }
 
   void print(const Declare& declare) {
@@ -374,7 +372,8 @@ class Printer {
 
   void print(const Member& member, Span) {
     print(member.base);
-    out_ += cat('.', member.name.text);
+    const auto* number = member.base->as<Literal>();
+    out_ += cat(number != nullptr && number->token.kind == TokenKind::Integer ? " ." : ".", member.name.text);
   }
 
   void print(const Asm& node, Span span) {

@@ -12,6 +12,11 @@ bool is_constant(const Expr* expr) {
   return expr->as<Constant>() != nullptr;
 }
 
+bool is_always(const Expr* condition, bool value) {
+  const auto* constant = condition->as<Constant>();
+  return constant != nullptr && constant->value == Number(value);
+}
+
 const Expr* whole_of(const Expr* expr) {
   if (const auto* member = expr->as<Extract>()) return whole_of(member->base);
   if (const auto* member = expr->as<Select>()) return whole_of(member->base);

@@ -240,6 +240,8 @@ struct Program {
 // A Constant, or an Aggregate of constants.
 bool is_constant(const Expr* expr);
 
+bool is_always(const Expr* condition, bool value);
+
 // The variable, array element or other value that `expr` is a member of, or `expr` itself.
 const Expr* whole_of(const Expr* expr);
 

@@ -80,6 +80,8 @@ class FunctionLowering {
   void for_each_scalar(const Place& place, llvm::function_ref<void(const Place&)> visit);
   Leaves load(const Place& place);
   void store(const Place& place, llvm::ArrayRef<Value*> leaves);
+  bool is_copied_in_place(const kir::Expr& value) const;
+  void copy(const Place& to, const Place* from);
   llvm::ArrayRef<Value*> member_leaves(TypeRef type, llvm::ArrayRef<Value*> leaves, size_t index) const;
   Value* to_bits(llvm::ArrayRef<Value*> leaves);
   Leaves from_bits(Value* bits, TypeRef type);
@@ -90,6 +92,7 @@ class FunctionLowering {
   Leaves declared_array(const kir::Variable& array);
   Value* multiply_offsets(Value* a, Value* b);
   Value* product(llvm::ArrayRef<Value*> factors);
+  bool checks_bounds(const kir::Expr& indexed) const;
   Value* lower_index(const kir::Expr& index, Value* extent, const kir::Expr& indexed, int axis);
   Value* slice_bound(const kir::Expr* bound, Value* extent, Value* backward, Value* missing);
   Value* wide_integer(const kir::Expr& expr);

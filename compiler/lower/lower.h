@@ -10,10 +10,18 @@ class Module;
 
 namespace kirc {
 
+enum class BoundsChecks : uint8_t {
+  None,
+  // For the CPU device. It guards every access itself, but only after the optimiser, which may drop or mangle
+  // code that it can see to be out of bounds. It cannot see that for a kernel's arguments.
+  ExceptOnArguments,
+  All,
+};
+
 struct LowerOptions {
   Target target;
   bool fastmath = false;
-  bool bounds_check = false;
+  BoundsChecks bounds_checks = BoundsChecks::None;
   bool for_checker = false;  // keep what the CPU device's checker needs to see
 };
 

@@ -76,6 +76,15 @@ std::string FunctionLowering::name_of(const kir::Expr& array) const {
   return quote(text.substr(0, std::min(longest, text.find('\n'))));
 }
 
+bool FunctionLowering::checks_bounds(const kir::Expr& indexed) const {
+  const BoundsChecks checks = module_.options().bounds_checks;
+  const auto* read = indexed.as<kir::Read>();
+  const bool is_argument = source_.kind == kir::FunctionKind::Kernel && read != nullptr &&
+                           read->variable->kind == kir::VariableKind::Parameter &&
+                           indexed.type->is(TypeKind::Array);
+  return checks == BoundsChecks::All || (checks == BoundsChecks::ExceptOnArguments && !is_argument);
+}
+
 // The index as an i64 from 0. `axis` is negative for a tuple or vector.
 llvm::Value* FunctionLowering::lower_index(const kir::Expr& index, Value* extent, const kir::Expr& indexed,
                                            int axis) {
@@ -85,8 +94,9 @@ llvm::Value* FunctionLowering::lower_index(const kir::Expr& index, Value* extent
     Value* is_negative = builder_.CreateIsNeg(given);
     wrapped = builder_.CreateSelect(is_negative, builder_.CreateAdd(given, extent), given);
   }
-  if (module_.options().bounds_check) {
-    fail_unless(builder_.CreateICmpULT(wrapped, extent), FailureKind::Index,
+  if (checks_bounds(indexed)) {
+    fail_unless(builder_.CreateICmpULT(wrapped, extent),
+                index.type->is_signed() ? FailureKind::Index : FailureKind::UnsignedIndex,
                 axis < 0 ? name_of(indexed) : cat("axis ", axis, " of ", name_of(indexed)), given, extent);
   }
   return wrapped;
@@ -186,7 +196,7 @@ Leaves FunctionLowering::reshape(const kir::ArrayQuery& query, const ArrayValue&
     shape[inferred - query.extents.begin()] =
         integer_division(kir::BinaryOp::FloorDivide, size, product(shape), module_.types().of(Scalar::U64));
   }
-  if (module_.options().bounds_check) {
+  if (checks_bounds(*query.array)) {
     Value* wanted = product(shape);
     fail_unless(builder_.CreateICmpULE(wanted, size), FailureKind::Reshape, name_of(*query.array), wanted,
                 size);

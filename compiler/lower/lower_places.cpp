@@ -4,6 +4,8 @@
 namespace kirc::lowering {
 namespace {
 
+constexpr int64_t max_unrolled_bytes = 256;
+
 // Whether it moves as one LLVM vector.
 bool is_wide(const Place& place) {
   return place.type->is(TypeKind::Vector) && !place.is_variable && place.type->size == place.type->alignment;
@@ -142,6 +144,45 @@ void FunctionLowering::store(const Place& place, llvm::ArrayRef<Value*> leaves) 
   });
 }
 
+// A large record goes from memory to memory, not through a leaf for each element.
+bool FunctionLowering::is_copied_in_place(const kir::Expr& value) const {
+  return value.type->is(TypeKind::Record) && value.type->size > max_unrolled_bytes &&
+         (has_place(value) || value.as<kir::Zero>() != nullptr);
+}
+
+// Without `from`, fills it with zeros. Padding is left alone.
+void FunctionLowering::copy(const Place& to, const Place* from) {
+  const TypeRef type = to.type;
+  const auto copy_part = [&](const auto& part_of) {
+    const Place source = from != nullptr ? part_of(*from) : Place();
+    copy(part_of(to), from != nullptr ? &source : nullptr);
+  };
+  if (type->is(TypeKind::Record)) {
+    for (size_t at = 0; at < type->members.size(); ++at)
+      copy_part([&](const Place& whole) { return member_of(whole, at); });
+  } else if (type->is(TypeKind::Array)) {
+    llvm::BasicBlock* before = builder_.GetInsertBlock();
+    llvm::BasicBlock* loop = new_block("copy");
+    builder_.CreateBr(loop);
+    start_block(loop);
+    llvm::PHINode* offset = builder_.CreatePHI(builder_.getInt64Ty(), 2);
+    copy_part([&](const Place& whole) {
+      return Place{type->element, builder_.CreateInBoundsPtrAdd(whole.address, offset),
+                   llvm::commonAlignment(whole.alignment, type->element->size)};
+    });
+    Value* next = builder_.CreateNUWAdd(offset, builder_.getInt64(type->element->size));
+    offset->addIncoming(builder_.getInt64(0), before);
+    offset->addIncoming(next, builder_.GetInsertBlock());
+    llvm::BasicBlock* done = new_block("copied");
+    builder_.CreateCondBr(builder_.CreateICmpULT(next, builder_.getInt64(type->size)), loop, done);
+    start_block(done);
+  } else {
+    store(to, from != nullptr
+                  ? load(*from)
+                  : Leaves(llvm::map_range(module_.leaf_types(type), llvm::Constant::getNullValue)));
+  }
+}
+
 // For any type but a record, whose members are reached through a place.
 llvm::ArrayRef<llvm::Value*> FunctionLowering::member_leaves(TypeRef type, llvm::ArrayRef<Value*> leaves,
                                                              size_t index) const {
@@ -162,7 +203,8 @@ llvm::Value* FunctionLowering::to_bits(llvm::ArrayRef<Value*> leaves) {
   const auto is_lane_of_source = [&](const auto& entry) {
     auto* taken = llvm::dyn_cast<llvm::ExtractElementInst>(entry.value());
     if (taken != nullptr && entry.index() == 0) source = taken->getVectorOperand();
-    return taken != nullptr && taken->getVectorOperand() == source && taken->getIndexOperand() == builder_.getInt32(entry.index());
+    return taken != nullptr && taken->getVectorOperand() == source &&
+           taken->getIndexOperand() == builder_.getInt32(entry.index());
   };
   if (llvm::all_of(llvm::enumerate(leaves), is_lane_of_source) && source->getType() == type) return source;
   Value* vector = llvm::UndefValue::get(type);

@@ -178,7 +178,7 @@ llvm::Function* ModuleLowering::declare(const kir::Function& function) {
   return lowered;
 }
 
-void ModuleLowering::add_attributes(const kir::Function& source, llvm::Function& function) const {
+void ModuleLowering::add_attributes(const kir::Function& source, llvm::Function& function) {
   const kir::Attributes& attributes = source.attributes;
   function.addFnAttr(llvm::Attribute::NoUnwind);
   function.addFnAttr(llvm::Attribute::Convergent);  // it may reach a barrier; LLVM drops this when it cannot

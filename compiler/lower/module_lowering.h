@@ -68,7 +68,7 @@ class ModuleLowering {
   void append_leaf_types(TypeRef type, bool in_record, LeafTypes& out) const;
   void append_abi(TypeRef type, llvm::SmallVectorImpl<AbiValue>& out) const;
   llvm::Function* declare(const kir::Function& function);
-  void add_attributes(const kir::Function& source, llvm::Function& function) const;
+  static void add_attributes(const kir::Function& source, llvm::Function& function);
   llvm::GlobalVariable* define_array(const kir::Variable& array);
   llvm::DIFile* debug_file(std::string_view name);
 

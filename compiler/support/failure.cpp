@@ -5,8 +5,10 @@
 namespace kirc {
 
 std::string describe_failure(FailureKind kind, std::string_view text, int64_t value, int64_t limit) {
-  if (kind == FailureKind::Index)
-    return cat("index ", value, " is out of bounds for ", text, ", whose extent is ", limit);
+  if (kind == FailureKind::Index || kind == FailureKind::UnsignedIndex) {
+    const std::string index = kind == FailureKind::Index ? cat(value) : cat(static_cast<uint64_t>(value));
+    return cat("index ", index, " is out of bounds for ", text, ", whose extent is ", limit);
+  }
   if (kind == FailureKind::Reshape)
     return cat("the new shape is out of bounds: it has ", value, " elements, and ", text, " has ", limit);
   return cat("assertion failed: ", text);

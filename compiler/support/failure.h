@@ -10,7 +10,7 @@
 
 namespace kirc {
 
-enum class FailureKind : uint8_t { None, Assertion, Index, Reshape };
+enum class FailureKind : uint8_t { None, Assertion, Index, UnsignedIndex, Reshape };
 
 std::string describe_failure(FailureKind kind, std::string_view text, int64_t value, int64_t limit);
 
@@ -20,8 +20,8 @@ std::string describe_thread(const Dim3& thread, const Dim3& block);
 // A module that can fail has these two globals. A host that stores the address of a FailureRecord in the
 // first gets the first failure written there; with any other host a failure is a CUDA assertion. The second,
 // an i32, is set by the first thread to fail, and the host clears it.
-constexpr std::string_view failure_record_symbol = "__kirc_failure_record";
-constexpr std::string_view failure_claim_symbol = "__kirc_failure_claimed";
+constexpr const char* failure_record_symbol = "__kirc_failure_record";
+constexpr const char* failure_claim_symbol = "__kirc_failure_claimed";
 
 struct FailureRecord {
   uint32_t kind;

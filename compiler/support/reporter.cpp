@@ -9,8 +9,8 @@ namespace kirc {
 void Reporter::report(Severity severity, Span span, std::string message) {
   last_was_kept_ = false;
   int& count = severity == Severity::Error ? errors_ : warnings_;
-  if (count > max_errors || !seen_.emplace(span.file, span.begin, message).second || ++count > max_errors)
-    return;
+  if (count > max_errors || !seen_.emplace(span.file, span.begin, message).second) return;
+  if (++count > max_errors) return;
   entries_.push_back({span, {sources_.diagnostic(severity, span, std::move(message))}});
   last_was_kept_ = true;
   if (const Position origin = sources_.origin(span); origin.column == 0) {

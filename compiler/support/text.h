@@ -57,6 +57,7 @@ KIRC_API std::string did_you_mean(std::string_view name, std::span<const std::st
 template <class Range, class Name>
 std::string did_you_mean(std::string_view name, const Range& items, Name name_of_item) {
   std::vector<std::string_view> candidates;
+  candidates.reserve(std::size(items));
   for (const auto& item : items) candidates.emplace_back(name_of_item(item));
   return did_you_mean(name, candidates);
 }

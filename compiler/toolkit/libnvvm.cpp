@@ -1,8 +1,10 @@
 #include "compiler/toolkit/libnvvm.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/StringRef.h>
+#include <llvm/Support/MemoryBuffer.h>
 
 #include <filesystem>
 
@@ -29,13 +31,25 @@ struct Api {
   int (*log)(Program, char*);
 };
 
+// The loader maps a file that was cut off, and the process dies on touching the missing part.
+bool is_cut_off(const std::string& path) {
+  const auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  Elf64_Ehdr header{};
+  if (!file || (*file)->getBufferSize() < sizeof header || !(*file)->getBuffer().starts_with(ELFMAG))
+    return false;
+  std::memcpy(&header, (*file)->getBufferStart(), sizeof header);
+  return header.e_shoff + (uint64_t{header.e_shnum} * header.e_shentsize) >
+         (*file)->getBufferSize();  // the table comes last
+}
+
 // The library stays loaded: it cannot be unloaded safely, and the next compile wants it.
 Result<Api> load(const Located& library) {
-  std::error_code ignored;
-  void* handle = ::dlopen(std::filesystem::absolute(library.path, ignored).c_str(), RTLD_NOW | RTLD_LOCAL);
   const auto unusable = [&](std::string_view why) {
     return Error(ErrorKind::Environment, cat(describe(library), " is not a usable libNVVM: ", why));
   };
+  if (is_cut_off(library.path)) return unusable("the file is cut off");
+  std::error_code ignored;
+  void* handle = ::dlopen(std::filesystem::absolute(library.path, ignored).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) return unusable(::dlerror());
   Api api{};
   const char* missing = nullptr;

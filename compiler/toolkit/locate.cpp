@@ -93,7 +93,7 @@ std::optional<fs::path> find_in_folder(Component component, const fs::path& fold
         component == Component::Libnvvm ? matches(folder, "libnvvm.so*") : std::vector{folder / "ptxas"};
   }
   const auto found = std::ranges::find_if(candidates, is_file);
-  return found == candidates.end() ? std::nullopt : std::optional(found->lexically_normal());
+  return found == candidates.end() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<fs::path> find_under(Component component, const fs::path& root, int sm) {
@@ -113,8 +113,10 @@ Result<Located> follow_setting(Component component, std::string_view setting, co
   std::optional<fs::path> found = find_under(component, folder, sm);
   // People point NUMBAPRO_CUDALIB at a toolkit's lib64, or CUDA_HOME at its bin.
   const fs::path last = (folder / "").parent_path().filename();
-  if (!found && names_toolkit && (last == "lib64" || last == "lib" || last == "bin"))
-    found = find_under(component, folder / "..", sm);
+  if (std::error_code ignored;
+      !found && names_toolkit && (last == "lib64" || last == "lib" || last == "bin")) {
+    found = find_under(component, fs::canonical(folder / "..", ignored), sm);
+  }
   if (found) return Located{found->string(), std::string(setting)};
   return Error(ErrorKind::Environment, cat(setting, " is ", quote(value), ", which ",
                                            exists(value) ? cat("holds no ", row.name) : "does not exist"))
@@ -125,7 +127,7 @@ Result<Located> follow_setting(Component component, std::string_view setting, co
 std::optional<fs::path> on_path(const Environment& environment, std::string_view program) {
   const std::string path = environment.get("PATH");
   for (const llvm::StringRef folder : llvm::split(path, ':')) {
-    if (const fs::path candidate = fs::path(folder.str()) / program; !folder.empty() && is_file(candidate))
+    if (fs::path candidate = fs::path(folder.str()) / program; !folder.empty() && is_file(candidate))
       return candidate;
   }
   return std::nullopt;

@@ -165,7 +165,7 @@ Result<std::string> take_header(std::string& content) {
   if (content.starts_with("PK")) return bad("it is an .npz archive; save each array with numpy.save");
   if (content.starts_with("\x80")) return bad("it is a pickle; save the array with numpy.save");
   if (!content.starts_with(magic)) return bad("it is not a .npy file");
-  const int version = content[magic.size()];
+  const int version = static_cast<unsigned char>(content[magic.size()]);
   if (content.size() > magic.size() && (version < 1 || version > 3))
     return bad(cat("it has version ", version, "; kirc reads 1 to 3"));
   const size_t start = magic.size() + 2 + (version == 1 ? 2 : 4);

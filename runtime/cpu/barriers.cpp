@@ -17,20 +17,25 @@ void check_convergence(Block& block, const Thread& first) {
   const bool is_grid_sync = execution.site(first.site).operation == Operation::GridSync;
   for (const Thread& other : block.threads) {
     const bool waits = other.activity == Activity::AtBarrier;
-    if (waits ? other.site == first.site : other.activity == Activity::Returned && !is_grid_sync) continue;
+    if (waits ? other.site == first.site : !went_round(other, first.site) && !is_grid_sync) continue;
     execution.findings.add({Fault::DivergentBarrier, first.site}, rank_of(first), [&] {
       const std::string message =
           cat("divergent barrier: ", describe(first), " waits here, but ", describe(other));
       if (waits) return Report{message + " waits at another barrier", other.site, "the other barrier"};
       if (is_grid_sync) return Report{message + " has ended; every thread must call grid_sync"};
-      return Report{message +
-                    " went past to the kernel's end; a thread that is to take no part must 'return'"};
+      return Report{message + " went round it; a thread that is to take no part must 'return' before it"};
     });
     return;
   }
 }
 
 }  // namespace
+
+bool went_round(const Thread& thread, SiteId meeting) {
+  const Execution& execution = execution_of(thread);
+  return execution.site(thread.exit).operation == Operation::LastLine ||
+         std::ranges::count(execution.site(meeting).later_returns, thread.exit) > 0;
+}
 
 uint32_t wait_at_barrier(Thread& thread, SiteId site, bool predicate) {
   Block& block = *thread.block;
@@ -52,7 +57,7 @@ void try_to_complete_barrier(Block& block) {
 }
 
 void release_barrier(Block& block) {
-  const Execution& execution = block.worker->execution;
+  Execution& execution = block.worker->execution;
   if (execution.options.check) execution.ordering.barrier(block);
   block.barrier_result = (std::exchange(block.at_barrier, 0) << 16) | std::exchange(block.predicates_held, 0);
   for (Thread& thread : block.threads) {

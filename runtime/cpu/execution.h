@@ -23,7 +23,7 @@ using host::SiteId;
 struct Execution;
 struct Worker;
 
-enum class Activity : uint8_t { Running, AtBarrier, InWarpOperation, Returned, RanToEnd };
+enum class Activity : uint8_t { Running, AtBarrier, InWarpOperation, Gone };
 
 struct LocalArray {
   ArrayId id;
@@ -43,7 +43,7 @@ struct Thread : host::ThreadState {
   Block* block = nullptr;
   uint32_t index = 0;
   Activity activity = Activity::Running;
-  bool reached_last_line = false;
+  SiteId exit = 0;                  // for the checker: where it left the kernel
   bool went_out_of_bounds = false;  // what it does after that is not worth reporting
   void* context = nullptr;          // to resume it
   std::byte* stack = nullptr;       // the lowest address
@@ -58,7 +58,7 @@ struct Thread : host::ThreadState {
   std::vector<LocalArray> locals;
   std::unique_ptr<ThreadOrder> order;  // for the checker
 
-  bool has_left() const { return activity >= Activity::Returned; }
+  bool has_left() const { return activity == Activity::Gone; }
 };
 
 struct Block {
@@ -159,6 +159,8 @@ uint64_t rank_of(const Thread& thread);
 
 // barriers.cpp
 uint32_t wait_at_barrier(Thread& thread, SiteId site, bool predicate);
+// Whether the thread passed a barrier or warp operation by, rather than returning before it.
+bool went_round(const Thread& thread, SiteId meeting);
 // Lets the threads go if all that remain have arrived; at a grid_sync, leaves that to the scheduler.
 void try_to_complete_barrier(Block& block);
 void release_barrier(Block& block);

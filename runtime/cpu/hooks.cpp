@@ -10,7 +10,8 @@ void after_atomic(Thread& thread, void* address, uint32_t changed_memory) {
   constexpr uint32_t full_patience = 1 << 16;
   constexpr uint32_t cost_of_no_change = full_patience / 16;
   Execution& execution = execution_of(thread);
-  if (execution.options.check) execution.ordering.acquire(thread, reinterpret_cast<uintptr_t>(address));
+  if (execution.options.check && address != nullptr)
+    execution.ordering.acquire(thread, reinterpret_cast<uintptr_t>(address));
   thread.block->worker->made_progress |= changed_memory != 0;
   thread.patience += changed_memory != 0 ? 1 : cost_of_no_change;
   if (thread.patience < full_patience) return;
@@ -70,7 +71,9 @@ void fail(Thread& thread, SiteId site, uint32_t failure_kind, const char* text, 
   thread.went_out_of_bounds = true;
 }
 
-void end_of_kernel(Thread& thread) { thread.reached_last_line = true; }
+void leave_kernel(Thread& thread, SiteId site) {
+  if (thread.exit == 0) thread.exit = site;
+}
 
 void abandon(Thread& thread, SiteId site) {
   const Operation why = execution_of(thread).site(site).operation;
@@ -115,7 +118,7 @@ const host::Hooks& hooks() {
       .overflow = [](SiteId site, int64_t left,
                      int64_t right) { guarded<overflow>(&current_thread(), site, left, right); },
       .fail = guarded<fail>,
-      .end_of_kernel = guarded<end_of_kernel>,
+      .leave_kernel = guarded<leave_kernel>,
       .abandon = guarded<abandon>,
   };
   return table;

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -28,8 +27,8 @@ struct Stamp {
   uint32_t site : 22;  // 0: no access
 };
 
-// For the address of each atomic, how many of its releases have been seen.
-using Knowledge = std::map<uintptr_t, uint64_t>;
+// A node in a graph that only grows. Knowing one is knowing all that it leads to. 0 is nothing.
+using Knowledge = uint32_t;
 
 // What one fence has put behind it.
 struct Fence {
@@ -40,7 +39,12 @@ struct Fence {
 struct ThreadOrder {
   std::array<Tick, host::warp_size>
       lanes{};  // the accesses of each lane before this tick are behind the thread
-  Knowledge knowledge;
+  Knowledge knowledge = 0;
+  // Kept apart, so that a thread which spins on one atomic adds nothing to the graph.
+  uintptr_t last_read = 0;
+  Knowledge from_last_read = 0;
+  uintptr_t last_released = 0;
+  Tick last_release_tick = 0;
   Fence block_fence;
   Fence device_fence;
 };
@@ -50,37 +54,41 @@ struct BlockOrder {
   Tick barrier_tick = 0;
   Tick grid_tick = 0;
   Tick first_fence_tick = ~Tick{0};
-  Knowledge knowledge;
+  Knowledge knowledge = 0;
 };
 
 class Ordering {
  public:
   bool is_before(const Stamp& earlier, const Thread& thread);  // inline, in execution.h
 
-  void barrier(Block& block) const;
-  static void sync_warp(Thread* warp, uint32_t lanes);
+  void barrier(Block& block);
+  void sync_warp(Thread* warp, uint32_t lanes);
   void fence(Thread& thread, bool whole_device);
   // Before a thread writes an atomic, and after it has read one.
   void release(Thread& thread, uintptr_t address);
   void acquire(Thread& thread, uintptr_t address);
 
  private:
+  struct Node {
+    uintptr_t address;  // of the atomic that was written; 0 when the node only joins others
+    std::array<Knowledge, 3> earlier;
+    uint64_t visited_in = 0;
+  };
   struct Release {
     Tick tick;  // accesses before this were released
-    uintptr_t address;
-    uint64_t number;
-    bool whole_device;
-  };
-  struct Atomic {
-    uint64_t releases = 0;
-    Knowledge knowledge;
+    Knowledge node;
   };
 
   bool was_released(const Stamp& earlier, const Thread& thread);
+  Knowledge join(Knowledge a, Knowledge b);
+  Knowledge all_known(ThreadOrder& thread);
+  void publish(const Thread& fencer, bool whole_device, Knowledge node);
 
   std::atomic<bool> has_fences_ = false;
   std::mutex mutex_;
-  std::unordered_map<uintptr_t, Atomic> atomics_;
+  std::vector<Node> nodes_{1};
+  uint64_t searches_ = 0;
+  std::unordered_map<uintptr_t, Knowledge> latest_;              // for each atomic
   std::unordered_map<uint64_t, std::vector<Release>> releases_;  // of a thread, or of a whole block
 };
 

@@ -82,21 +82,26 @@ class Scheduler {
     std::list<Block> spare;
     Idleness idle;
     bool wants_block = true;
+    size_t rounds = 0;  // since a block last came or went
     while (!execution_.stop.load(std::memory_order_relaxed)) {
       const bool took_block = wants_block && take_block(worker, resident, spare);
       if (resident.empty()) return;
+      rounds = took_block ? 0 : rounds + 1;
       // A block that is new to a waiting worker runs alone, or filling the device would take quadratic time.
       for (auto block = took_block ? std::prev(resident.end()) : resident.begin(); block != resident.end();) {
         const auto next = std::next(block);
         if (advance(*block)) {
           spare.splice(spare.end(), resident, block);
           if (!resident.empty()) --extra_blocks_;
+          rounds = 0;
         }
         block = next;
       }
       const bool progressed = std::exchange(worker.made_progress, false);
       idle.has_news |= progressed;
-      wants_block = resident.empty() || !progressed || resident.back().awaited_grid_sync;
+      // Threads may also write as they wait, so busy blocks get company too, but ever more slowly.
+      wants_block =
+          resident.empty() || !progressed || resident.back().awaited_grid_sync || rounds > resident.size();
       if (resident.empty() || progressed || took_block) continue;
       if (is_deadlocked(resident, idle)) return report_deadlock(resident.front());
       std::this_thread::yield();

@@ -54,7 +54,7 @@ void switch_to(void* context, void* message) {
 
 void leave(Thread& thread) {
   Block& block = *thread.block;
-  thread.activity = thread.reached_last_line ? Activity::RanToEnd : Activity::Returned;
+  thread.activity = Activity::Gone;
   ++block.left;
   block.worker->made_progress = true;
   if (block.in_warp_operations > 0) retry_warp_operations(thread);
@@ -125,7 +125,8 @@ void begin_block(Block& block, uint64_t number) {
   for (Thread& thread : block.threads) {
     thread.ctaid = place;
     thread.activity = Activity::Running;
-    thread.reached_last_line = thread.went_out_of_bounds = false;
+    thread.exit = 0;
+    thread.went_out_of_bounds = false;
     thread.patience = 0;
     thread.watch = {};
     thread.locals.clear();

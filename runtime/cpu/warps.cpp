@@ -29,7 +29,7 @@ void check_participants(Thread& waiter, uint32_t lanes) {
                     cat(" is one of the lanes ", mask_text(lanes), ", and a matrix operation needs all 32"));
   }
   for (uint32_t absent = waiter.mask & existing_lanes(waiter) & ~lanes; absent != 0; absent &= absent - 1) {
-    if (warp[std::countr_zero(absent)].activity != Activity::RanToEnd) continue;
+    if (!went_round(warp[std::countr_zero(absent)], waiter.site)) continue;
     return mismatch(warp[std::countr_zero(lanes)],
                     cat(" names the lanes ", mask_text(waiter.mask), ", but lane ", std::countr_zero(absent),
                         " never made this call"));
@@ -66,7 +66,7 @@ void try_to_complete(Thread& waiter) {
   }
   if (execution_of(waiter).options.check) {
     check_participants(waiter, lanes);
-    if (operation == Operation::SyncWarp) Ordering::sync_warp(warp, lanes);
+    if (operation == Operation::SyncWarp) execution_of(waiter).ordering.sync_warp(warp, lanes);
   }
   compute_warp_results(operation, warp, lanes);
   release(warp, lanes);

@@ -51,7 +51,7 @@ class Context {
 };
 
 // Loads PTX, linking it with `options.link` first if there are any.
-Result<std::unique_ptr<Module>> load_module(std::shared_ptr<const Context> context, Compiled compiled,
+Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<const Context>& context, Compiled compiled,
                                             std::span<const Source> sources, const CompileOptions& options);
 
 }  // namespace kirc::cuda

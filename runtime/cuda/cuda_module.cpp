@@ -93,14 +93,14 @@ class CudaModule final : public Module {
   // Gives a module that can fail somewhere to say so. Host memory stays readable after a trap.
   Status watch_failures(std::span<const Source> sources) {
     Address pointer = 0;
-    if (api_.get_global(&pointer, nullptr, handle_, failure_record_symbol.data()) != Success) return {};
+    if (api_.get_global(&pointer, nullptr, handle_, failure_record_symbol) != Success) return {};
     for (const Source& source : sources) KIRC_CHECK(sources_.add(source));
     void* memory = nullptr;
     KIRC_CHECK(api_.check(api_.allocate_host(&memory, sizeof(FailureRecord), mapped_to_device),
                           "allocate host memory"));
     failure_ = new (memory) FailureRecord{};
-    KIRC_CHECK(api_.check(api_.get_global(&claim_, nullptr, handle_, failure_claim_symbol.data()),
-                          "set the module up"));
+    KIRC_CHECK(
+        api_.check(api_.get_global(&claim_, nullptr, handle_, failure_claim_symbol), "set the module up"));
     return api_.check(api_.copy_to_device(pointer, static_cast<const void*>(&memory), sizeof memory),
                       "set the module up");
   }
@@ -207,7 +207,7 @@ class CudaModule final : public Module {
 
 }  // namespace
 
-Result<std::unique_ptr<Module>> load_module(std::shared_ptr<const Context> context, Compiled compiled,
+Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<const Context>& context, Compiled compiled,
                                             std::span<const Source> sources, const CompileOptions& options) {
   const Context::Current current(*context);
   const Driver& api = context->api;

@@ -22,7 +22,9 @@ class Toolkit : public testing::Test {
     must(write_file(path(relative), content));
     return path(relative);
   }
-  void set(const std::string& variable, const std::string& relative) { environment_.variables[variable] = path(relative); }
+  void set(const std::string& variable, const std::string& relative) {
+    environment_.variables[variable] = path(relative);
+  }
   void unset(const std::string& variable) { environment_.variables.erase(variable); }
   std::string find(Component component, const ToolkitPaths& paths = {}, int sm = 75) const {
     const Result<Located> found = locate(component, paths, sm, environment_);
@@ -40,7 +42,8 @@ class Toolkit : public testing::Test {
       }
       define float @__nv_sinf(float %x) alwaysinline {
         %ftz = call i32 @__nvvm_reflect(ptr addrspacecast (ptr addrspace(1) @key to ptr))
-        %bits = shl i32 )", mark, R"(, %ftz
+        %bits = shl i32 )",
+                                 mark, R"(, %ftz
         %y = bitcast i32 %bits to float
         ret float %y
       })");
@@ -82,15 +85,20 @@ INSTANTIATE_TEST_SUITE_P(
         Layout{"toolkit_lib64", "CUDA_PATH", "env/lib64", "env/nvvm/libdevice"},
         Layout{"versioned", "", "usr/local/cuda-12.4/nvvm/lib64", "usr/local/cuda-12.4/nvvm/libdevice"},
         Layout{"conda", "CONDA_PREFIX", "env/nvvm/lib64", "env/nvvm/libdevice"},
-        Layout{"wheel13", "VIRTUAL_ENV", "env/lib/python3.12/site-packages/nvidia/cu13/lib", "env/lib/python3.12/site-packages/nvidia/cu13/nvvm/libdevice"},
-        Layout{"wheel12", "CONDA_PREFIX", "env/lib/python3.9/site-packages/nvidia/cuda_nvcc/nvvm/lib64", "env/lib/python3.9/site-packages/nvidia/cuda_nvcc/nvvm/libdevice"},
+        Layout{"wheel13", "VIRTUAL_ENV", "env/lib/python3.12/site-packages/nvidia/cu13/lib",
+               "env/lib/python3.12/site-packages/nvidia/cu13/nvvm/libdevice"},
+        Layout{"wheel12", "CONDA_PREFIX", "env/lib/python3.9/site-packages/nvidia/cuda_nvcc/nvvm/lib64",
+               "env/lib/python3.9/site-packages/nvidia/cuda_nvcc/nvvm/libdevice"},
         Layout{"debian", "", "usr/lib/x86_64-linux-gnu", "usr/lib/nvidia-cuda-toolkit/libdevice"},
         Layout{"ubuntu", "", "usr/lib/x86_64-linux-gnu", "usr/lib/cuda/nvvm/libdevice"},
-        Layout{"set_up", "XDG_DATA_HOME", "env/kirc/cuda/nvidia/cu13/lib", "env/kirc/cuda/nvidia/cu13/nvvm/libdevice"}),
+        Layout{"set_up", "XDG_DATA_HOME", "env/kirc/cuda/nvidia/cu13/lib",
+               "env/kirc/cuda/nvidia/cu13/nvvm/libdevice"}),
     [](const auto& test) { return test.param.name; });
 
 TEST_F(Toolkit, IsSearchedForInOrder) {
-  const std::vector<std::string> order{"KIRC_LIBDEVICE", "KIRC_CUDA_HOME", "NUMBAPRO_LIBDEVICE", "NUMBAPRO_CUDALIB", "CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"};
+  const std::vector<std::string> order{"KIRC_LIBDEVICE",   "KIRC_CUDA_HOME", "NUMBAPRO_LIBDEVICE",
+                                       "NUMBAPRO_CUDALIB", "CUDA_HOME",      "CUDA_PATH",
+                                       "VIRTUAL_ENV",      "CONDA_PREFIX"};
   const std::string file = "/nvvm/libdevice/libdevice.10.bc";
   for (const std::string& variable : order) {
     add(variable + file);
@@ -98,7 +106,8 @@ TEST_F(Toolkit, IsSearchedForInOrder) {
   }
   add("on path/bin/nvcc");
   set("PATH", "on path/bin");
-  const std::array others{add("flag" + file), add("on path" + file), add("usr/local/cuda-12.10" + file), add("usr/local/cuda-12.9" + file)};
+  const std::array others{add("flag" + file), add("on path" + file), add("usr/local/cuda-12.10" + file),
+                          add("usr/local/cuda-12.9" + file)};
   EXPECT_EQ(find(Component::Libdevice, {.libdevice = path("flag")}), others[0]);
   for (const std::string& variable : order) {
     EXPECT_EQ(find(Component::Libdevice), path(variable + file));
@@ -121,61 +130,95 @@ TEST_F(Toolkit, AWrongSettingIsAnErrorThatNamesIt) {
   add("usr/local/cuda/nvvm/libdevice/libdevice.10.bc");
   add("empty/other");
   set("CUDA_HOME", "empty");
-  EXPECT_THAT(find(Component::Libdevice), HasSubstr(cat("CUDA_HOME is '", path("empty"), "', which holds no libdevice")));
+  EXPECT_THAT(find(Component::Libdevice),
+              HasSubstr(cat("CUDA_HOME is '", path("empty"), "', which holds no libdevice")));
   set("NUMBAPRO_LIBDEVICE", "gone");
-  EXPECT_THAT(find(Component::Libdevice), HasSubstr(cat("NUMBAPRO_LIBDEVICE is '", path("gone"), "', which does not exist")));
+  EXPECT_THAT(find(Component::Libdevice),
+              HasSubstr(cat("NUMBAPRO_LIBDEVICE is '", path("gone"), "', which does not exist")));
 }
 
 TEST_F(Toolkit, WithNothingInstalledTheErrorListsThePlacesAndTheRemedy) {
-  EXPECT_THAT(find(Component::Libdevice), testing::AllOf(HasSubstr(path("usr/local/cuda")), HasSubstr("pip install nvidia-nvvm")));
+  EXPECT_THAT(find(Component::Libdevice),
+              testing::AllOf(HasSubstr(path("usr/local/cuda")), HasSubstr("pip install nvidia-nvvm")));
   EXPECT_THAT(find(Component::Ptxas), HasSubstr("pip install nvidia-cuda-nvcc"));
 }
 
 TEST_F(Toolkit, ACorruptFileIsAnErrorThatNamesIt) {
   const std::string junk = add("junk", "not what it should be");
-  EXPECT_THAT(error_of(compile_text(sine, {.toolkit = {.libdevice = junk}})), HasSubstr("junk' (from --libdevice) is not a usable libdevice"));
-  EXPECT_THAT(error_of(compile_text("", {.backend = Backend::Nvvm, .toolkit = {.libnvvm = junk}})), HasSubstr("(from --libnvvm) is not a usable libNVVM"));
-  EXPECT_THAT(error_of(compile_text("", {.toolkit = {.ptxas = junk}}, Stage::Cubin)), HasSubstr("(from --ptxas)"));
+  EXPECT_THAT(error_of(compile_text(sine, {.toolkit = {.libdevice = junk}})),
+              HasSubstr("junk' (from --libdevice) is not a usable libdevice"));
+  EXPECT_THAT(error_of(compile_text("", {.backend = Backend::Nvvm, .toolkit = {.libnvvm = junk}})),
+              HasSubstr("(from --libnvvm) is not a usable libNVVM"));
+  EXPECT_THAT(error_of(compile_text("", {.toolkit = {.ptxas = junk}}, Stage::Cubin)),
+              HasSubstr("(from --ptxas)"));
 }
 
 TEST_F(Toolkit, ACutOffLibdeviceIsAnError) {
   const std::string whole = must(read_file(must(locate(Component::Libdevice, {}, 75)).path));
   const std::string cut = add("cut.bc", whole.substr(0, whole.size() / 8 * 4));
-  EXPECT_THAT(error_of(compile_text(sine, {.toolkit = {.libdevice = cut}})), HasSubstr("is not a usable libdevice"));
+  EXPECT_THAT(error_of(compile_text(sine, {.toolkit = {.libdevice = cut}})),
+              HasSubstr("is not a usable libdevice"));
+}
+
+TEST_F(Toolkit, ACutOffLibnvvmIsAnError) {
+  KIRC_NEEDS(has(Component::Libnvvm), "libNVVM");
+  const std::string cut =
+      add("cut.so", must(read_file(must(locate(Component::Libnvvm, {}, 75)).path)).substr(0, 200000));
+  EXPECT_THAT(error_of(compile_text("", {.backend = Backend::Nvvm, .toolkit = {.libnvvm = cut}})),
+              HasSubstr("cut off"));
+}
+
+TEST_F(Toolkit, FollowsALinkToAToolkitsLibraryFolder) {
+  const std::string libdevice = add("real/nvvm/libdevice/libdevice.10.bc");
+  add("real/lib64/other");
+  add("elsewhere/other");
+  std::filesystem::create_symlink(path("real/lib64"), path("elsewhere/lib"));
+  set("NUMBAPRO_CUDALIB", "elsewhere/lib");
+  EXPECT_TRUE(std::filesystem::equivalent(find(Component::Libdevice), libdevice));
 }
 
 TEST_F(Toolkit, AKernelWithoutLibdeviceCallsDoesNotOpenIt) {
   const CompileOptions options{.toolkit = {.libdevice = add("junk")}};
-  EXPECT_EQ(error_of(compile_text("kernel k(x: f32[::1]) { x[0] = sqrt(abs(x[1])) + floor(x[2]) ** 3 }", options)), "");
+  EXPECT_EQ(
+      error_of(compile_text("kernel k(x: f32[::1]) { x[0] = sqrt(abs(x[1])) + floor(x[2]) ** 3 }", options)),
+      "");
 }
 
 TEST_F(Toolkit, TheTargetChoosesAmongTheOldFiles) {
   for (const int family : {20, 30, 35, 50}) add_old_libdevice(family, 1000 + family);
-  const std::map<std::string, int> marks{{"sm_35", 1035}, {"sm_37", 1035}, {"sm_50", 1050}, {"sm_53", 1050}, {"sm_60", 1030}, {"sm_62", 1030}, {"sm_90", 1050}};
+  const std::map<std::string, int> marks{{"sm_35", 1035}, {"sm_37", 1035}, {"sm_50", 1050}, {"sm_53", 1050},
+                                         {"sm_60", 1030}, {"sm_62", 1030}, {"sm_90", 1050}};
   for (const auto& [arch, mark] : marks) {
-    EXPECT_THAT(must(compile_text(sine, {.arch = arch, .toolkit = {.libdevice = path("old")}})).output, HasSubstr(cat(' ', mark, ';'))) << arch;
+    EXPECT_THAT(must(compile_text(sine, {.arch = arch, .toolkit = {.libdevice = path("old")}})).output,
+                HasSubstr(cat(' ', mark, ';')))
+        << arch;
   }
-  EXPECT_THAT(must(compile_text(sine, {.fastmath = true, .toolkit = {.libdevice = path("old")}})).output, HasSubstr(" 2100;"));
+  EXPECT_THAT(must(compile_text(sine, {.fastmath = true, .toolkit = {.libdevice = path("old")}})).output,
+              HasSubstr(" 2100;"));
 }
 
 TEST_F(Toolkit, AFunctionThatTheOldFileLacksIsAnErrorAtTheCall) {
   const CompileOptions options{.toolkit = {.libdevice = add_old_libdevice(35, 1)}};
-  EXPECT_THAT(error_of(compile_text("kernel k(x: f32[::1]) {\n  x[0] = libdevice.rhypotf(x[1], x[2])\n}", options)),
-              testing::AllOf(HasSubstr("test.kir:2:10: error:"), HasSubstr("has no function __nv_rhypotf")));
+  EXPECT_THAT(
+      error_of(compile_text("kernel k(x: f32[::1]) {\n  x[0] = libdevice.rhypotf(x[1], x[2])\n}", options)),
+      testing::AllOf(HasSubstr("test.kir:2:10: error:"), HasSubstr("has no function __nv_rhypotf")));
 }
 
 TEST(NvvmBackend, RefusesWhatIsNotOnItsAllowList) {
-  for (const std::string line : {"fence seq_cst", "%y = call float @llvm.exp.f32(float %x)", "%y = fptrunc float %x to half"}) {
+  for (const std::string line :
+       {"fence seq_cst", "%y = call float @llvm.exp.f32(float %x)", "%y = fptrunc float %x to half"}) {
     llvm::LLVMContext context;
     llvm::SMDiagnostic problem;
-    const auto module = llvm::parseAssemblyString(cat("define void @f(float %x) {\n", line, "\nret void\n}"), problem, context);
+    const auto module = llvm::parseAssemblyString(cat("define void @f(float %x) {\n", line, "\nret void\n}"),
+                                                  problem, context);
     EXPECT_THAT(error_of(print_nvvm_ir(*module, {})), HasSubstr("the nvvm backend cannot express"));
   }
 }
 
 TEST(NvvmBackend, NamesATargetThatLibnvvmLacks) {
   KIRC_NEEDS(has(Component::Libnvvm), "libNVVM");
-  EXPECT_THAT(error_of(compile_text(sine, {.arch = "sm_35", .backend = Backend::Nvvm})), HasSubstr("does not know the target sm_35"));
+  EXPECT_THAT(error_of(compile_text(sine, {.arch = "sm_35", .backend = Backend::Nvvm})),
+              HasSubstr("does not know the target sm_35"));
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace {
 using enum Scalar;
 
 constexpr std::array integers{I8, I16, I32, I64, U8, U16, U32, U64};
-constexpr std::array numbers{I8, I16, I32, I32, I64, I64, U8, U16, U32, U32, U64, F32, F32, F32, F64, F64, F16, BF16};
+constexpr std::array numbers{I8,  I16, I32, I32, I64, I64, U8,  U16, U32,
+                             U32, U64, F32, F32, F32, F64, F64, F16, BF16};
 
 bool is_float(Scalar type) { return type >= F16; }
 bool is_signed(Scalar type) { return type >= I8 && type <= I64; }
@@ -31,8 +32,11 @@ class Generator {
     for (int at = 0; at < random_inputs; ++at) {
       const uint64_t shift = below(64);
       const auto any = static_cast<int64_t>(random_()) >> shift;
-      ints.push_back(below(3) == 0 ? pick({"0", "1", "-1", "-128", "2147483647", "-2147483648", "-9223372036854775808"}) : cat(any));
-      const std::string special = pick({"0", "-0", "inf", "-inf", "nan", "1e-42", "1e300", "2147483648", "0.5", "65519.9"});
+      ints.push_back(below(3) == 0
+                         ? pick({"0", "1", "-1", "-128", "2147483647", "-2147483648", "-9223372036854775808"})
+                         : cat(any));
+      const std::string special =
+          pick({"0", "-0", "inf", "-inf", "nan", "1e-42", "1e300", "2147483648", "0.5", "65519.9"});
       floats.push_back(below(5) == 0 ? special : cat(any % 100000, "e-3"));
     }
     program.ints = cat('[', join(ints, ","), ']');
@@ -60,13 +64,16 @@ class Generator {
 
   uint64_t below(uint64_t limit) { return random_() % limit; }
   template <class Items>
-  auto pick(const Items& items) { return items[below(items.size())]; }
+  auto pick(const Items& items) {
+    return items[below(items.size())];
+  }
   std::string pick(std::initializer_list<const char*> items) { return items.begin()[below(items.size())]; }
   std::string fresh(char prefix) { return cat(prefix, names_++); }
   void line(const std::string& text) { out_ += cat(std::string(2 * indent_, ' '), text, '\n'); }
 
   std::string literal(Scalar type) {
-    if (is_float(type)) return cat(name_of(type), '(', pick({"0", "1", "-1", "0.5", "3", "-2.75", "0.1", "1000"}), ')');
+    if (is_float(type))
+      return cat(name_of(type), '(', pick({"0", "1", "-1", "0.5", "3", "-2.75", "0.1", "1000"}), ')');
     const uint64_t shift = below(2) == 0 ? 60 : below(64);
     return cat(name_of(type), '(', static_cast<int64_t>(random_()) >> shift, ')');
   }
@@ -112,8 +119,10 @@ class Generator {
       }
       case 4: return cat(pick({"popc(", "clz(", "brev(", "(~"}), a, ')');
       case 5:  // small enough not to overflow
-        return cat("((", a, " >> ", size_of(type) * 4 + 1, ')', wrapping, '(', b, " % ", 1 << size_of(type), "))");
-      default: return cat(name, '(', unsigned_name(type), '(', a, ')', wrapping, unsigned_name(type), '(', b, "))");
+        return cat("((", a, " >> ", size_of(type) * 4 + 1, ')', wrapping, '(', b, " % ", 1 << size_of(type),
+                   "))");
+      default:
+        return cat(name, '(', unsigned_name(type), '(', a, ')', wrapping, unsigned_name(type), '(', b, "))");
     }
   }
 
@@ -134,7 +143,8 @@ class Generator {
     if (choice == 2 && !arrays_.empty()) return cat(name_of(type), '(', element(pick(arrays_), depth), ')');
     if (choice == 3 && !functions_.empty()) {
       const Function callee = pick(functions_);
-      return cat(name_of(type), '(', callee.name, '(', join(callee.parameters, ", ", [&](Scalar of) { return expression(of, depth - 2); }), "))");
+      return cat(name_of(type), '(', callee.name, '(',
+                 join(callee.parameters, ", ", [&](Scalar of) { return expression(of, depth - 2); }), "))");
     }
     const std::string a = expression(type, depth - 1);
     const std::string b = expression(type, depth - 1 - static_cast<int>(below(2)));
@@ -149,18 +159,22 @@ class Generator {
 
   // Every NaN counts as one value: devices differ in the bits that they give it.
   void mix_in(const std::string& value, Scalar type) {
-    const std::string bits = is_float(type) ? cat("if isnan(", value, ") { 1 } else { f64(", value, ").view(u64) }") : cat("u64(", value, ')');
+    const std::string bits = is_float(type)
+                                 ? cat("if isnan(", value, ") { 1 } else { f64(", value, ").view(u64) }")
+                                 : cat("u64(", value, ')');
     line(cat("hash = (hash ^ hash >> 29) * 0x9E3779B97F4A7C15 + (", bits, ')'));
   }
 
-  void block(const std::string& header, int depth, const std::vector<Variable>& own = {}, const std::string& first_line = {}) {
+  void block(const std::string& header, int depth, const std::vector<Variable>& own = {},
+             const std::string& first_line = {}) {
     line(header + " {");
     ++indent_;
     if (!first_line.empty()) line(first_line);
     const size_t outer = variables_.size();
     variables_.insert(variables_.end(), own.begin(), own.end());
     for (uint64_t count = 1 + below(3); count > 0; --count) statement(depth - 1);
-    for (; variables_.size() > outer; variables_.pop_back()) mix_in(variables_.back().name, variables_.back().type);
+    for (; variables_.size() > outer; variables_.pop_back())
+      mix_in(variables_.back().name, variables_.back().type);
     --indent_;
     line("}");
   }
@@ -170,13 +184,16 @@ class Generator {
     const Variable counter{fresh('i'), pick(integers)};
     const std::string start = expression(counter.type, 1);
     const std::string stop = expression(counter.type, 1);
-    const std::string step = is_signed(counter.type) ? pick({"1", "2", "3", "-1", "-2"}) : pick({"1", "1", "2", "5"});
+    const std::string step =
+        is_signed(counter.type) ? pick({"1", "2", "3", "-1", "-2"}) : pick({"1", "1", "2", "5"});
     if (below(4) == 0) {
       line(cat("var ", counter.name, " = ", start, " % 50"));
       // Counting down comes first, so that `continue` cannot skip it.
       block(cat(label, ": while ", counter.name, " > 0"), depth, {counter}, counter.name + " //= 3");
     } else {
-      block(cat(below(6) == 0 ? "@unroll(2) " : "", label, ": for ", counter.name, " in range(", start, " % 7, ", stop, " % 9, ", step, ')'), depth, {counter});
+      block(cat(below(6) == 0 ? "@unroll(2) " : "", label, ": for ", counter.name, " in range(", start,
+                " % 7, ", stop, " % 9, ", step, ')'),
+            depth, {counter});
     }
     labels_.pop_back();
   }
@@ -198,7 +215,8 @@ class Generator {
     if (choice <= 5) {
       const Variable variable = pick(variables_);
       if (!variable.is_assignable) return declare(type, expression(type, 2));
-      const std::string op = is_float(variable.type) ? pick({" = ", " += ", " -= "}) : pick({" = ", " ^= ", " |= "});
+      const std::string op =
+          is_float(variable.type) ? pick({" = ", " += ", " -= "}) : pick({" = ", " ^= ", " |= "});
       return line(cat(variable.name, op, expression(variable.type, 3)));
     }
     if (choice <= 7) return loop(depth);
@@ -210,9 +228,13 @@ class Generator {
   void function() {
     Function made{fresh('f'), pick(numbers)};
     variables_.clear();
-    for (uint64_t count = 1 + below(3); count > 0; --count) variables_.push_back({fresh('p'), made.parameters.emplace_back(pick(numbers))});
+    for (uint64_t count = 1 + below(3); count > 0; --count)
+      variables_.push_back({fresh('p'), made.parameters.emplace_back(pick(numbers))});
     if (below(3) == 0) line("@noinline");
-    line(cat("fn ", made.name, '(', join(variables_, ", ", [](const Variable& own) { return cat(own.name, ": ", name_of(own.type)); }), ") -> ", name_of(made.result), " {"));
+    line(cat(
+        "fn ", made.name, '(',
+        join(variables_, ", ", [](const Variable& own) { return cat(own.name, ": ", name_of(own.type)); }),
+        ") -> ", name_of(made.result), " {"));
     ++indent_;
     line("var hash = u64(1)");
     statement(1);
@@ -237,7 +259,8 @@ class Generator {
       case 2: return declare(I32, cat("syncthreads_count(", condition(1), ')'));
       case 3: {
         const uint64_t which = below(4);  // each total has one operation, so the order does not matter
-        return line(cat(std::array{"atomic_add", "atomic_max", "atomic_xor", "atomic_or"}[which], "(totals[", which, "], u32(", value, "))"));
+        return line(cat(std::array{"atomic_add", "atomic_max", "atomic_xor", "atomic_or"}[which], "(totals[",
+                        which, "], u32(", value, "))"));
       }
       default:
         const std::string name = arrays_.emplace_back(Array{fresh('s'), type, random_threads}).name;
@@ -255,13 +278,15 @@ class Generator {
   void kernel() {
     const std::string_view promise = below(2) == 0 ? "restrict " : "";
     if (below(2) == 0) line(cat("@block(", random_threads, ')'));
-    line(cat("kernel random(", promise, "ints: i64[:], ", promise, "floats: f64[::1], ", promise, "out: u64[:, ::1], totals: u32[::1]) {"));
+    line(cat("kernel random(", promise, "ints: i64[:], ", promise, "floats: f64[::1], ", promise,
+             "out: u64[:, ::1], totals: u32[::1]) {"));
     ++indent_;
     line("var hash = u64(0)");
     variables_ = {{"threadIdx.x", I64}};
     for (int at = 0; at < 5; ++at) {
       const Scalar type = pick(numbers);
-      declare(type, cat(name_of(type), is_float(type) ? "(floats" : "(ints", "[(grid.x // ", at + 1, " + ", at, ") % ", random_inputs, "])"));
+      declare(type, cat(name_of(type), is_float(type) ? "(floats" : "(ints", "[(grid.x // ", at + 1, " + ",
+                        at, ") % ", random_inputs, "])"));
     }
     const Scalar element = pick(numbers);
     line(cat("local scratch: ", name_of(element), "[5]"));

@@ -12,8 +12,8 @@ constexpr int random_threads = 64;
 constexpr int random_inputs = 24;
 
 struct RandomProgram {
-  // kernel random(ints: i64[:], floats: f64[::1], out: u64[:, ::1], totals: u32[::1]), with `random_inputs` of
-  // each input, one `out` for each thread of each block, and 4 totals.
+  // kernel random(ints: i64[:], floats: f64[::1], out: u64[:, ::1], totals: u32[::1]), with `random_inputs`
+  // of each input, one `out` for each thread of each block, and 4 totals.
   std::string source;
   std::string ints;  // as lists
   std::string floats;

@@ -22,15 +22,18 @@ uint64_t setting(const char* name, uint64_t otherwise) {
 }
 
 std::vector<std::string> argument_words(const RandomProgram& program) {
-  return {"ints=" + program.ints, "floats=" + program.floats, cat("out=zeros:", random_blocks, 'x', random_threads), "totals=zeros:4"};
+  return {"ints=" + program.ints, "floats=" + program.floats,
+          cat("out=zeros:", random_blocks, 'x', random_threads), "totals=zeros:4"};
 }
 
 // As the `#>` lines of a file test.
 Result<std::string> run(const RandomProgram& program, const Contender& contender) {
   const auto module = KIRC_TRY(load_text(*contender.device, program.source, contender.options));
-  const auto arguments = KIRC_TRY(command::Arguments::bind(*contender.device, module->kernels()[0], argument_words(program)));
+  const auto arguments =
+      KIRC_TRY(command::Arguments::bind(*contender.device, module->kernels()[0], argument_words(program)));
   KIRC_CHECK(module->run("random", {{random_blocks}, {random_threads}}, arguments.list()));
-  return cat("#> out = ", to_text(must(arguments.fetch("out"))), "\n#> totals = ", to_text(must(arguments.fetch("totals"))), '\n');
+  return cat("#> out = ", to_text(must(arguments.fetch("out"))),
+             "\n#> totals = ", to_text(must(arguments.fetch("totals"))), '\n');
 }
 
 // Empty when all agree with the first; else a file to save under tests/files.
@@ -41,9 +44,11 @@ std::string disagreement(uint64_t seed, const std::vector<Contender>& contenders
     const Result<std::string> outcome = run(program, contender);
     if (outcome && expected.empty()) expected = *outcome;
     if (outcome && *outcome == expected) continue;
-    const std::string why = outcome ? "differs from " + contenders[0].name : render({.message = outcome.error().diagnostics[0].message});
-    return cat("# Seed ", seed, ": ", contender.name, ' ', why.substr(0, why.find('\n')), "\n\n", program.source, "\n#$ run %s --grid ", random_blocks,
-               " --block ", random_threads, ' ', join(argument_words(program), " "), " --print out --print totals\n", expected);
+    const std::string why = outcome ? "differs from " + contenders[0].name
+                                    : render({.message = outcome.error().diagnostics[0].message});
+    return cat("# Seed ", seed, ": ", contender.name, ' ', why.substr(0, why.find('\n')), "\n\n",
+               program.source, "\n#$ run %s --grid ", random_blocks, " --block ", random_threads, ' ',
+               join(argument_words(program), " "), " --print out --print totals\n", expected);
   }
   return "";
 }
@@ -78,15 +83,20 @@ TEST(RandomPrograms, PassTheCheckerAndKeepTheirValues) {
 TEST(RandomPrograms, AgreeBetweenTheCpuAndBothGpuBackends) {
   KIRC_NEEDS(gpu() != nullptr && has(Component::Libnvvm), "a GPU and libNVVM");
   const auto cpu = open_cpu_device({.threads = 1});
-  compare({{"the CPU at -O0", cpu.get(), {.opt_level = 0}}, {"nvptx", gpu(), {}}, {"nvvm", gpu(), {.backend = Backend::Nvvm}}}, 100);
+  compare({{"the CPU at -O0", cpu.get(), {.opt_level = 0}},
+           {"nvptx", gpu(), {}},
+           {"nvvm", gpu(), {.backend = Backend::Nvvm}}},
+          100);
 }
 
 TEST(RandomPrograms, AssembleThroughBothBackends) {
   KIRC_NEEDS(has(Component::Libnvvm) && has(Component::Ptxas), "libNVVM and ptxas");
   for (uint64_t seed = 0; seed < setting("KIRC_PROGRAMS", 20); ++seed) {
     for (const Backend backend : {Backend::Nvptx, Backend::Nvvm}) {
-      const CompileOptions options{.arch = seed % 2 == 0 ? "sm_80" : "sm_120", .backend = backend, .opt_level = seed % 5 == 0 ? 0 : 3};
-      ASSERT_EQ(error_of(compile_text(generate_program(seed).source, options, Stage::Cubin)), "") << "seed " << seed;
+      const CompileOptions options{
+          .arch = seed % 2 == 0 ? "sm_80" : "sm_120", .backend = backend, .opt_level = seed % 5 == 0 ? 0 : 3};
+      ASSERT_EQ(error_of(compile_text(generate_program(seed).source, options, Stage::Cubin)), "")
+          << "seed " << seed;
     }
   }
 }
@@ -96,7 +106,8 @@ TEST(RandomPrograms, MeanTheSameAfterFormatting) {
     const std::string source = generate_program(seed).source;
     const std::string formatted = must(format({"test.kir", source}));
     ASSERT_EQ(must(format({"test.kir", formatted})), formatted);
-    ASSERT_EQ(must(compile_text(formatted, {.arch = "sm_90"}, Stage::Llvm)).output, must(compile_text(source, {.arch = "sm_90"}, Stage::Llvm)).output);
+    ASSERT_EQ(must(compile_text(formatted, {.arch = "sm_90"}, Stage::Llvm)).output,
+              must(compile_text(source, {.arch = "sm_90"}, Stage::Llvm)).output);
   }
 }
 

@@ -18,7 +18,9 @@ struct Case {
   bool has(std::string_view word) const { return std::ranges::count(arguments, word) > 0; }
   bool uses_patterns() const { return !wanted.empty() || !unwanted.empty(); }
   bool runs_everywhere() const { return arguments[0] == "run" && !has("--device") && !has("--check"); }
-  bool compiles_on_both() const { return arguments[0] != "run" && arguments[0] != "fmt" && uses_patterns() && !has("--backend"); }
+  bool compiles_on_both() const {
+    return arguments[0] != "run" && arguments[0] != "fmt" && uses_patterns() && !has("--backend");
+  }
 };
 
 struct Variant {
@@ -45,7 +47,8 @@ std::vector<Case> read_cases(const std::string& path) {
   for (llvm::StringRef line : llvm::split(text, '\n')) {
     if (line.consume_front("#$ ")) {
       Words& arguments = cases.emplace_back().arguments;
-      for (const llvm::StringRef word : llvm::split(line, ' ')) arguments.push_back(word == "%s" ? path : word.str());
+      for (const llvm::StringRef word : llvm::split(line, ' '))
+        arguments.push_back(word == "%s" ? path : word.str());
     } else if (line.consume_front("#>")) {
       cases.at(cases.size() - 1).expected += line.substr(1).str() + '\n';
     } else if (line.starts_with("#? ") || line.starts_with("#! ")) {
@@ -78,7 +81,9 @@ std::string output_of(Words arguments, const Words& more) {
 
 void expect_output(const Case& test, const std::string& output) {
   SCOPED_TRACE("kirc " + join(test.arguments, " "));
-  if (!test.uses_patterns()) EXPECT_EQ(output, test.expected);
+  if (!test.uses_patterns()) {
+    EXPECT_EQ(output, test.expected);
+  }
   for (const std::string& text : test.wanted) EXPECT_THAT(output, HasSubstr(text));
   for (const std::string& text : test.unwanted) EXPECT_THAT(output, Not(HasSubstr(text)));
 }
@@ -99,10 +104,12 @@ class FileTest final : public testing::Test {
     Words outputs;
     for (const Case& test : cases) {
       if (!is_main && !test.runs_everywhere()) continue;
-      const std::string output = output_of(test.arguments, test.runs_everywhere() ? variant_.run_flags : Words());
+      const std::string output =
+          output_of(test.arguments, test.runs_everywhere() ? variant_.run_flags : Words());
       outputs.push_back(test.uses_patterns() ? "" : output);
       if (!updates || test.uses_patterns()) expect_output(test, output);
-      if (test.compiles_on_both() && has(Component::Libnvvm)) expect_output(test, output_of(test.arguments, {"--backend", "nvvm"}));
+      if (test.compiles_on_both() && has(Component::Libnvvm))
+        expect_output(test, output_of(test.arguments, {"--backend", "nvvm"}));
     }
     if (updates) record(path_, outputs);
   }
@@ -110,7 +117,8 @@ class FileTest final : public testing::Test {
  private:
   void only_assemble() const {
     const Stage stage = has(Component::Ptxas) ? Stage::Cubin : Stage::Ptx;
-    const CompileOptions options{.arch = "sm_90", .backend = variant_.backend == "nvvm" ? Backend::Nvvm : Backend::Nvptx};
+    const CompileOptions options{.arch = "sm_90",
+                                 .backend = variant_.backend == "nvvm" ? Backend::Nvvm : Backend::Nvptx};
     ASSERT_EQ(error_of(compile_text(must(read_file(path_)), options, stage)), "");
     GTEST_SKIP() << "it compiles; running it needs a GPU";
   }

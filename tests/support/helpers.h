@@ -34,12 +34,14 @@ std::string error_of(const Outcome& outcome) {
   return outcome ? "" : outcome.error().text();
 }
 
-inline Result<Compiled> compile_text(const std::string& text, const CompileOptions& options = {}, Stage stage = Stage::Ptx) {
+inline Result<Compiled> compile_text(const std::string& text, const CompileOptions& options = {},
+                                     Stage stage = Stage::Ptx) {
   const Source source{"test.kir", text};
   return compile({&source, 1}, options, stage);
 }
 
-inline Result<std::unique_ptr<Module>> load_text(Device& device, const std::string& text, const CompileOptions& options = {}) {
+inline Result<std::unique_ptr<Module>> load_text(Device& device, const std::string& text,
+                                                 const CompileOptions& options = {}) {
   const Source source{"test.kir", text};
   return device.load({&source, 1}, options);
 }
@@ -63,4 +65,4 @@ CommandResult run_kirc(const std::vector<std::string>& arguments);
 }  // namespace kirc::test
 
 #define KIRC_NEEDS(condition, what) \
-  if (!(condition)) GTEST_SKIP() << "needs " what
+  if (const bool is_there = (condition); !is_there) GTEST_SKIP() << "needs " what

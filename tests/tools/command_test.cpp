@@ -57,16 +57,22 @@ TEST_F(Command, FormatsInPlace) {
 }
 
 TEST_F(Command, LinksKirFiles) {
-  const std::string user = file("a.kir", "extern fn twice(x: i32[:], on: bool) -> (i32, f32)\nkernel k(x: i32[::1]) { x[0], _ = twice(x[1:], true) }");
-  const std::string maker = file("b.kir", "export fn twice(x: i32[:], on: bool) -> (i32, f32) { return if on { 2 * x[-1] } else { 0 }, 1 }");
-  const std::vector<std::string> flags{"--device", "cpu", "--grid", "1", "--block", "1", "x=[0,3,21]", "--print", "x"};
+  const std::string user = file("a.kir",
+                                "extern fn twice(x: i32[:], on: bool) -> (i32, f32)\nkernel k(x: i32[::1]) { "
+                                "x[0], _ = twice(x[1:], true) }");
+  const std::string maker =
+      file("b.kir",
+           "export fn twice(x: i32[:], on: bool) -> (i32, f32) { return if on { 2 * x[-1] } else { 0 }, 1 }");
+  const std::vector<std::string> flags{"--device", "cpu",        "--grid",  "1", "--block",
+                                       "1",        "x=[0,3,21]", "--print", "x"};
   const auto run = [&](std::vector<std::string> words) {
     words.insert(words.end(), flags.begin(), flags.end());
     return run_kirc(words).output;
   };
   EXPECT_EQ(run({"run", user, maker}), "x = [42, 3, 21]\n");
   EXPECT_THAT(run({"run", user}), HasSubstr("no .kir file defines the extern function 'twice'"));
-  EXPECT_THAT(run({"run", user, file("c.kir", "export fn twice() {}")}), HasSubstr("another file gives 'twice' other types"));
+  EXPECT_THAT(run({"run", user, file("c.kir", "export fn twice() {}")}),
+              HasSubstr("another file gives 'twice' other types"));
   EXPECT_THAT(run({"run", maker, maker}), HasSubstr("another file also defines 'twice'"));
 }
 
@@ -85,7 +91,8 @@ TEST(Diagnostics, HaveColourOnlyWhenAskedFor) {
 }
 
 TEST(Docs, TheBuiltinReferenceIsCurrent) {
-  EXPECT_EQ(must(read_file("docs/builtins.md")), builtin_reference()) << "run: build/bin/kirc builtins > docs/builtins.md";
+  EXPECT_EQ(must(read_file("docs/builtins.md")), builtin_reference())
+      << "run: build/bin/kirc builtins > docs/builtins.md";
 }
 
 TEST(Docs, EveryKirExampleCompiles) {
@@ -102,7 +109,8 @@ TEST(Docs, EveryKirExampleCompiles) {
 }
 
 TEST(Sources, AreInTheStandardLayout) {
-  for (const std::string folder : {"examples", "compiler/kir/library", "tests/files/language", "tests/files/checker"}) {
+  for (const std::string folder :
+       {"examples", "compiler/kir/library", "tests/files/language", "tests/files/checker"}) {
     for (const std::string& path : kir_files_under(folder)) {
       const std::string text = must(read_file(path));
       EXPECT_EQ(must(format({path, text})), text);

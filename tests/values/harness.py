@@ -48,7 +48,12 @@ class Runner:
             assert done.returncode == 0, done.stderr
             pytest.skip("it compiles; running it needs a GPU")
         words = [path, *FLAGS[self.device], *flags]
-        words += ["--grid", ",".join(map(str, np.ravel(grid))), "--block", ",".join(map(str, np.ravel(block)))]
+        words += [
+            "--grid",
+            ",".join(map(str, np.ravel(grid))),
+            "--block",
+            ",".join(map(str, np.ravel(block))),
+        ]
         arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
         for name, value in arguments.items():
             if name in arrays:
@@ -75,7 +80,12 @@ class Runner:
 
 
 INTEGERS = {f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)}
-FLOATS = {"f16": np.dtype("f2"), "bf16": np.dtype(ml_dtypes.bfloat16), "f32": np.dtype("f4"), "f64": np.dtype("f8")}
+FLOATS = {
+    "f16": np.dtype("f2"),
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "f32": np.dtype("f4"),
+    "f64": np.dtype("f8"),
+}
 COMPLEXES = {"c64": np.dtype("c8"), "c128": np.dtype("c16")}
 TYPES = {"bool": np.dtype(bool)} | INTEGERS | FLOATS | COMPLEXES
 NAMES = {dtype: name for name, dtype in TYPES.items()}
@@ -87,13 +97,53 @@ def edge_values(name):
         return np.array([False, True])
     if name in INTEGERS:
         info = np.iinfo(dtype)
-        near = [0, 1, 2, 3, 5, 6, 7, 8, 20, 31, 32, 63, 64, 255, 256, 40000, 65519, 65520, info.max // 2, info.max]
+        near = [
+            0,
+            1,
+            2,
+            3,
+            5,
+            6,
+            7,
+            8,
+            20,
+            31,
+            32,
+            63,
+            64,
+            255,
+            256,
+            40000,
+            65519,
+            65520,
+            info.max // 2,
+            info.max,
+        ]
         # Just beside a tie of bf16 or f32, where rounding twice goes wrong.
         near += [2**30 + 2**22 + 1, 2**60 + 2**52 + 1, 2**60 + 2**36 + 1, 2**63 + 2**55 + 1]
         values = {v for n in near for v in (n, -n)} | {info.min, info.min + 1, info.max - 1}
         return np.array(sorted(v for v in values if info.min <= v <= info.max), dtype)
     info = ml_dtypes.finfo(dtype)
-    near = [0, 0.1, 0.5, 1, 1.5, 2.5, 3, 7, 127.5, 128, 255.9, 256, 32768, 65519.9, 2**31, 2**32, 2**63, 2**64]
+    near = [
+        0,
+        0.1,
+        0.5,
+        1,
+        1.5,
+        2.5,
+        3,
+        7,
+        127.5,
+        128,
+        255.9,
+        256,
+        32768,
+        65519.9,
+        2**31,
+        2**32,
+        2**63,
+        2**64,
+    ]
     near += [1 + 2**-11 + 2**-40, 1 + 2**-8 + 2**-40, info.smallest_subnormal, info.tiny, info.max, np.inf]
     return np.array([sign * float(v) for v in near for sign in (1, -1)] + [np.nan]).astype(dtype)
 

@@ -17,7 +17,10 @@ ON_INTEGERS = {
     "xor": operator.xor,
     "exch": lambda old, v: v,
 }
-ON_UNSIGNED = {"inc": lambda old, v: 0 if old >= v else old + 1, "dec": lambda old, v: v if old == 0 or old > v else old - 1}
+ON_UNSIGNED = {
+    "inc": lambda old, v: 0 if old >= v else old + 1,
+    "dec": lambda old, v: v if old == 0 or old > v else old - 1,
+}
 ON_FLOATS = {
     "add": operator.add,
     "sub": operator.sub,

@@ -7,14 +7,29 @@ import pytest
 from harness import TYPES, kirc
 from PIL import Image
 
-RECORDS = "record In { a: u8, b: f64 }\n@packed record R { flag: bool, inner: In, grid: i16[2, 3], v: f32x2 }\n"
+RECORDS = (
+    "record In { a: u8, b: f64 }\n@packed record R { flag: bool, inner: In, grid: i16[2, 3], v: f32x2 }\n"
+)
 INNER = np.dtype([("a", "u1"), ("b", "f8")], align=True)
 RECORD = np.dtype([("flag", "?"), ("inner", INNER), ("grid", "i2", (2, 3)), ("v", "f4", 2)])
 
 
 def pass_through(folder, kind, output="out.npy"):
     (folder / "k.kir").write_text(f"{RECORDS}kernel k(x: {kind}) {{}}")
-    return kirc("run", "k.kir", "--device", "cpu", "--grid", 1, "--block", 1, "x=in.npy", "--save", f"x={output}", cwd=folder)
+    return kirc(
+        "run",
+        "k.kir",
+        "--device",
+        "cpu",
+        "--grid",
+        1,
+        "--block",
+        1,
+        "x=in.npy",
+        "--save",
+        f"x={output}",
+        cwd=folder,
+    )
 
 
 def records(dtype):
@@ -43,7 +58,9 @@ def test_an_array_comes_back_as_it_went_in(tmp_path, kind, array, version):
         np.lib.format.write_array(file, array, version)
     done = pass_through(tmp_path, kind)
     assert done.returncode == 0, done.stderr
-    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), array.astype(array.dtype.newbyteorder("=")), strict=True)
+    np.testing.assert_array_equal(
+        np.load(tmp_path / "out.npy"), array.astype(array.dtype.newbyteorder("=")), strict=True
+    )
 
 
 def cut_off(path, size):

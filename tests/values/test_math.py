@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from harness import COMPLEXES, FLOATS, TYPES, assert_same, pairs
 
-UNARY = "acos acosh asin asinh atan atanh cbrt cos cosh degrees erf erfc exp exp2 expm1 fabs gamma lgamma log log10"
-UNARY += " log1p log2 radians sin sinh tan tanh"
+UNARY = "acos acosh asin asinh atan atanh cbrt cos cosh degrees erf erfc exp exp2 expm1 fabs gamma"
+UNARY += " lgamma log log10 log1p log2 radians sin sinh tan tanh"
 REAL = {f"{name}(a)": lambda a, b, f=getattr(math, name): f(a) for name in UNARY.split()}  # noqa: B008
-REAL |= {f"{name}(a, b)": getattr(math, name) for name in ("atan2", "fmod", "hypot", "log", "pow", "remainder")}
+REAL |= {
+    f"{name}(a, b)": getattr(math, name) for name in ("atan2", "fmod", "hypot", "log", "pow", "remainder")
+}
 REAL |= {
     "a ** b": math.pow,
     "a ** i32(b)": lambda a, b: a ** int(b),
@@ -39,17 +41,30 @@ def where_defined(function, *columns):
 @pytest.mark.parametrize("name", FLOATS)
 def test_real_functions(run, name):
     dtype, info = TYPES[name], ml_dtypes.finfo(TYPES[name])
-    a, b = pairs(np.array([-7.3, -0.9, -0.2, 0.01, 0.6, 1.25, 2.5, 9.75, 1e4, 1e22]).astype(dtype), np.array([-2, 0.3, 3.5]).astype(dtype))
+    a, b = pairs(
+        np.array([-7.3, -0.9, -0.2, 0.01, 0.6, 1.25, 2.5, 9.75, 1e4, 1e22]).astype(dtype),
+        np.array([-2, 0.3, 3.5]).astype(dtype),
+    )
     results = run.each([(text, dtype) for text in REAL], {"a": a, "b": b})
     for (text, function), result in zip(REAL.items(), results, strict=True):
         expected, defined = where_defined(function, a.astype(float), b.astype(float))
-        defined &= np.isfinite(a) & (abs(expected) < float(info.max) / 2) & (abs(expected) > 4 / float(info.max))
+        defined &= (
+            np.isfinite(a) & (abs(expected) < float(info.max) / 2) & (abs(expected) > 4 / float(info.max))
+        )
         assert defined.any(), text
-        np.testing.assert_allclose(result.astype(float)[defined], expected[defined], (32 if name == "f64" else 12) * float(info.eps), err_msg=text)
+        np.testing.assert_allclose(
+            result.astype(float)[defined],
+            expected[defined],
+            (32 if name == "f64" else 12) * float(info.eps),
+            err_msg=text,
+        )
 
 
 def test_rounding_to_digits_and_neighbours(run):
-    a, digits = pairs(np.array([2.675, 0.125, 0.375, -2.5, 1234.5678, 150.0, 1e300, -0.004]), np.array([-2, 0, 1, 2, 3, 400]))
+    a, digits = pairs(
+        np.array([2.675, 0.125, 0.375, -2.5, 1234.5678, 150.0, 1e300, -0.004]),
+        np.array([-2, 0, 1, 2, 3, 400]),
+    )
     texts = ["round(a, digits)", "ulp(a)", "nextafter(a, 0)", "f64(isclose(a, a + 1e-8))"]
     rounded, ulp, below, close = run.each([(text, float) for text in texts], {"a": a, "digits": digits})
     assert_same("round", rounded, list(map(round, a.tolist(), digits.tolist())), a, digits)
@@ -58,9 +73,10 @@ def test_rounding_to_digits_and_neighbours(run):
     assert_same("isclose", close, [math.isclose(v, v + 1e-8) for v in a], a)
 
 
-COMPLEX = {f"{n}(z)": getattr(cmath, n) for n in ["acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "exp", "log", "log10", "sin", "sinh", "sqrt", "tan", "tanh"]}
+CMATH = "acos acosh asin asinh atan atanh cos cosh exp log log10 sin sinh sqrt tan tanh"
+COMPLEX = {f"{name}(z)": getattr(cmath, name) for name in CMATH.split()}
 ARITHMETIC = {
-    "z * z - z": lambda z: z * z - z,
+    "z * z - 7 * z": lambda z: z * z - 7 * z,
     "(1 + 2j) / z": lambda z: (1 + 2j) / z,
     "z ** 5": lambda z: z**5,
     "z ** -2": lambda z: z**-2,
@@ -77,11 +93,18 @@ def test_complex_functions(run, name):
     z = np.array(list(map(complex, *pairs(parts, parts)))).astype(dtype)
     moderate = (abs(z) > 0.1) & (abs(z) < 50)
     functions = COMPLEX | ARITHMETIC
-    for (text, function), result in zip(functions.items(), run.each([(t, dtype) for t in functions], {"z": z}), strict=True):
+    for (text, function), result in zip(
+        functions.items(), run.each([(t, dtype) for t in functions], {"z": z}), strict=True
+    ):
         expected, defined = where_defined(function, z.astype(complex))
         expected = expected.astype(dtype)
         defined &= moderate if text in ARITHMETIC else np.isfinite(expected) | ~np.isfinite(z)
-        margin = 40 * info.eps * sum(np.nan_to_num(abs(part / 2), posinf=0) for part in (expected.real, expected.imag)) + info.tiny
+        margin = (
+            40
+            * info.eps
+            * sum(np.nan_to_num(abs(part / 2), posinf=0) for part in (expected.real, expected.imag))
+            + info.tiny
+        )
         for got, wanted in ((result.real, expected.real), (result.imag, expected.imag)):
             # Beside a NaN, C leaves the sign of an infinity open.
             got, wanted = (np.where(np.isnan(expected), abs(v), v) for v in (got, wanted))
@@ -101,7 +124,13 @@ def directed(exact, mode, dtype):
 def test_directed_rounding(run, mode):
     random = np.random.default_rng(0)
     x, y = random.standard_normal((2, 200))
-    inputs = {"x": x, "y": y, "p": x.astype("f4"), "q": y.astype("f4"), "n": random.integers(-(2**63), 2**63, 200)}
+    inputs = {
+        "x": x,
+        "y": y,
+        "p": x.astype("f4"),
+        "q": y.astype("f4"),
+        "n": random.integers(-(2**63), 2**63, 200),
+    }
     cases = {
         "dadd_M(x, y)": ("f8", lambda v: v["x"] + v["y"]),
         "dsub_M(x, y)": ("f8", lambda v: v["x"] - v["y"]),
@@ -130,6 +159,8 @@ def test_libdevice_results_through_pointers(run):
       out[3], out[4] = libdevice.norm(x), libdevice.nan()
       n[1], n[2] = libdevice.mulhi(n[1], n[1]), i32(libdevice.byte_perm(u32(n[2]), 0, 0x0123))
     }"""
-    result = run(source, {"x": np.array([3.0, 4.0]), "out": np.zeros(5), "n": np.array([0, 2**20, 0x01020304], "i4")})
+    result = run(
+        source, {"x": np.array([3.0, 4.0]), "out": np.zeros(5), "n": np.array([0, 2**20, 0x01020304], "i4")}
+    )
     np.testing.assert_allclose(result["out"], [math.sin(3), math.cos(3), 1, 5, math.nan], 1e-15)
     assert result["n"].tolist() == [1, 2**8, 0x04030201]

@@ -21,7 +21,9 @@ def test_random_streams_are_numbas(run):
     }"""
     n = 40
     states = np.zeros(n, random.xoroshiro128p_dtype)
-    result = run(source, {"states": states, "first": 1000, "f": np.zeros((2, n), "f4"), "d": np.zeros((2, n))}, block=n)
+    result = run(
+        source, {"states": states, "first": 1000, "f": np.zeros((2, n), "f4"), "d": np.zeros((2, n))}, block=n
+    )
     random.init_xoroshiro128p_states_cpu(states, 12345, 1000)
     for i in range(n):
         assert result["f"][0, i] == random.xoroshiro128p_uniform_float32(states, i)
@@ -35,7 +37,11 @@ def test_random_streams_are_numbas(run):
 def numba_each(expressions, a, b):
     """Numba converts as it stores into each output."""
     outputs = [np.zeros(len(a), dtype) for _, dtype in expressions]
-    lines = [f"def kernel(x, y, {', '.join(f'out{k}' for k in range(len(outputs)))}):", "i = cuda.grid(1)", "a, b = x[i], y[i]"]
+    lines = [
+        f"def kernel(x, y, {', '.join(f'out{k}' for k in range(len(outputs)))}):",
+        "i = cuda.grid(1)",
+        "a, b = x[i], y[i]",
+    ]
     lines += [f"out{k}[i] = {text}" for k, (text, _) in enumerate(expressions)]
     scope = {"cuda": cuda} | vars(math)
     exec("\n    ".join(lines), scope)
@@ -58,27 +64,40 @@ def test_operators_and_conversions_agree_with_numba(run_on_gpu, name):
     cases = {f"a {sign} b": (bool, always) for sign in ("==", "!=", "<", "<=", ">", ">=")}
     if is_integer:
         cases |= {f"a {sign} b": (dtype, always) for sign in "&|^"}
-        cases |= {f"a {sign} b": (dtype, fits(exact, dtype) | (name[0] == "u")) for sign, exact in (("+", x + y), ("-", x - y), ("*", x * y))}
+        cases |= {
+            f"a {sign} b": (dtype, fits(exact, dtype) | (name[0] == "u"))
+            for sign, exact in (("+", x + y), ("-", x - y), ("*", x * y))
+        }
         cases |= {f"a {sign} b": (dtype, (b != -1) | (a != np.iinfo(dtype).min)) for sign in ("//", "%")}
         cases |= {f"a {sign} b": (dtype, (b >= 0) & (b < 8 * dtype.itemsize)) for sign in ("<<", ">>")}
     else:
-        cases |= {text: (dtype, always) for text in ("a + b", "a - b", "a * b", "a / b", "sqrt(a)", "hypot(a, b)", "exp(a)", "sin(a)")}
-        cases |= {text: (dtype, (a != b) | (a != 0)) for text in ("min(a, b)", "max(a, b)")}
+        cases |= dict.fromkeys(
+            ("a + b", "a - b", "a * b", "a / b", "sqrt(a)", "hypot(a, b)", "exp(a)", "sin(a)"),
+            (dtype, always),
+        )
+        cases |= dict.fromkeys(("min(a, b)", "max(a, b)"), (dtype, (a != b) | (a != 0)))
         # Numba's remainder is exact only for small quotients; 2.0**63 % 1.5 gives it 512.
         simple = (abs(a) < 1000) & (abs(b) < 1000) & (a % 0.5 == 0) & (b % 0.5 == 0)
         cases["a % b"] = (dtype, simple & (b != 0) & (a % b != 0))
     ours = [(text, kind) for text, (kind, _) in cases.items()]
     theirs = list(ours)
     for other in [*INTEGERS, "f32", "f64"]:
-        cases[other] = (TYPES[other], always if is_integer or other not in INTEGERS else fits(x, TYPES[other]))
+        cases[other] = (
+            TYPES[other],
+            always if is_integer or other not in INTEGERS else fits(x, TYPES[other]),
+        )
         ours.append((f"{other}(a)", TYPES[other]))
         theirs.append(("a", TYPES[other]))
-    results = zip(cases.items(), run_on_gpu.each(ours, {"a": a, "b": b}), numba_each(theirs, a, b), strict=True)
+    results = zip(
+        cases.items(), run_on_gpu.each(ours, {"a": a, "b": b}), numba_each(theirs, a, b), strict=True
+    )
     for (text, (_, defined)), result, expected in results:
         assert_same(text, result[defined], expected[defined], a[defined], b[defined])
 
 
-OFFERED = "export fn scaled(x: f32, by: i16, twice: bool) -> f32 { return x * f32(by) * (if twice { 2 } else { 1 }) }"
+OFFERED = """export fn scaled(x: f32, by: i16, twice: bool) -> f32 {
+  return x * f32(by) * (if twice { 2 } else { 1 })
+}"""
 USES_EXTERN = """extern fn offset(x: f32, by: i8) -> f32
 kernel k(x: f32[::1]) { x[grid.x] = offset(x[grid.x], -3) }"""
 
@@ -98,7 +117,9 @@ def offered_ptx(folder, backend):
 
 
 def cuda_offset(folder, form):
-    (folder / "offset.cu").write_text('extern "C" __device__ float offset(float x, signed char by) { return x + by; }')
+    (folder / "offset.cu").write_text(
+        'extern "C" __device__ float offset(float x, signed char by) { return x + by; }'
+    )
     nvcc(f"-{form}", folder / "offset.cu", "-o", folder / f"offset.{form}")
     return folder / f"offset.{form}"
 
@@ -106,11 +127,15 @@ def cuda_offset(folder, form):
 @pytest.mark.parametrize("form", ["ptx", "cubin"])
 def test_a_cubin_links_cuda_cpp(tmp_path, form):
     (tmp_path / "k.kir").write_text(USES_EXTERN)
-    done = kirc(tmp_path / "k.kir", cuda_offset(tmp_path, form), "--arch", "sm_90", "-o", tmp_path / "k.cubin")
+    done = kirc(
+        tmp_path / "k.kir", cuda_offset(tmp_path, form), "--arch", "sm_90", "-o", tmp_path / "k.cubin"
+    )
     assert done.returncode == 0, done.stderr
     assert b".text.offset" in (tmp_path / "k.cubin").read_bytes()
     (tmp_path / "k.kir").write_text(USES_EXTERN.replace("offset", "missing"))
-    done = kirc(tmp_path / "k.kir", tmp_path / f"offset.{form}", "--arch", "sm_90", "-o", tmp_path / "k.cubin")
+    done = kirc(
+        tmp_path / "k.kir", tmp_path / f"offset.{form}", "--arch", "sm_90", "-o", tmp_path / "k.cubin"
+    )
     assert (done.returncode, "missing" in done.stderr) == (1, True)
 
 
@@ -119,10 +144,15 @@ def test_kir_calls_cuda_cpp_and_numba(run_on_gpu, tmp_path, maker):
     if maker == "numba":
         linked = tmp_path / "offset.ptx"
         options = {"device": True, "abi": "c", "abi_info": {"abi_name": "offset"}}
-        linked.write_text(cuda.compile_ptx_for_current_device(lambda x, by: x + by, "float32(float32, int8)", **options)[0])
+        linked.write_text(
+            cuda.compile_ptx_for_current_device(lambda x, by: x + by, "float32(float32, int8)", **options)[0]
+        )
     else:
         linked = cuda_offset(tmp_path, maker)
-    assert run_on_gpu(USES_EXTERN, {"x": np.array([1, 5], "f4")}, block=2, flags=[linked])["x"].tolist() == [-2, 2]
+    assert run_on_gpu(USES_EXTERN, {"x": np.array([1, 5], "f4")}, block=2, flags=[linked])["x"].tolist() == [
+        -2,
+        2,
+    ]
 
 
 def test_numba_calls_kir(run_on_gpu, tmp_path):

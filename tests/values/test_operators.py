@@ -9,7 +9,14 @@ import numpy as np
 import pytest
 from harness import COMPLEXES, FLOATS, INTEGERS, TYPES, assert_same, edge_values, pairs
 
-COMPARISONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 
 
 def wrap(value, dtype):
@@ -80,7 +87,9 @@ def test_integer_operators(run, name):
         is_checked = is_exact and (dtype.kind == "i" or text.startswith("comb"))
         defined = [not is_checked or wrap(v, dtype) == v for v in exact]
         inputs[f"ok{len(expected)}"] = np.array(defined)
-        expressions.append((f"if ok{len(expected)} {{ {text.replace('T(', name + '(')} }} else {{ 0 }}", dtype))
+        expressions.append(
+            (f"if ok{len(expected)} {{ {text.replace('T(', name + '(')} }} else {{ 0 }}", dtype)
+        )
         expected.append([wrap(v, dtype) if ok else 0 for v, ok in zip(exact, defined, strict=True)])
     expressions += [(f"a {sign} b", bool) for sign in COMPARISONS]
     expected += [function(a, b) for function in COMPARISONS.values()]
@@ -196,5 +205,8 @@ def test_slices_are_pythons(run, step):
     arguments = {"x": np.arange(1, 6), "starts": start, "stops": stop, "step": step or 1}
     out = run(source, arguments | {"out": np.zeros((4, len(start)), int)}, block=len(start))["out"]
     for form, row in zip(forms, out, strict=True):
-        cuts = [slice(a if "start" in form else None, b if "stop" in form else None, step) for a, b in zip(start, stop, strict=True)]
+        cuts = [
+            slice(a if "start" in form else None, b if "stop" in form else None, step)
+            for a, b in zip(start, stop, strict=True)
+        ]
         assert_same(form, row, [int("12345"[cut] or 0) for cut in cuts], start, stop)

@@ -10,16 +10,28 @@ import pytest
 from common import BIN, ROOT, kir_path
 from harness import has, kirc, needs
 
-ENTRIES = [line.split(",")[1].strip() for line in (ROOT / "runtime/cuda/driver.h").read_text().splitlines() if line.startswith("  X(")]
+ENTRIES = [
+    line.split(",")[1].strip()
+    for line in (ROOT / "runtime/cuda/driver.h").read_text().splitlines()
+    if line.startswith("  X(")
+]
 
 
 def with_driver(folder, init_code, version=13000, **variables):
     """An environment with a mock driver that has no GPU, whose cuInit gives `init_code`."""
     if shutil.which("cc") is None:
         pytest.skip("needs a C compiler")
-    own = {"cuInit": f"() {{ return {init_code}; }}", "cuDriverGetVersion": f"(int* v) {{ *v = {version}; return 0; }}"}
+    own = {
+        "cuInit": f"() {{ return {init_code}; }}",
+        "cuDriverGetVersion": f"(int* v) {{ *v = {version}; return 0; }}",
+    }
     source = "\n".join(f"int {name}{own.get(name, '() { return 1; }')}" for name in ENTRIES)
-    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libcuda.so.1"], input=source, text=True, check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libcuda.so.1"],
+        input=source,
+        text=True,
+        check=True,
+    )
     return os.environ | {"LD_LIBRARY_PATH": str(folder)} | variables
 
 
@@ -34,7 +46,10 @@ def test_doctor_knows_a_stub_and_its_remedy_works(tmp_path):
     environment = with_driver(tmp_path, 34)
     driver = doctor(environment)["driver"]
     assert (driver["health"], "stub" in driver["summary"]) == ("broken", True)
-    assert subprocess.check_output(["sh", "-c", driver["remedy"] + '; echo "$LD_LIBRARY_PATH"'], env=environment) == b"\n"
+    assert (
+        subprocess.check_output(["sh", "-c", driver["remedy"] + '; echo "$LD_LIBRARY_PATH"'], env=environment)
+        == b"\n"
+    )
 
 
 def test_doctor_knows_a_toolkit_that_is_too_new(tmp_path):
@@ -55,7 +70,11 @@ def test_only_a_libdevice_call_needs_a_toolkit():
     environment = os.environ | {"CUDA_HOME": "/nowhere"}
     assert kirc(kir_path("saxpy"), env=environment).returncode == 0
     done = kirc(kir_path("softmax"), env=environment)
-    assert (done.returncode, "CUDA_HOME" in done.stderr, "pip install nvidia-nvvm" in done.stderr) == (1, True, True)
+    assert (done.returncode, "CUDA_HOME" in done.stderr, "pip install nvidia-nvvm" in done.stderr) == (
+        1,
+        True,
+        True,
+    )
 
 
 def test_without_a_gpu_auto_takes_the_cpu_and_says_so():
@@ -72,7 +91,9 @@ def test_ctrl_c_stops_an_endless_kernel(tmp_path):
     (tmp_path / "k.kir").write_text('kernel k() { print("started"); while true {} }')
     command = [BIN / "kirc", "run", tmp_path / "k.kir", "--device", "cpu", "--grid", "1", "--block", "1"]
     # A test run in the background would pass on an ignored SIGINT.
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         assert process.stdout.readline() == b"started\n"
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == -signal.SIGINT

@@ -36,7 +36,9 @@ def twin_source(name: str) -> str:
 
 
 def output_of(*command: object) -> str:
-    return subprocess.run([str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def parameter_names(workload: Workload) -> list[str]:
@@ -71,11 +73,13 @@ def median_seconds(action: Callable[[], object], repeats: int) -> float:
     return statistics.median(times)
 
 
-def print_table(title: str, unit: str, rows: Iterable[tuple[str, dict[str, float]]], ratio: str = "speed-up") -> None:
+def print_table(
+    title: str, unit: str, rows: Iterable[tuple[str, dict[str, float]]], ratio: str = "speed-up"
+) -> None:
     """Shows the first column in `unit`, and the others as ratios to it. Values are in seconds."""
     scale = {"ms": 1e3, "µs": 1e6}[unit]
     ratios: dict[str, list[float]] = {}
-    bases = []
+    bases: list[float] = []
     print(f"\n### {title}\n")
     for name, times in rows:
         first, *others = times
@@ -86,7 +90,10 @@ def print_table(title: str, unit: str, rows: Iterable[tuple[str, dict[str, float
         for other in others:
             quotient = times[first] / times[other]
             ratios.setdefault(other, []).append(quotient if ratio == "speed-up" else 1 / quotient)
-        print(f"| {name} | {bases[-1]:.1f} | " + " | ".join(f"{r[-1]:.2f}" for r in ratios.values()) + " |", flush=True)
+        print(
+            f"| {name} | {bases[-1]:.1f} | " + " | ".join(f"{r[-1]:.2f}" for r in ratios.values()) + " |",
+            flush=True,
+        )
     if len(bases) > 1:
         means = " | ".join(f"**{statistics.geometric_mean(r):.2f}**" for r in ratios.values())
         print(f"| **geometric mean** | {statistics.geometric_mean(bases):.1f} | {means} |")

@@ -27,7 +27,10 @@ def in_process(name: str) -> dict[str, float]:
     return {
         "Numba": median_seconds(lambda: cuda.compile_ptx(workloads.pop().kernel, signature, cc=(9, 0)), 3),
         "NVRTC": median_seconds(lambda: run_nvrtc(source), 5),
-    } | {f"kirc {backend}": float(output_of(BIN / "kirc_timer", "compile", kir_path(name), backend)) for backend in BACKENDS}
+    } | {
+        f"kirc {backend}": float(output_of(BIN / "kirc_timer", "compile", kir_path(name), backend))
+        for backend in BACKENDS
+    }
 
 
 def whole_command() -> None:

@@ -8,7 +8,18 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import BIN, ROOT, build, kir_path, median_seconds, output_of, parameter_names, print_table, require_close, run_words
+from common import (
+    BIN,
+    ROOT,
+    build,
+    kir_path,
+    median_seconds,
+    output_of,
+    parameter_names,
+    print_table,
+    require_close,
+    run_words,
+)
 from references import reference
 
 NO_SIMULATION = {"softmax"}  # the simulator has no warp operations
@@ -31,7 +42,9 @@ def against_simulator(name: str, folder: Path) -> dict[str, float]:
     command += ["--save", f"{parameter_names(work)[work.out]}={saved}"]
     seconds = median_seconds(lambda: output_of(*command), 5)
     require_close(name, np.load(saved), reference(name, work), work.tolerance)
-    simulator = subprocess.check_output([sys.executable, __file__, name], env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"})
+    simulator = subprocess.check_output(
+        [sys.executable, __file__, name], env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
+    )
     return {"simulator": float(simulator), "kirc run": seconds}
 
 
@@ -45,7 +58,9 @@ def larger_words(name: str, folder: Path) -> list[str]:
     work = build(name, small=False)
     loops_over_grid = name in {"grid_stride", "mandelbrot", "reduce_sum", "histogram"}
     if loops_over_grid:
-        work.args = tuple(a[: len(a) // 64] if isinstance(a, np.ndarray) and a.size > 1e6 else a for a in work.args)
+        work.args = tuple(
+            a[: len(a) // 64] if isinstance(a, np.ndarray) and a.size > 1e6 else a for a in work.args
+        )
     else:
         work.grid = (max(2, work.grid[0] // 64), *work.grid[1:])
     return run_words(work, folder)
@@ -53,21 +68,31 @@ def larger_words(name: str, folder: Path) -> list[str]:
 
 def checking_cost(name: str, folder: Path) -> dict[str, float]:
     words = larger_words(name, folder)
-    return {"unchecked": steady_seconds("cpu", kir_path(name), words), "--check": steady_seconds("check", kir_path(name), words)}
+    return {
+        "unchecked": steady_seconds("cpu", kir_path(name), words),
+        "--check": steady_seconds("check", kir_path(name), words),
+    }
 
 
 def report(names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         rows = ((name, against_simulator(name, folder)) for name in names if name not in NO_SIMULATION)
-        print_table("The small workloads: the whole `kirc run` command against the simulator's launch", "ms", rows)
+        print_table(
+            "The small workloads: the whole `kirc run` command against the simulator's launch", "ms", rows
+        )
         words = ["32,16", "32,8", "x0=-2", "x1=1", "y0=-1", "y1=1", "image=zeros:1024x1536", "limit=20"]
         times = {
             "C++ loop": float(output_of(BIN / "kirc_timer", "loop")),
             "CPU device": steady_seconds("cpu", ROOT / "examples/mandelbrot.kir", words),
         }
         print_table("A steady Mandelbrot, on all cores", "ms", [("1024 x 1536", times)], "cost")
-        print_table("The checker, on steady launches", "ms", ((name, checking_cost(name, folder)) for name in names), "cost")
+        print_table(
+            "The checker, on steady launches",
+            "ms",
+            ((name, checking_cost(name, folder)) for name in names),
+            "cost",
+        )
 
 
 if __name__ == "__main__":

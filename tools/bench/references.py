@@ -10,7 +10,9 @@ from workloads import Workload
 
 def mandelbrot(x0: float, x1: float, y0: float, y1: float, image: Any, limit: int) -> Any:
     height, width = image.shape
-    c = (x0 + np.arange(width) * ((x1 - x0) / width)) + 1j * (y0 + np.arange(height)[:, None] * ((y1 - y0) / height))
+    c = (x0 + np.arange(width) * ((x1 - x0) / width)) + 1j * (
+        y0 + np.arange(height)[:, None] * ((y1 - y0) / height)
+    )
     z, times = np.zeros_like(c), np.full(c.shape, limit)
     for step in range(limit):
         z = np.where(times == limit, z * z + c, 0)
@@ -59,7 +61,14 @@ REFERENCES: dict[str, Callable[..., Any]] = {
     "softmax": lambda x, out: np.exp(x) / np.exp(x).sum(1, keepdims=True),
     "spmv_csr": lambda starts, columns, values, x, y: np.add.reduceat(values * x[columns], starts[:-1]),
     "kmeans_assign": lambda points, centres, labels: ((points[:, None] - centres) ** 2).sum(2).argmin(1),
-} | {f.__name__: f for f in (mandelbrot, stencil3d, conv2d, reduce_sum, black_scholes, nbody, life)}
+    "mandelbrot": mandelbrot,
+    "stencil3d": stencil3d,
+    "conv2d": conv2d,
+    "reduce_sum": reduce_sum,
+    "black_scholes": black_scholes,
+    "nbody": nbody,
+    "life": life,
+}
 
 
 def reference(name: str, workload: Workload) -> Any:

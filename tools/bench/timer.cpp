@@ -37,18 +37,23 @@ Result<double> median_seconds(const std::function<Status()>& action, size_t repe
 }
 
 Result<double> time_compile(const Source& source, const std::string& backend) {
-  const CompileOptions options{.arch = "sm_90", .backend = backend == "nvvm" ? Backend::Nvvm : Backend::Nvptx};
-  return median_seconds([&]() -> Status {
-    KIRC_CHECK(compile({&source, 1}, options));
-    return {};
-  }, 11);
+  const CompileOptions options{.arch = "sm_90",
+                               .backend = backend == "nvvm" ? Backend::Nvvm : Backend::Nvptx};
+  return median_seconds(
+      [&]() -> Status {
+        KIRC_CHECK(compile({&source, 1}, options));
+        return {};
+      },
+      11);
 }
 
 Result<double> time_launch(const Source& source, const Words& words) {
   const auto device = open_cpu_device({.check = words[0] == "check"});
   const auto module = KIRC_TRY(device->load({&source, 1}, {}));
-  const Launch launch{KIRC_TRY(command::parse_dim3(words[2], "GRID")), KIRC_TRY(command::parse_dim3(words[3], "BLOCK"))};
-  const auto arguments = KIRC_TRY(command::Arguments::bind(*device, module->kernels()[0], {words.begin() + 4, words.end()}));
+  const Launch launch{KIRC_TRY(command::parse_dim3(words[2], "GRID")),
+                      KIRC_TRY(command::parse_dim3(words[3], "BLOCK"))};
+  const auto arguments =
+      KIRC_TRY(command::Arguments::bind(*device, module->kernels()[0], {words.begin() + 4, words.end()}));
   return median_seconds([&] { return module->run("", launch, arguments.list()); }, 5);
 }
 
@@ -67,18 +72,22 @@ Result<double> time_loop() {
   constexpr int height = 1024;
   constexpr int width = 1536;
   std::vector<uint8_t> image(size_t{height} * width);
-  return median_seconds([&] {
-    std::atomic<int> next_row = 0;
-    std::vector<std::jthread> workers(std::thread::hardware_concurrency());
-    for (std::jthread& worker : workers) {
-      worker = std::jthread([&] {
-        for (int row = next_row++; row < height; row = next_row++) {
-          for (int column = 0; column < width; ++column) image[(row * width) + column] = escape(-2 + (column * 3.0 / width), -1 + (row * 2.0 / height));
+  return median_seconds(
+      [&] {
+        std::atomic<int> next_row = 0;
+        std::vector<std::jthread> workers(std::thread::hardware_concurrency());
+        for (std::jthread& worker : workers) {
+          worker = std::jthread([&] {
+            for (int row = next_row++; row < height; row = next_row++) {
+              for (int column = 0; column < width; ++column)
+                image[(row * width) + column] =
+                    escape(-2 + (column * 3.0 / width), -1 + (row * 2.0 / height));
+            }
+          });
         }
-      });
-    }
-    return Status();
-  }, 11);
+        return Status();
+      },
+      11);
 }
 
 // From a small parent, because a child's peak includes that of the process that it was forked from.
@@ -86,7 +95,8 @@ Result<double> peak_memory(char** command) {
   pid_t child = 0;
   int status = 0;
   rusage usage{};
-  if (::posix_spawn(&child, command[0], nullptr, nullptr, command, ::environ) != 0 || ::wait4(child, &status, 0, &usage) < 0 || status != 0) {
+  if (::posix_spawn(&child, command[0], nullptr, nullptr, command, ::environ) != 0 ||
+      ::wait4(child, &status, 0, &usage) < 0 || status != 0) {
     return Error(ErrorKind::Input, "the command failed");
   }
   return static_cast<double>(usage.ru_maxrss);
@@ -97,7 +107,8 @@ Result<double> measure(int argc, char** argv) {
   if (words == Words{"loop"}) return time_loop();
   if (words.size() >= 2 && words[0] == "memory") return peak_memory(argv + 2);
   const bool compiles = words.size() == 3 && words[0] == "compile";
-  if (!compiles && words.size() < 4) return Error(ErrorKind::Option, "tools/bench/benchmark.py runs this program");
+  if (!compiles && words.size() < 4)
+    return Error(ErrorKind::Option, "tools/bench/benchmark.py runs this program");
   const Source source{words[1], KIRC_TRY(read_file(words[1]))};
   return compiles ? time_compile(source, words[2]) : time_launch(source, words);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -108,6 +109,12 @@ Result<Argument> Arguments::make(Device& device, const std::string& name, const 
   return Argument(view_of(value, *buffer));
 }
 
+bool Arguments::has_all_named_in(std::string_view text) const {
+  if (text.starts_with('@')) return memory_.contains(text.substr(1));
+  return std::ranges::all_of(split_tuple(text),
+                             [&](std::string_view member) { return has_all_named_in(member); });
+}
+
 Result<Arguments> Arguments::bind(Device& device, const KernelInfo& kernel,
                                   const std::vector<std::string>& words) {
   const auto& parameters = kernel.parameters;
@@ -133,20 +140,24 @@ Result<Arguments> Arguments::bind(Device& device, const KernelInfo& kernel,
 
   Arguments arguments;
   arguments.list_.resize(parameters.size());
-  for (const bool aliases : {false, true}) {
-    for (size_t at = 0; at < parameters.size(); ++at) {
-      const Parameter& parameter = parameters[at];
-      const std::string& text = texts[parameter.name];
-      if (text.starts_with('@') != aliases) continue;
-      Result<Argument> argument = arguments.make(device, parameter.name, parameter.type, text);
+  // An argument that names another waits for it. Last come those that wait in vain, for their errors.
+  std::vector<size_t> waiting(parameters.size());
+  std::iota(waiting.begin(), waiting.end(), 0);
+  while (!waiting.empty()) {
+    auto next = std::ranges::find_if(
+        waiting, [&](size_t at) { return arguments.has_all_named_in(texts[parameters[at].name]); });
+    if (next == waiting.end()) next = waiting.begin();
+    const Parameter& parameter = parameters[*next];
+    const std::string& text = texts[parameter.name];
+    Result<Argument> argument = arguments.make(device, parameter.name, parameter.type, text);
+    if (!argument) {
       constexpr size_t shown = 200;
-      if (!argument) {
-        return Error(argument.error().kind,
-                     cat("cannot use ", quote(text.substr(0, shown)), " for ", parameter.name, ": ",
-                         parameter.type.name, ": ", argument.error().diagnostics[0].message));
-      }
-      arguments.list_[at] = *std::move(argument);
+      return Error(argument.error().kind,
+                   cat("cannot use ", quote(text.substr(0, shown)), " for ", parameter.name, ": ",
+                       parameter.type.name, ": ", argument.error().diagnostics[0].message));
     }
+    arguments.list_[*next] = *std::move(argument);
+    waiting.erase(next);
   }
   return arguments;
 }

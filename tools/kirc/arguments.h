@@ -25,6 +25,7 @@ class Arguments {
     std::shared_ptr<Buffer> buffer;
   };
 
+  bool has_all_named_in(std::string_view text) const;
   Result<Argument> make(Device& device, const std::string& name, const Type& type, std::string_view text);
 
   std::vector<Argument> list_;

@@ -9,7 +9,8 @@ namespace kirc::host {
 llvm::Value* emulate_arithmetic(llvm::IRBuilder<>& builder, llvm::CallInst& call);
 
 // `name` has its modifiers, as in "add.rz.ftz.f".
-llvm::Value* emulate_instruction(llvm::IRBuilder<>& builder, llvm::StringRef name, llvm::Type* type, llvm::ArrayRef<llvm::Value*> operands);
+llvm::Value* emulate_instruction(llvm::IRBuilder<>& builder, llvm::StringRef name, llvm::Type* type,
+                                 llvm::ArrayRef<llvm::Value*> operands);
 
 // For the short, straight runs of instructions that libdevice writes inline.
 llvm::Value* emulate_inline_ptx(llvm::IRBuilder<>& builder, llvm::CallInst& call);

@@ -111,6 +111,12 @@ llvm::Instruction* Backend::split_unlikely(Value* condition, llvm::Instruction* 
 
 void Backend::read_source_operations() {
   for (llvm::Instruction* instruction : instructions_of(module_)) {
+    if (checked_ && llvm::isa<llvm::ReturnInst>(instruction) &&
+        instruction->getFunction()->getCallingConv() == llvm::CallingConv::PTX_Kernel) {
+      Builder builder(instruction);
+      call_named(builder, return_marker, builder.getVoidTy(),
+                 {builder.getInt32(add_site(*instruction, Operation::Return))});
+    }
     const std::string why = unsupported(*instruction);
     if (why.empty()) {
       if (auto* operation = llvm::dyn_cast<llvm::BinaryOperator>(instruction);

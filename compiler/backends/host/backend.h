@@ -38,6 +38,7 @@ class Backend {
   void abandon_if(Value* condition, llvm::Instruction* at, Operation why);
 
   // gpu_operations.cpp
+  SiteId add_meeting_site(llvm::CallInst& call, Operation operation);
   Status replace_gpu_operations();
   bool replace_call(llvm::CallInst& call);
   Value* read_register(Builder& builder, llvm::StringRef name);
@@ -50,7 +51,7 @@ class Backend {
   ArrayId add_array(Value* root, Array array, const llvm::MDNode* description);
   void guard_access(llvm::Instruction& access, unsigned operand, Value* size, Operation operation,
                     llvm::Align alignment);
-  std::pair<Value*, Value*> bounds_of(llvm::Function& function, ArrayId array, uint64_t access_size);
+  std::pair<Value*, Value*> bounds_of(llvm::Function& function, ArrayId id, uint64_t access_size);
   void follow_atomic(llvm::Instruction& access);
   void register_locals(llvm::Function& function);
   void move_shared_arrays();
@@ -65,8 +66,12 @@ class Backend {
   llvm::DenseMap<llvm::Use*, ArrayId> accessed_arrays_;
   llvm::DenseMap<std::tuple<llvm::Function*, ArrayId, uint64_t>, std::pair<Value*, Value*>> bounds_;
   llvm::DenseMap<llvm::Function*, llvm::AllocaInst*> warp_words_;
+  llvm::DenseMap<const llvm::BasicBlock*, SiteId> return_sites_;
   bool has_unknown_access_ = false;
 };
+
+// `void (i32 site)`, before each return of a kernel, so that they stay apart when blocks are merged.
+constexpr std::string_view return_marker = "kirc.return";
 
 // What the names of the hooks start with.
 constexpr std::string_view hook_prefix = "kirc.hook.";

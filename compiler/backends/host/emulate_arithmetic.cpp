@@ -2,7 +2,6 @@
 // last bits of a result may differ from a GPU's; every other instruction gives the same bits.
 #include <llvm/ADT/StringSwitch.h>
 
-
 #include "compiler/backends/host/arithmetic.h"
 #include "compiler/backends/host/native_math.h"
 
@@ -13,12 +12,16 @@ namespace id = llvm::Intrinsic;
 using llvm::StringRef;
 using llvm::Value;
 
-// PTX's min and max pass NaN over and put -0 below 0. LLVM's x86 code for minimumnum can lose the second rule.
+// PTX's min and max pass NaN over and put -0 below 0. LLVM's x86 code for minimumnum can lose the second
+// rule.
 Value* extreme(llvm::IRBuilder<>& builder, bool wants_least, Value* a, Value* b) {
-  Value* a_is_negative = builder.CreateIsNeg(builder.CreateBitCast(a, builder.getIntNTy(a->getType()->getPrimitiveSizeInBits())));
-  Value* a_is_less = builder.CreateSelect(builder.CreateFCmpOEQ(a, b), a_is_negative, builder.CreateFCmpOLT(a, b));
+  Value* a_is_negative = builder.CreateIsNeg(
+      builder.CreateBitCast(a, builder.getIntNTy(a->getType()->getPrimitiveSizeInBits())));
+  Value* a_is_less =
+      builder.CreateSelect(builder.CreateFCmpOEQ(a, b), a_is_negative, builder.CreateFCmpOLT(a, b));
   Value* ordered = builder.CreateSelect(a_is_less, wants_least ? a : b, wants_least ? b : a);
-  return builder.CreateSelect(builder.CreateFCmpUNO(a, a), b, builder.CreateSelect(builder.CreateFCmpUNO(b, b), a, ordered));
+  return builder.CreateSelect(builder.CreateFCmpUNO(a, a), b,
+                              builder.CreateSelect(builder.CreateFCmpUNO(b, b), a, ordered));
 }
 
 class Emulator {
@@ -99,12 +102,11 @@ class Emulator {
       return builder_.CreateFPTrunc(builder_.CreateFDiv(llvm::ConstantFP::get(root->getType(), 1), root),
                                     type_);
     }
-    if (name == "saturate")
-      return extreme(builder_, true, extreme(builder_, false, x, number(0)), number(1));
- if (name == "fmin" || name == "fmax") return extreme(builder_, name == "fmin", x, operands_[1]);
+    if (name == "saturate") return extreme(builder_, true, extreme(builder_, false, x, number(0)), number(1));
+    if (name == "fmin" || name == "fmax") return extreme(builder_, name == "fmin", x, operands_[1]);
     const id::ID function = llvm::StringSwitch<id::ID>(name)
                                 .Case("fabs", id::fabs)
-                                
+
                                 .Case("floor", id::floor)
                                 .Case("ceil", id::ceil)
                                 .Case("trunc", id::trunc)
@@ -236,7 +238,8 @@ Value* emulate_arithmetic(llvm::IRBuilder<>& builder, llvm::CallInst& call) {
   return operands.empty() ? nullptr : emulate_instruction(builder, name, call.getType(), operands);
 }
 
-Value* emulate_instruction(llvm::IRBuilder<>& builder, StringRef name, llvm::Type* type, llvm::ArrayRef<Value*> operands) {
+Value* emulate_instruction(llvm::IRBuilder<>& builder, StringRef name, llvm::Type* type,
+                           llvm::ArrayRef<Value*> operands) {
   return Emulator(builder, name, type, operands).run();
 }
 

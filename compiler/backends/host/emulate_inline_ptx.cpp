@@ -19,11 +19,14 @@ class Translator {
   Value* run(llvm::CallInst& call) {
     llvm::Type* type = call.getType();
     const llvm::ArrayRef<llvm::Type*> results = type->isStructTy() ? type->subtypes() : llvm::ArrayRef(type);
-    for (const llvm::Use& operand : call.args()) registers_[cat('$', results.size() + operand.getOperandNo())] = operand;
-    for (const StringRef statement : llvm::split(llvm::cast<llvm::InlineAsm>(call.getCalledOperand())->getAsmString(), ';')) {
+    for (const llvm::Use& operand : call.args())
+      registers_[cat('$', results.size() + operand.getOperandNo())] = operand;
+    for (const StringRef statement :
+         llvm::split(llvm::cast<llvm::InlineAsm>(call.getCalledOperand())->getAsmString(), ';')) {
       llvm::SmallVector<StringRef> words;
       llvm::SplitString(statement, words, " \t\n,{}");
-      if (!words.empty() && words[0] != ".reg" && !translate(words[0], llvm::ArrayRef(words).drop_front())) return nullptr;
+      if (!words.empty() && words[0] != ".reg" && !translate(words[0], llvm::ArrayRef(words).drop_front()))
+        return nullptr;
     }
     llvm::SmallVector<Value*> values;
     for (llvm::Type* result : results) values.push_back(read(cat('$', values.size()), result));
@@ -32,7 +35,8 @@ class Translator {
 
  private:
   Value* read(StringRef word, llvm::Type* type) {
-    if (Value* held = registers_.lookup(word); held != nullptr && llvm::CastInst::isBitCastable(held->getType(), type)) {
+    if (Value* held = registers_.lookup(word);
+        held != nullptr && llvm::CastInst::isBitCastable(held->getType(), type)) {
       return builder_.CreateBitCast(held, type);
     }
     uint32_t number = 0;
@@ -47,7 +51,8 @@ class Translator {
     Value* result = wide(operands[0]);
     if (name.starts_with('m')) {
       result = builder_.CreateMul(result, wide(operands[1]));
-      result = name.contains(".hi") ? builder_.CreateLShr(result, 32) : wide(builder_.CreateTrunc(result, word));
+      result =
+          name.contains(".hi") ? builder_.CreateLShr(result, 32) : wide(builder_.CreateTrunc(result, word));
     }
     const auto opcode = name.starts_with("sub") ? llvm::Instruction::Sub : llvm::Instruction::Add;
     if (!name.starts_with("mul")) result = builder_.CreateBinOp(opcode, result, wide(operands.back()));
@@ -60,7 +65,8 @@ class Translator {
   void move_halves(llvm::ArrayRef<StringRef> words) {
     llvm::Type* word = builder_.getInt32Ty();
     llvm::Type* whole = builder_.getInt64Ty();
-    if (const Value* last = registers_.lookup(words[2]); last != nullptr && last->getType()->getPrimitiveSizeInBits() == 64) {
+    if (const Value* last = registers_.lookup(words[2]);
+        last != nullptr && last->getType()->getPrimitiveSizeInBits() == 64) {
       Value* bits = read(words[2], whole);
       registers_[words[0]] = builder_.CreateTrunc(bits, word);
       registers_[words[1]] = builder_.CreateTrunc(builder_.CreateLShr(bits, 32), word);
@@ -80,7 +86,8 @@ class Translator {
     if (type == nullptr || words.size() < 2) return false;
     const StringRef stem = name.split('.').first;
     llvm::SmallVector<Value*> operands;
-    for (const StringRef word : words.drop_front()) operands.push_back(read(word, stem == "selp" && operands.size() == 2 ? builder_.getInt1Ty() : type));
+    for (const StringRef word : words.drop_front())
+      operands.push_back(read(word, stem == "selp" && operands.size() == 2 ? builder_.getInt1Ty() : type));
 
     Value* result = nullptr;
     if (stem == "selp" && operands.size() == 3) {
@@ -92,7 +99,8 @@ class Translator {
       result = builder_.CreateSelect(builder_.CreateIsNull(operands[0]), builder_.getInt32(-1), zeros);
     } else if (type->isFloatingPointTy()) {
       result = emulate_instruction(builder_, name, type, operands);
-    } else if (llvm::is_contained({"add", "addc", "sub", "subc", "mul", "mad", "madc"}, stem) && operands.size() >= 2 && !name.contains(".wide")) {
+    } else if (llvm::is_contained({"add", "addc", "sub", "subc", "mul", "mad", "madc"}, stem) &&
+               operands.size() >= 2 && !name.contains(".wide")) {
       result = carrying(name, operands);
     }
     registers_[words[0]] = result;

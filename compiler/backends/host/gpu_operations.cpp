@@ -1,4 +1,5 @@
 // What only a GPU has becomes a read of the thread's state or a call of a hook.
+#include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/StringSwitch.h>
 
 #include "compiler/backends/host/arithmetic.h"
@@ -40,6 +41,20 @@ Access* unguarded(Access* access) {
 
 }  // namespace
 
+// A call in a loop has no later returns: a thread may take one in a round before the others get here.
+SiteId Backend::add_meeting_site(llvm::CallInst& call, Operation operation) {
+  const SiteId site = add_site(call, operation);
+  if (!checked_) return site;
+  llvm::BasicBlock* home = call.getParent();
+  std::vector<SiteId> returns;
+  for (llvm::BasicBlock* block : llvm::depth_first(home)) {
+    if (llvm::is_contained(llvm::successors(block), home)) return site;
+    if (const SiteId found = return_sites_.lookup(block); found != 0) returns.push_back(found);
+  }
+  program_->sites[site].later_returns = std::move(returns);
+  return site;
+}
+
 llvm::Value* Backend::read_register(Builder& builder, llvm::StringRef name) {
   const auto word = [&](size_t offset) { return load_state(builder, builder.getInt32Ty(), offset); };
   if (name == "laneid") return word(offsetof(ThreadState, lane));
@@ -59,8 +74,8 @@ llvm::Value* Backend::read_register(Builder& builder, llvm::StringRef name) {
 }
 
 llvm::Value* Backend::barrier(Builder& builder, llvm::CallInst& call, llvm::StringRef name) {
-  const SiteId site =
-      add_site(call, name == llvm::StringRef(ir::grid_sync) ? Operation::GridSync : Operation::Barrier);
+  const SiteId site = add_meeting_site(
+      call, name == llvm::StringRef(ir::grid_sync) ? Operation::GridSync : Operation::Barrier);
   Value* predicate = name.contains(".red.") ? builder.CreateZExt(call.getArgOperand(1), builder.getInt32Ty())
                                             : builder.getInt32(0);
   Value* counts = call_hook(builder, "barrier", builder.getInt32Ty(), {builder.getInt32(site), predicate});
@@ -95,7 +110,7 @@ llvm::Value* Backend::warp_operation(Builder& builder, llvm::CallInst& call, Ope
     unguarded(builder.CreateAlignedStore(operand, next_word(operand->getType()), llvm::Align(4)));
   }
   Value* done = call_hook(builder, "warp", builder.getVoidTy(),
-                          {builder.getInt32(add_site(call, operation)),
+                          {builder.getInt32(add_meeting_site(call, operation)),
                            has_mask ? call.getArgOperand(0) : builder.getInt32(-1), words});
   llvm::Type* type = call.getType();
   if (type->isVoidTy()) return done;
@@ -135,8 +150,9 @@ bool Backend::replace_call(llvm::CallInst& call) {
     result = hook("fail");
   } else if (name == llvm::StringRef(ir::declare_local)) {
     result = hook("reset_local");
-  } else if (name == llvm::StringRef(ir::end_of_kernel)) {
-    result = hook("end_of_kernel");
+  } else if (name == llvm::StringRef(ir::end_of_kernel) || name == llvm::StringRef(return_marker)) {
+    if (arguments.empty()) put_site_first(Operation::LastLine);
+    result = hook("leave_kernel");
   } else if (name == llvm::StringRef(ir::grid_sync) ||
              (is_nvvm && name.starts_with("barrier.cta.") && name.ends_with(".all"))) {
     result = barrier(builder, call, name);
@@ -169,6 +185,10 @@ bool Backend::replace_call(llvm::CallInst& call) {
 }
 
 Status Backend::replace_gpu_operations() {
+  for (llvm::CallInst* marker : calls_to(module_.getFunction(return_marker))) {
+    return_sites_[marker->getParent()] =
+        llvm::cast<llvm::ConstantInt>(marker->getArgOperand(0))->getZExtValue();
+  }
   for (llvm::CallInst* call : instructions_of<llvm::CallInst>(module_)) {
     if (replace_call(*call)) continue;
     const std::string message = cat("the CPU device cannot run ", quote(to_text(*call)));

@@ -121,7 +121,8 @@ void Backend::guard_access(llvm::Instruction& access, unsigned operand, Value* s
       return;
     }
   }
-  has_unknown_access_ |= id == unknown_array;
+  const bool is_local = id != unknown_array && program_->arrays[id].kind == ArrayKind::Local;
+  has_unknown_access_ |= id == unknown_array || (is_local && !can_test);
   const SiteId site = add_site(access, operation);
   program_->sites[site].array = id;
   program_->sites[site].alignment = alignment.value();
@@ -144,6 +145,8 @@ void Backend::guard_access(llvm::Instruction& access, unsigned operand, Value* s
         builder.CreateOr(is_bad, builder.CreateIsNotNull(builder.CreateAnd(address, alignment.value() - 1)));
   llvm::BasicBlock* tested = access.getParent();
   builder.SetInsertPoint(split_unlikely(is_bad, &access, /*returns=*/checked_));
+  if (is_local && !checked_)
+    call_hook(builder, "enter_local", builder.getVoidTy(), {builder.getInt32(id), array_roots_[id]});
   Value* answer = ask();
   if (checked_) {
     llvm::PHINode* chosen = llvm::PHINode::Create(pointer->getType(), 2, "", access.getIterator());
@@ -156,7 +159,8 @@ void Backend::guard_access(llvm::Instruction& access, unsigned operand, Value* s
 
 // A thread that reads an atomic may be waiting for another, which must then get its turn.
 void Backend::follow_atomic(llvm::Instruction& access) {
-  if (!checked_ && access.use_empty()) return;
+  const bool is_read = !access.use_empty();
+  if (!checked_ && !is_read) return;
   Builder builder(access.getNextNode());
   Value* changed = builder.getInt1(llvm::isa<llvm::StoreInst>(access));
   Value* address = access.getOperand(llvm::isa<llvm::StoreInst>(access) ? 1 : 0);
@@ -167,7 +171,8 @@ void Backend::follow_atomic(llvm::Instruction& access) {
                                    builder.CreateBitCast(old, bits));
   }
   call_hook(builder, "after_atomic", builder.getVoidTy(),
-            {address, builder.CreateZExt(changed, builder.getInt32Ty())});
+            {is_read ? address : llvm::Constant::getNullValue(address->getType()),
+             builder.CreateZExt(changed, builder.getInt32Ty())});
 }
 
 // Tells the access hook where the function's local arrays are while it runs.

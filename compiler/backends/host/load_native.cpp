@@ -82,7 +82,7 @@ orc::SymbolMap known_symbols(orc::ExecutionSession& session, const Hooks& hooks)
   hook("print", hooks.print);
   hook("overflow", hooks.overflow);
   hook("fail", hooks.fail);
-  hook("end_of_kernel", hooks.end_of_kernel);
+  hook("leave_kernel", hooks.leave_kernel);
   hook("abandon", hooks.abandon);
   return symbols;
 }

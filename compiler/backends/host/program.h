@@ -72,6 +72,8 @@ enum class Operation : uint8_t {
   Add,
   Subtract,
   Multiply,  // which overflowed
+  Return,
+  LastLine,
   Stop,
   StackOverflow,
   Unreachable,
@@ -80,9 +82,11 @@ enum class Operation : uint8_t {
 // A place in the code that calls a hook.
 struct Site {
   Operation operation = Operation::None;
-  ArrayId array = unknown_array;  // of an access, when the code shows it
-  uint32_t alignment = 1;         // of an access
-  uint32_t bits = 0;              // of an overflow
+  ArrayId array = unknown_array;      // of an access, when the code shows it
+  uint32_t alignment = 1;             // of an access
+  uint32_t bits = 0;                  // of an overflow
+  std::vector<SiteId> later_returns;  // of a barrier or warp operation: those that a thread reaches only
+                                      // through it or round it
   std::string file;
   int line = 0;
   int column = 0;
@@ -117,7 +121,7 @@ struct Hooks {
   ThreadState* (*current_thread)();
   // Returns the address to use: the same, or scratch memory when the checker goes on after a bad access.
   void* (*access)(ThreadState*, SiteId, void* address, uint64_t size);
-  // After an atomic or volatile access.
+  // After an atomic or volatile access. The address is null when the thread ignores what it read.
   void (*after_atomic)(ThreadState*, void* address, uint32_t changed_memory);
   void (*enter_local)(ThreadState*, ArrayId, void* address);
   void (*leave_locals)(ThreadState*, uint32_t count);
@@ -130,7 +134,8 @@ struct Hooks {
   void (*overflow)(SiteId, int64_t left, int64_t right);
   // Returns only where ir::fail does.
   void (*fail)(ThreadState*, SiteId, uint32_t failure_kind, const char* text, int64_t value, int64_t limit);
-  void (*end_of_kernel)(ThreadState*);
+  // For the checker: where the thread leaves the kernel. The first call counts.
+  void (*leave_kernel)(ThreadState*, SiteId);
   // Never returns.
   void (*abandon)(ThreadState*, SiteId);
 };

@@ -40,7 +40,10 @@ Result<std::string> emit_ptx(Unit& unit) {
 
   mask_wide_shift_counts(*unit.module);
   // ptxas may still inline the functions that are left.
-  keep_nan_from_min(*unit.module, /*constants_are_final=*/llvm::all_of(*unit.module, [](const llvm::Function& function) { return function.isDeclaration() || function.use_empty(); }));
+  keep_nan_from_min(*unit.module,
+                    /*constants_are_final=*/llvm::all_of(*unit.module, [](const llvm::Function& function) {
+                      return function.isDeclaration() || function.use_empty();
+                    }));
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
   {

@@ -30,7 +30,9 @@ llvm::StringSet<> float_results(StringRef ptx) {
   for (const StringRef line : llvm::split(ptx, '\n')) {
     for (const StringRef statement : llvm::split(line, ';')) {
       const auto [opcode, result] = split_statement(statement);
-      if (result.starts_with("%r") && (opcode.contains("f16") || opcode.contains(".f32") || opcode.contains(".f64"))) registers.insert(result);
+      if (result.starts_with("%r") &&
+          (opcode.contains("f16") || opcode.contains(".f32") || opcode.contains(".f64")))
+        registers.insert(result);
     }
   }
   return registers;
@@ -42,23 +44,28 @@ void mask_wide_shift_counts(llvm::Module& module) {
   for (llvm::BinaryOperator* shift : instructions_of<llvm::BinaryOperator>(module)) {
     if (!shift->isLogicalShift()) continue;
     llvm::Value* count = shift->getOperand(1);
-    const llvm::Value* original = llvm::isa<llvm::TruncInst>(count) ? llvm::cast<llvm::TruncInst>(count)->getOperand(0) : count;
+    const llvm::Value* original =
+        llvm::isa<llvm::TruncInst>(count) ? llvm::cast<llvm::TruncInst>(count)->getOperand(0) : count;
     if (llvm::computeKnownBits(original, module.getDataLayout()).countMaxActiveBits() <= 32) continue;
-    shift->setOperand(1, llvm::IRBuilder<>(shift).CreateAnd(count, llvm::PowerOf2Ceil(count->getType()->getScalarSizeInBits()) - 1));
+    shift->setOperand(1, llvm::IRBuilder<>(shift).CreateAnd(
+                             count, llvm::PowerOf2Ceil(count->getType()->getScalarSizeInBits()) - 1));
   }
 }
 
 void keep_nan_from_min(llvm::Module& module, bool constants_are_final) {
   for (llvm::IntrinsicInst* min : instructions_of<llvm::IntrinsicInst>(module)) {
-    if (min->getIntrinsicID() != llvm::Intrinsic::minimumnum && min->getIntrinsicID() != llvm::Intrinsic::minnum) continue;
+    if (min->getIntrinsicID() != llvm::Intrinsic::minimumnum &&
+        min->getIntrinsicID() != llvm::Intrinsic::minnum)
+      continue;
     for (const unsigned side : {0, 1}) {
       llvm::Value* operand = min->getArgOperand(side);
       llvm::Value* other = min->getArgOperand(1 - side);
       const auto* known = llvm::dyn_cast<llvm::ConstantFP>(other);
       const bool may_be_one = known != nullptr ? known->isExactlyValue(1) : !constants_are_final;
-      if (!may_be_one || llvm::isKnownNeverNaN(operand, llvm::SimplifyQuery(module.getDataLayout()))) continue;
+      if (!may_be_one || llvm::isKnownNeverNaN(operand, llvm::SimplifyQuery(module.getDataLayout())))
+        continue;
       llvm::IRBuilder<> builder(min);
-      
+
       min->setArgOperand(side, builder.CreateSelect(builder.CreateFCmpUNO(operand, operand), other, operand));
     }
   }
@@ -72,8 +79,10 @@ std::string protect_narrow_stores(std::string_view ptx) {
     const auto [store, source] = line.rtrim(";").rsplit(' ');
     const int bits = register_bits(source);
     int stored = 0;
-    if (opcode.starts_with("st.") && floats.contains(source) && !opcode.rsplit('.').second.substr(1).getAsInteger(10, stored) && stored < bits) {
-      result += cat("\t{ .reg .b", bits, " %bits; mov.b", bits, " %bits, ", source.str(), ";\n", store.str(), " %bits; }\n");
+    if (opcode.starts_with("st.") && floats.contains(source) &&
+        !opcode.rsplit('.').second.substr(1).getAsInteger(10, stored) && stored < bits) {
+      result += cat("\t{ .reg .b", bits, " %bits; mov.b", bits, " %bits, ", source.str(), ";\n", store.str(),
+                    " %bits; }\n");
     } else {
       result += cat(line.str(), '\n');
     }

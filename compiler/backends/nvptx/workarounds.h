@@ -10,15 +10,16 @@ class Module;
 
 namespace kirc {
 
-// LLVM turns `count < 64 ? x << count : 0` into PTX's clamping shift, which sees only the low 32 bits of the count.
+// LLVM turns `count < 64 ? x << count : 0` into PTX's clamping shift, which sees only the low 32 bits of the
+// count.
 void mask_wide_shift_counts(llvm::Module& module);
 
-// ptxas reads `max(min(x, 1), 0)` as saturation, which gives 0 for NaN where 1 is right. So a `min` with 1 must
-// never see NaN. Unless `constants_are_final`, any operand may yet turn out to be 1.
+// ptxas reads `max(min(x, 1), 0)` as saturation, which gives 0 for NaN where 1 is right. So a `min` with 1
+// must never see NaN. Unless `constants_are_final`, any operand may yet turn out to be 1.
 void keep_nan_from_min(llvm::Module& module, bool constants_are_final);
 
-// When a narrow store takes its bits straight from the result of a float instruction, ptxas converts the float to
-// an integer instead of truncating its bits. A `mov` in between prevents that.
+// When a narrow store takes its bits straight from the result of a float instruction, ptxas converts the
+// float to an integer instead of truncating its bits. A `mov` in between prevents that.
 std::string protect_narrow_stores(std::string_view ptx);
 
 }  // namespace kirc

@@ -125,7 +125,8 @@ class Legaliser {
     const bool needs_move = type_->is16bitFPTy();
     text += needs_move ? " %bits" : " $0";
     for (size_t at = 1; at <= operands.size(); ++at) text += cat(", $", at);
-    return inline_ptx(needs_move ? cat("{ .reg .b16 %bits; ", text, "; mov.b16 $0, %bits; }") : text + ';', type_, operands, AsmEffects::None);
+    return inline_ptx(needs_move ? cat("{ .reg .b16 %bits; ", text, "; mov.b16 $0, %bits; }") : text + ';',
+                      type_, operands, AsmEffects::None);
   }
 
   Value* call(std::string_view name, llvm::Type* result, llvm::ArrayRef<Value*> arguments) {

@@ -1,0 +1,38 @@
+# Short ways to CMake. Each installs what it needs first; see tools/setup.sh.
+TOOLS := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/kirc/tools
+export PATH := $(TOOLS)/bin:$(PATH)
+JOBS := $(shell nproc)
+
+.PHONY: build configure demo test lint bench clean
+
+build: configure
+	cmake --build --preset release --target kirc_command --parallel $(JOBS)
+	tools/setup.sh toolkit
+
+configure:
+	tools/setup.sh build
+	test -f build/build.ninja -a -z "$(CMAKE_FLAGS)" || CMAKE_PREFIX_PATH="$(TOOLS):$$CMAKE_PREFIX_PATH" cmake --preset release $(CMAKE_FLAGS)
+
+demo: build
+	build/bin/kirc examples/mandelbrot.kir -o build/mandelbrot.ptx
+	build/bin/kirc run examples/mandelbrot.kir --grid 32,16 --block 32,8 x0=-2 x1=1 y0=-1 y1=1 \
+	    image=zeros:1024x1536 limit=20 --save image=build/mandelbrot.png
+	@echo "The PTX is build/mandelbrot.ptx, and the picture is build/mandelbrot.png."
+
+test: build
+	tools/setup.sh test
+	cmake --build --preset release --parallel $(JOBS)
+	ctest --preset release --parallel $(JOBS)
+	.venv/bin/pytest --quiet --numprocesses $(JOBS)
+
+lint: configure
+	tools/setup.sh test lint
+	tools/lint.sh
+
+bench: build
+	tools/setup.sh test
+	cmake --build --preset release --target kirc_timer
+	.venv/bin/python tools/bench/benchmark.py
+
+clean:
+	rm -rf build build-debug

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Checks all the code. Every warning is an error. It needs a configured build folder.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+llvm_tool() { command -v "$1-22" || command -v "$1"; }
+sources() { find compiler include runtime tests tools -name "$1" -print0; }
+
+{ sources '*.cpp' && sources '*.h'; } | xargs -0 "$(llvm_tool clang-format)" --dry-run --Werror
+.venv/bin/ruff format --check --quiet
+.venv/bin/ruff check --quiet
+.venv/bin/mypy
+sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" "$(llvm_tool clang-tidy)" -p build --quiet
