@@ -25,6 +25,8 @@ endif()
 
 # Contraction would change the bits of folded constants and of the CPU device's arithmetic.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -ffunction-sections -fdata-sections)
+# GCC 12 raises these falsely inside std::variant and std::string.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>")
 if(KIRC_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

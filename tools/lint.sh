@@ -10,4 +10,5 @@ sources() { find compiler include runtime tests tools -name "$1" -print0; }
 .venv/bin/ruff format --check --quiet
 .venv/bin/ruff check --quiet
 .venv/bin/mypy
-sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" "$(llvm_tool clang-tidy)" -p build --quiet
+sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" "$(llvm_tool clang-tidy)" -p build --quiet \
+  --extra-arg=-Wno-unknown-warning-option

@@ -181,7 +181,7 @@ class Generator {
 
   void loop(int depth) {
     const std::string label = labels_.emplace_back(fresh('l'));
-    const Variable counter{fresh('i'), pick(integers)};
+    const Variable counter{fresh('k'), pick(integers)};
     const std::string start = expression(counter.type, 1);
     const std::string stop = expression(counter.type, 1);
     const std::string step =
@@ -226,7 +226,7 @@ class Generator {
   }
 
   void function() {
-    Function made{fresh('f'), pick(numbers)};
+    Function made{fresh('g'), pick(numbers)};
     variables_.clear();
     for (uint64_t count = 1 + below(3); count > 0; --count)
       variables_.push_back({fresh('p'), made.parameters.emplace_back(pick(numbers))});
