@@ -82,7 +82,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   host::Backend backend(unit, checked);
   backend.read_source_operations();
   KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
-  checked ? inline_only(unit, *unit.module) : optimise(unit, *unit.module);
+  checked ? inline_only(unit, *unit.module) : optimise(unit, *unit.module, Unrolling::WhereAsked);
   return backend.compile(hooks);
 }
 

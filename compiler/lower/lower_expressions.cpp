@@ -87,7 +87,7 @@ Leaves FunctionLowering::lower(const kir::Select& node, const kir::Expr& expr) {
   const size_t count = node.base->type->members.size();
   const size_t width = all.size() / count;
   Value* index = lower_index(*node.index, builder_.getInt64(count), *node.base, -1);
-  Leaves chosen(llvm::ArrayRef(all).take_front(width));
+  Leaves chosen(all.begin(), all.begin() + width);
   for (size_t member = 1; member < count; ++member) {
     Value* is_this_one = builder_.CreateICmpEQ(index, builder_.getInt64(member));
     for (size_t leaf = 0; leaf < width; ++leaf)

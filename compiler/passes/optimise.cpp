@@ -7,13 +7,15 @@
 
 namespace kirc {
 
-void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline) {
+void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
+                Unrolling unrolling) {
   // A GPU thread has no SIMD unit; the backend merges neighbouring loads and stores itself.
   llvm::PipelineTuningOptions tuning;
   tuning.LoopVectorization = false;
   tuning.LoopInterleaving = false;
   tuning.SLPVectorization = false;
   tuning.CallGraphProfile = false;
+  tuning.LoopUnrolling = unrolling == Unrolling::Freely;
   llvm::PassBuilder builder(&machine, tuning);
 
   // Declared in this order because each refers to those before it when it is destroyed.
@@ -37,9 +39,10 @@ void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_
   passes.run(module, modules);
 }
 
-void optimise(const Unit& unit, llvm::Module& module) {
+void optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling) {
   const int level = unit.options.opt_level;
-  run_passes(module, *unit.machine, level == 0 ? "always-inline,globaldce" : cat("default<O", level, '>'));
+  run_passes(module, *unit.machine, level == 0 ? "always-inline,globaldce" : cat("default<O", level, '>'),
+             unrolling);
 }
 
 void inline_only(const Unit& unit, llvm::Module& module) {

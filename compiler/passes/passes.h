@@ -40,12 +40,17 @@ void expand_for_gpu(Unit& unit);
 // Links the functions that `module` calls, and folds their __nvvm_reflect calls.
 Status link_libdevice(const Unit& unit, llvm::Module& module, const Libdevice& libdevice);
 
-void optimise(const Unit& unit, llvm::Module& module);
+// The CPU device unrolls only where the source asks: each copy of an access would get a guard, and compiling
+// those takes longer than most launches.
+enum class Unrolling : uint8_t { Freely, WhereAsked };
+
+void optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling = Unrolling::Freely);
 
 // For the checker, which must see every access that the source makes.
 void inline_only(const Unit& unit, llvm::Module& module);
 
 // Runs a pipeline written as for `opt -passes=`.
-void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline);
+void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
+                Unrolling unrolling = Unrolling::Freely);
 
 }  // namespace kirc

@@ -292,14 +292,45 @@ class Access {
   Placed placed_;
 };
 
-}  // namespace
+// A thread that sums into an element comes back to it again and again. Once it has written the element, its
+// further plain accesses before the next tick tell the checker nothing: any other thread's will meet that
+// write.
+bool repeats_own_write(const Thread& thread, SiteId id, uintptr_t address, uint64_t size) {
+  const Execution& execution = execution_of(thread);
+  const host::Site& site = execution.site(id);
+  if (site.array == host::unknown_array || is_atomic(site.operation)) return false;
+  const host::Array& array = execution.program.arrays[site.array];
+  if (array.kind != ArrayKind::Argument) return false;
+  const ArgumentRegion& region = execution.regions[array.place];
+  if (region.shadow == nullptr || size != uint64_t{1} << region.grain_shift || (address & (size - 1)) != 0 ||
+      address < region.memory->begin || address > region.memory->end - size) {
+    return false;
+  }
+  const auto* cell =
+      reinterpret_cast<ShadowCell*>(region.shadow) + ((address - region.shadow_origin) >> region.grain_shift);
+  // Read without the lock. If another worker is changing it, that worker reports the race.
+  const volatile Stamp& last = cell->write;
+  if (last.site == 0 || last.thread != thread.index || last.block != thread.block->stamp ||
+      last.tick != thread.block->order.tick)
+    return false;
+  thread.block->worker->made_progress |= site.operation == Operation::Store;
+  return true;
+}
 
-void* check_access(Thread& thread, SiteId site, void* address, uint64_t size) {
+[[gnu::noinline]] void* check_fully(Thread& thread, SiteId site, void* address, uint64_t size) {
   if (Access(thread, site, reinterpret_cast<uintptr_t>(address), size).check()) return address;
   auto& scratch = thread.block->worker->scratch;
   if (size > scratch.size() || execution_of(thread).site(site).alignment > scratch.size()) end_thread(thread);
   scratch = {};
   return scratch.data();
+}
+
+}  // namespace
+
+void* check_access(Thread& thread, SiteId site, void* address, uint64_t size) {
+  return repeats_own_write(thread, site, reinterpret_cast<uintptr_t>(address), size)
+             ? address
+             : check_fully(thread, site, address, size);
 }
 
 }  // namespace kirc::cpu

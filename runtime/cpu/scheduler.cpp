@@ -1,4 +1,5 @@
 // Blocks over the cores.
+#include <pthread.h>
 #include <sched.h>
 
 #include <condition_variable>
@@ -13,8 +14,16 @@ namespace {
 
 // A little more than an H100 holds.
 constexpr int64_t max_resident_threads = 300'000;
-// Up to this size the checker uses one core, so that its report is the same every time.
-constexpr int64_t max_threads_checked_in_order = 1 << 14;
+// Until its first worker has been busy for this long the checker uses no other, so that the report on a short
+// launch is the same every time.
+constexpr std::chrono::milliseconds time_checked_in_order(30);
+
+std::chrono::nanoseconds busy_time(std::jthread& thread) {
+  clockid_t clock{};
+  timespec used{};
+  if (::pthread_getcpuclockid(thread.native_handle(), &clock) == 0) ::clock_gettime(clock, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
 
 int available_cores() {
   cpu_set_t cores;
@@ -27,25 +36,25 @@ class Scheduler {
 
   Status run() {
     const Launch& launch = execution_.launch;
-    const bool in_order = execution_.options.check &&
-                          launch.grid.count() <= max_threads_checked_in_order / launch.block.count();
-    const int cores = in_order                         ? 1
-                      : execution_.options.threads > 0 ? execution_.options.threads
-                                                       : available_cores();
+    const int cores = execution_.options.threads > 0 ? execution_.options.threads : available_cores();
     bool cancelled = false;
     {
       std::vector<std::jthread> workers;
       std::unique_lock lock(mutex_);
-      try {
-        for (; working_ < std::min<int64_t>(cores, launch.grid.count()); ++working_)
-          workers.emplace_back([this] { work(); });
-      } catch (const std::system_error& failure) {
-        if (workers.empty())
-          return Error(ErrorKind::Environment, cat("cannot start a thread: ", failure.what()));
-      }
-      for (; working_ > 0; all_done_.wait_for(lock, std::chrono::milliseconds(10))) {
+      do {
+        const bool in_order =
+            execution_.options.check && (workers.empty() || busy_time(workers[0]) < time_checked_in_order);
+        try {
+          for (; std::ssize(workers) < std::min<int64_t>(in_order ? 1 : cores, launch.grid.count());
+               ++working_) {
+            workers.emplace_back([this] { work(); });
+          }
+        } catch (const std::system_error& failure) {
+          if (workers.empty())
+            return Error(ErrorKind::Environment, cat("cannot start a thread: ", failure.what()));
+        }
         if (launch.cancel != nullptr && *launch.cancel) execution_.stop = cancelled = true;
-      }
+      } while (!all_done_.wait_for(lock, std::chrono::milliseconds(5), [&] { return working_ == 0; }));
     }
     if (cancelled) return Error(ErrorKind::Device, "the kernel was cancelled");
     if (execution_.ran_out_of_memory)

@@ -45,12 +45,13 @@ def against_simulator(name: str, folder: Path) -> dict[str, float]:
     simulator = subprocess.check_output(
         [sys.executable, __file__, name], env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
     )
-    return {"simulator": float(simulator), "kirc run": seconds}
+    in_process = timed_launch("fresh", kir_path(name), run_words(work, folder))
+    return {"simulator": float(simulator), "compile and launch": in_process, "whole `kirc run`": seconds}
 
 
-def steady_seconds(device: str, path: Path, words: list[str]) -> float:
+def timed_launch(mode: str, path: Path, words: list[str]) -> float:
     grid, block, *values = (word for word in words if not word.startswith("--"))
-    return float(output_of(BIN / "kirc_timer", device, path, grid, block, *values))
+    return float(output_of(BIN / "kirc_timer", mode, path, grid, block, *values))
 
 
 def larger_words(name: str, folder: Path) -> list[str]:
@@ -69,8 +70,8 @@ def larger_words(name: str, folder: Path) -> list[str]:
 def checking_cost(name: str, folder: Path) -> dict[str, float]:
     words = larger_words(name, folder)
     return {
-        "unchecked": steady_seconds("cpu", kir_path(name), words),
-        "--check": steady_seconds("check", kir_path(name), words),
+        "unchecked": timed_launch("cpu", kir_path(name), words),
+        "--check": timed_launch("check", kir_path(name), words),
     }
 
 
@@ -78,13 +79,11 @@ def report(names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         rows = ((name, against_simulator(name, folder)) for name in names if name not in NO_SIMULATION)
-        print_table(
-            "The small workloads: the whole `kirc run` command against the simulator's launch", "ms", rows
-        )
+        print_table("The small workloads, against the simulator's launch", "ms", rows)
         words = ["32,16", "32,8", "x0=-2", "x1=1", "y0=-1", "y1=1", "image=zeros:1024x1536", "limit=20"]
         times = {
             "C++ loop": float(output_of(BIN / "kirc_timer", "loop")),
-            "CPU device": steady_seconds("cpu", ROOT / "examples/mandelbrot.kir", words),
+            "CPU device": timed_launch("cpu", ROOT / "examples/mandelbrot.kir", words),
         }
         print_table("A steady Mandelbrot, on all cores", "ms", [("1024 x 1536", times)], "cost")
         print_table(

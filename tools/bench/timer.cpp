@@ -1,7 +1,7 @@
 // The benchmark's in-process measurements. Each prints one number: median seconds, or for `memory` KiB.
 //
 //   kirc_timer compile FILE nvptx|nvvm
-//   kirc_timer cpu|check FILE GRID BLOCK NAME=VALUE...
+//   kirc_timer cpu|check|fresh FILE GRID BLOCK NAME=VALUE...      `fresh` compiles before each launch
 //   kirc_timer loop                        Mandelbrot as a plain C++ loop
 //   kirc_timer memory COMMAND...
 #include <spawn.h>
@@ -49,12 +49,17 @@ Result<double> time_compile(const Source& source, const std::string& backend) {
 
 Result<double> time_launch(const Source& source, const Words& words) {
   const auto device = open_cpu_device({.check = words[0] == "check"});
-  const auto module = KIRC_TRY(device->load({&source, 1}, {}));
+  auto module = KIRC_TRY(device->load({&source, 1}, {}));
   const Launch launch{KIRC_TRY(command::parse_dim3(words[2], "GRID")),
                       KIRC_TRY(command::parse_dim3(words[3], "BLOCK"))};
   const auto arguments =
       KIRC_TRY(command::Arguments::bind(*device, module->kernels()[0], {words.begin() + 4, words.end()}));
-  return median_seconds([&] { return module->run("", launch, arguments.list()); }, 5);
+  return median_seconds(
+      [&]() -> Status {
+        if (words[0] == "fresh") module = KIRC_TRY(device->load({&source, 1}, {}));
+        return module->run("", launch, arguments.list());
+      },
+      5);
 }
 
 uint8_t escape(double x, double y) {
