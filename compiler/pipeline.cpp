@@ -48,7 +48,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
   if (stage == Stage::Llvm) return unit.drop_locations(), to_text(*unit.module);
 
   prepare(unit);
-  const Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
+  Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
   if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));
   expand_for_gpu(unit);
   unit.drop_locations();
@@ -76,7 +76,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   lower(*front.program, unit.sources, {unit.target, options.fastmath, checks, checked}, *unit.module);
   KIRC_CHECK(unit.verify());
   prepare(unit, /*for_checker=*/checked);
-  const Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
+  Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
   if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));
 
   host::Backend backend(unit, checked);

@@ -80,12 +80,11 @@ Result<Libdevice> open_libdevice(Unit& unit) {
     return error;
   }
   Libdevice libdevice{*where, KIRC_TRY(read_file(where->path))};
-  llvm::LLVMContext& context = *unit.context;
-  const std::unique_ptr<llvm::Module> contents = KIRC_TRY(read_lazily(libdevice, context));
+  libdevice.contents = KIRC_TRY(read_lazily(libdevice, *unit.context));
   std::vector<Diagnostic> missing;
   for (const llvm::CallInst* call : calls) {
     const llvm::StringRef name = call->getCalledFunction()->getName();
-    const llvm::Function* offered = contents->getFunction(name);
+    const llvm::Function* offered = libdevice.contents->getFunction(name);
     if (offered == nullptr || offered->isDeclaration() ||
         offered->getFunctionType() != call->getFunctionType()) {
       missing.push_back(
@@ -97,9 +96,10 @@ Result<Libdevice> open_libdevice(Unit& unit) {
   return libdevice;
 }
 
-Status link_libdevice(const Unit& unit, llvm::Module& module, const Libdevice& libdevice) {
+Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevice) {
   if (!libdevice.bitcode.empty()) {
-    std::unique_ptr<llvm::Module> library = KIRC_TRY(read_lazily(libdevice, module.getContext()));
+    std::unique_ptr<llvm::Module> library = std::move(libdevice.contents);
+    if (library == nullptr) library = KIRC_TRY(read_lazily(libdevice, module.getContext()));
     library->setTargetTriple(module.getTargetTriple());
     library->setDataLayout(module.getDataLayout());
     const auto hide = [](llvm::Module& linked, const llvm::StringSet<>& added) {

@@ -1,6 +1,8 @@
 // The transformations of the LLVM module, in the order in which the pipeline runs them.
 #pragma once
 
+#include <llvm/IR/Module.h>
+
 #include <string>
 
 #include "compiler/toolkit/locate.h"
@@ -26,19 +28,20 @@ void apply_block_size(llvm::Module& module);
 struct Libdevice {
   Located where;
   std::string bitcode;
+  std::unique_ptr<llvm::Module> contents;  // read lazily from `bitcode`; linking uses it up
 };
 
 // Finds the file only if it is needed. A function that it lacks is an error at the call.
 Result<Libdevice> open_libdevice(Unit& unit);
 
 // Points out costly code at its source lines. It optimises a copy of the module to see what stays.
-Status add_remarks(Unit& unit, const Libdevice& libdevice);
+Status add_remarks(Unit& unit, Libdevice& libdevice);
 
 // Replaces kirc's own operations (see ir_conventions.h) with what a GPU runs.
 void expand_for_gpu(Unit& unit);
 
 // Links the functions that `module` calls, and folds their __nvvm_reflect calls.
-Status link_libdevice(const Unit& unit, llvm::Module& module, const Libdevice& libdevice);
+Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevice);
 
 // The CPU device unrolls only where the source asks: each copy of an access would get a guard, and compiling
 // those takes longer than most launches.

@@ -75,7 +75,7 @@ void find_f64(const Unit& unit, const KernelInfo& kernel, Remarks& remarks) {
 
 }  // namespace
 
-Status add_remarks(Unit& unit, const Libdevice& libdevice) {
+Status add_remarks(Unit& unit, Libdevice& libdevice) {
   Remarks remarks;
   for (const KernelInfo& kernel : unit.kernels) {
     if (is_f32_kernel(kernel)) find_f64(unit, kernel, remarks);

@@ -184,6 +184,9 @@ class Access {
   void watch_global() {
     const ArgumentRegion& region = execution_.regions[array().place];
     if (region.shadow == nullptr) return;
+    if (site_.operation == Operation::Store)
+      thread_.order->own_write_at(address_) = {address_, static_cast<uint32_t>(size_),
+                                               thread_.block->order.tick};
     auto* cell = reinterpret_cast<ShadowCell*>(region.shadow) +
                  ((address_ - region.shadow_origin) >> region.grain_shift);
     for (uintptr_t at = address_; at < address_ + size_; at += uintptr_t{1} << region.grain_shift, ++cell) {
@@ -296,22 +299,11 @@ class Access {
 // further plain accesses before the next tick tell the checker nothing: any other thread's will meet that
 // write.
 bool repeats_own_write(const Thread& thread, SiteId id, uintptr_t address, uint64_t size) {
-  const Execution& execution = execution_of(thread);
-  const host::Site& site = execution.site(id);
-  if (site.array == host::unknown_array || is_atomic(site.operation)) return false;
-  const host::Array& array = execution.program.arrays[site.array];
-  if (array.kind != ArrayKind::Argument) return false;
-  const ArgumentRegion& region = execution.regions[array.place];
-  if (region.shadow == nullptr || size != uint64_t{1} << region.grain_shift || (address & (size - 1)) != 0 ||
-      address < region.memory->begin || address > region.memory->end - size) {
-    return false;
-  }
-  const auto* cell =
-      reinterpret_cast<ShadowCell*>(region.shadow) + ((address - region.shadow_origin) >> region.grain_shift);
-  // Read without the lock. If another worker is changing it, that worker reports the race.
-  const volatile Stamp& last = cell->write;
-  if (last.site == 0 || last.thread != thread.index || last.block != thread.block->stamp ||
-      last.tick != thread.block->order.tick)
+  if (thread.order == nullptr) return false;
+  const host::Site& site = execution_of(thread).site(id);
+  const OwnWrite now{address, static_cast<uint32_t>(size), thread.block->order.tick};
+  if (size != now.size || thread.order->own_write_at(address) != now || is_atomic(site.operation) ||
+      (address & (site.alignment - 1)) != 0)
     return false;
   thread.block->worker->made_progress |= site.operation == Operation::Store;
   return true;

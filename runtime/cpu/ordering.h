@@ -36,6 +36,14 @@ struct Fence {
   Tick barrier_tick = 0;  // and those of its whole block before this
 };
 
+struct OwnWrite {
+  uintptr_t address = 0;
+  uint32_t size = 0;
+  Tick tick = 0;
+
+  bool operator==(const OwnWrite&) const = default;
+};
+
 struct ThreadOrder {
   std::array<Tick, host::warp_size>
       lanes{};  // the accesses of each lane before this tick are behind the thread
@@ -47,6 +55,9 @@ struct ThreadOrder {
   Tick last_release_tick = 0;
   Fence block_fence;
   Fence device_fence;
+  std::array<OwnWrite, 8> own_writes;  // some of its latest, to global memory
+
+  OwnWrite& own_write_at(uintptr_t address) { return own_writes[address / 4 % own_writes.size()]; }
 };
 
 struct BlockOrder {

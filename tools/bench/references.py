@@ -73,5 +73,8 @@ REFERENCES: dict[str, Callable[..., Any]] = {
 
 def reference(name: str, workload: Workload) -> Any:
     """Computed in f64."""
-    wide = [a.astype(np.float64) if getattr(a, "dtype", None) == np.float32 else a for a in workload.args]
+    wide = [
+        a.astype(np.float64) if isinstance(a, np.ndarray) and a.dtype == np.float32 else a
+        for a in workload.args
+    ]
     return REFERENCES[name](*wide)

@@ -91,7 +91,10 @@ orc::SymbolMap known_symbols(orc::ExecutionSession& session, const Hooks& hooks)
 
 Result<LoadedCode> load_native(llvm::Module& module, int opt_level, const Hooks& hooks,
                                const std::vector<std::string>& wanted) {
-  const std::unique_ptr<llvm::TargetMachine> machine = KIRC_TRY(create_host_machine(opt_level));
+  // Setting one up takes about as long as compiling a small kernel, and threads cannot share it.
+  thread_local std::array<std::unique_ptr<llvm::TargetMachine>, 2> machines;
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[opt_level == 0 ? 0 : 1];
+  if (machine == nullptr) machine = KIRC_TRY(create_host_machine(opt_level));
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   std::unique_ptr<llvm::MemoryBuffer> object = KIRC_TRY(to_result(orc::SimpleCompiler(*machine)(module)));
