@@ -2,8 +2,14 @@
 find_package(Threads REQUIRED)
 find_package(PNG REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.70 CONFIG REQUIRED COMPONENTS context)
+
+# Static where there is such a library, so that libkirc.so needs no Boost at run time.
+find_package(Boost 1.70 CONFIG REQUIRED)
+find_library(KIRC_STATIC_BOOST_CONTEXT libboost_context.a PATHS ${Boost_DIR}/../.. NO_DEFAULT_PATH)
+if(KIRC_STATIC_BOOST_CONTEXT)
+  set(Boost_USE_STATIC_LIBS ON)
+endif()
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 find_package(LLVM 22.1 CONFIG REQUIRED HINTS /usr/lib/llvm-22)
 llvm_map_components_to_libnames(llvm_libraries
