@@ -97,8 +97,8 @@ void Ordering::sync_warp(Thread* warp, uint32_t lanes) {
 
 void Ordering::fence(Thread& thread, bool whole_device) {
   BlockOrder& block = thread.block->order;
-  (whole_device ? thread.order->device_fence : thread.order->block_fence) = {++block.tick,
-                                                                             block.barrier_tick};
+  Fence& latest = whole_device ? thread.order->device_fence : thread.order->block_fence;
+  latest = {++block.tick, block.barrier_tick};
   thread.order->last_released = 0;
   block.first_fence_tick = std::min(block.first_fence_tick, block.tick);
   has_fences_ = true;
