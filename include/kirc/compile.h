@@ -13,6 +13,7 @@ namespace kirc {
 
 KIRC_API std::string_view version();
 
+// KIR, or NVVM IR as text or bitcode. It is NVVM IR if its name ends in .ll or .bc, or if it plainly is.
 struct Source {
   std::string name;  // shown in diagnostics
   std::string text;
@@ -36,18 +37,29 @@ struct CompileOptions {
   std::string arch;  // empty: sm_75 for compile(), the device's own for Device::load()
   Backend backend = Backend::Nvptx;
   int opt_level = 3;
-  bool fastmath = false;
+  bool fastmath = false;              // implies the next three
+  bool flush_subnormals = false;      // of f32
+  bool approximate_division = false;  // of f32
+  bool approximate_sqrt = false;      // of f32
   bool fuse_multiply_add = true;
   bool lineinfo = false;
+  bool debug = false;  // keep all the debug information that NVVM IR has; for KIR the same as `lineinfo`
   bool bounds_check = false;
   bool remarks = false;
+  int max_registers = 0;                       // for each kernel that sets no limit of its own
   int min_ptx_version = 0;                     // 83 for PTX 8.3; inline PTX may need it
   std::map<std::string, std::string> defines;  // a constant's name, and the KIR expression that overrides it
   std::vector<Source> link;                    // PTX or cubin that defines the extern functions
+  // KIR that declares the kernels of NVVM IR, with empty bodies: `kernel scale(x: f32[::1], a: f32) {}`. A
+  // kernel that is not declared here takes its flat parameters, with a u64 for each pointer.
+  std::string signatures;
   ToolkitPaths toolkit;
 
   bool operator==(const CompileOptions&) const = default;
 };
+
+// Takes one of libNVVM's flags, such as "-ftz=1" or "-arch=compute_90a".
+KIRC_API Status apply_nvvm_option(CompileOptions& options, std::string_view flag);
 
 struct Compiled {
   std::string output;
