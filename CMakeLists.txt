@@ -2,8 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 project(kirc VERSION 0.1.0 DESCRIPTION "A compiler for GPU kernels" LANGUAGES C CXX)
 
 option(KIRC_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KIRC_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(KIRC_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 
+include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
@@ -17,7 +19,9 @@ target_link_libraries(kirc_objects PUBLIC kirc_llvm Boost::context Threads::Thre
 
 # LLVM and the C++ runtime are inside and hidden, so neither meets another copy in the host program.
 add_library(kirc SHARED)
-target_include_directories(kirc PUBLIC include)
+add_library(kirc::kirc ALIAS kirc)
+target_include_directories(kirc PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(kirc PRIVATE kirc_objects)
 target_link_options(kirc PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--no-undefined LINKER:-Bsymbolic)
@@ -25,9 +29,12 @@ set_target_properties(kirc PROPERTIES SOVERSION 0)
 
 add_subdirectory(tools)
 
-include(GNUInstallDirs)
-install(TARGETS kirc kirc_command)
-install(DIRECTORY include/kirc TYPE INCLUDE)
+include(cmake/Install.cmake)
+include(cmake/KircEmbed.cmake)
+
+if(KIRC_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(KIRC_BUILD_TESTS)
   enable_testing()

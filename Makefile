@@ -3,7 +3,7 @@ TOOLS := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/kirc/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 JOBS := $(shell nproc)
 
-.PHONY: build configure demo test lint bench clean
+.PHONY: build configure configure-python demo test lint bench clean
 
 build: configure
 	cmake --build --preset release --target kirc_command --parallel $(JOBS)
@@ -13,25 +13,27 @@ configure:
 	tools/setup.sh build
 	test -f build/build.ninja -a -z "$(CMAKE_FLAGS)" || CMAKE_PREFIX_PATH="$(TOOLS):$$CMAKE_PREFIX_PATH" cmake --preset release $(CMAKE_FLAGS)
 
+configure-python: configure
+	tools/setup.sh test
+	cmake --preset release -DKIRC_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
+
 demo: build
 	build/bin/kirc examples/mandelbrot.kir -o build/mandelbrot.ptx
 	build/bin/kirc run examples/mandelbrot.kir --grid 32,16 --block 32,8 x0=-2 x1=1 y0=-1 y1=1 \
 	    image=zeros:1024x1536 limit=20 --save image=build/mandelbrot.png
 	@echo "The PTX is build/mandelbrot.ptx, and the picture is build/mandelbrot.png."
 
-test: build
-	tools/setup.sh test
+test: build configure-python
 	cmake --build --preset release --parallel $(JOBS)
 	ctest --preset release --parallel $(JOBS)
 	.venv/bin/pytest --quiet --numprocesses $(JOBS)
 
-lint: configure
-	tools/setup.sh test lint
+lint: configure-python
+	tools/setup.sh lint
 	tools/lint.sh
 
-bench: build
-	tools/setup.sh test
-	cmake --build --preset release --target kirc_timer
+bench: build configure-python
+	cmake --build --preset release --parallel $(JOBS)
 	.venv/bin/python tools/bench/benchmark.py
 
 clean:

@@ -16,7 +16,6 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 
 find_program(KIRC_CCACHE ccache)
 if(KIRC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -35,5 +34,7 @@ check_linker_flag(CXX -fuse-ld=lld KIRC_HAS_LLD)
 if(KIRC_HAS_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
+# The cache tells builds apart by this.
+add_link_options(LINKER:--build-id=sha1)
 # Loading is most of a small compile's time, so load as few libraries and relocations as possible.
 add_link_options(-static-libstdc++ -static-libgcc LINKER:--gc-sections LINKER:--as-needed)

@@ -96,7 +96,8 @@ Result<Compiled> compile(std::span<const Source> sources, const CompileOptions& 
     const Target target = KIRC_TRY(find_target(options.arch));
     Unit unit(options, target);
     std::string output = KIRC_TRY(run_pipeline(sources, unit, stage));
-    return Compiled{std::move(output), std::move(unit.kernels), std::move(unit.diagnostics)};
+    return Compiled{std::move(output), std::move(unit.kernels), std::move(unit.diagnostics),
+                    unit.uses_libdevice};
   });
 }
 

@@ -26,6 +26,7 @@ struct Unit {
   std::vector<KernelInfo> kernels;
   std::vector<Diagnostic> diagnostics;   // warnings and remarks
   std::vector<std::string> llvm_errors;  // what LLVM reported without stopping
+  bool uses_libdevice = false;
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::TargetMachine> machine;  // NVPTX, whichever backend follows
   std::unique_ptr<llvm::Module> module;

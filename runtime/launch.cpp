@@ -8,6 +8,8 @@
 namespace kirc {
 namespace {
 
+using Extents = std::span<const int64_t>;
+
 constexpr Dim3 max_grid{2147483647, 65535, 65535};
 constexpr Dim3 max_block{1024, 1024, 64};
 
@@ -19,6 +21,188 @@ Status check_extents(std::string_view what, const Dim3& given, const Dim3& most)
     return {};
   return refusal(cat("the ", what, " is ", to_text(given), "; it must be from (1, 1, 1) to ", to_text(most)));
 }
+
+Status check_count(const KernelInfo& kernel, size_t given) {
+  if (given == kernel.parameters.size()) return {};
+  return refusal(cat(quote(kernel.name), " takes ", counted(std::ssize(kernel.parameters), "argument"),
+                     ", not ", given));
+}
+
+bool matches(const ElementType& given, const Type& wanted) {
+  if (given.type != nullptr) return given.type == &wanted || same_representation(*given.type, wanted);
+  if (given.struct_size == 0) return wanted.kind == Type::Kind::Scalar && wanted.scalar == given.scalar;
+  return (wanted.kind == Type::Kind::Vector || wanted.kind == Type::Kind::Record) &&
+         wanted.size == given.struct_size;
+}
+
+int64_t size_of(const ElementType& element) {
+  if (element.type != nullptr) return element.type->size;
+  return element.struct_size != 0 ? element.struct_size : size_of(element.scalar);
+}
+
+std::string describe(const ArgumentView& argument) {
+  if (argument.kind == ArgumentView::Kind::Tuple) return cat("a tuple of ", argument.rank);
+  const ElementType& element = argument.element;
+  std::string name = element.type != nullptr    ? element.type->name
+                     : element.struct_size != 0 ? cat("a struct of ", counted(element.struct_size, "byte"))
+                                                : cat(name_of(element.scalar));
+  if (argument.kind == ArgumentView::Kind::Value) return name;
+  return cat("an array of ", name, " with ", counted(argument.rank, "axis", "axes"));
+}
+
+// A parameter, or a member of one. It becomes text only for an error.
+struct Name {
+  const Parameter& parameter;
+  const Name* tuple = nullptr;
+  int index = 0;
+
+  std::string text() const { return tuple == nullptr ? parameter.name : cat(tuple->text(), '[', index, ']'); }
+};
+
+[[gnu::cold]] Error mismatch(const Name& name, const Type& type, const std::string& given) {
+  return refusal(cat(quote(name.text()), " is ", type.name, ", and was given ", given));
+}
+
+Status check_location(const Name& name, const ArgumentView& array, const Destination& destination) {
+  if (array.data == nullptr) return refusal(cat(quote(name.text()), " is a null pointer"));
+  const int location = array.location == unknown_memory ? destination.locate(array.data) : array.location;
+  if (location == destination.location || location == any_memory) return {};
+  const std::string memory = location == host_memory      ? "in the host's memory"
+                             : location == unknown_memory ? "not in the host's memory"
+                                                          : cat("on GPU ", location);
+  return refusal(cat(quote(name.text()), " is ", memory, ", and the kernel runs on ",
+                     destination.location == host_memory ? "the CPU" : cat("GPU ", destination.location)));
+}
+
+// As in NumPy, the stride of an axis of extent 1 plays no part.
+bool has_layout(Extents shape, Extents strides, int64_t element_size, Layout layout) {
+  if (layout == Layout::Any) return true;
+  uint64_t wanted = element_size;
+  for (size_t step = 0; step < shape.size(); ++step) {
+    const size_t axis = layout == Layout::Fortran ? step : shape.size() - 1 - step;
+    if (shape[axis] > 1 && static_cast<uint64_t>(strides[axis]) != wanted) return false;
+    wanted *= shape[axis];
+  }
+  return true;
+}
+
+bool is_aligned(const void* data, Extents shape, Extents strides, int64_t alignment) {
+  auto bits = reinterpret_cast<uintptr_t>(data);
+  for (size_t axis = 0; axis < shape.size(); ++axis) bits |= shape[axis] > 1 ? strides[axis] : 0;
+  return (bits & (alignment - 1)) == 0;
+}
+
+void fill_strides(Extents shape, int64_t element_size, bool is_fortran, std::span<int64_t> strides) {
+  uint64_t stride = element_size;
+  for (size_t step = 0; step < shape.size(); ++step) {
+    const size_t axis = is_fortran ? step : shape.size() - 1 - step;
+    strides[axis] = static_cast<int64_t>(std::exchange(stride, stride * shape[axis]));
+  }
+}
+
+// A complex number or a vector takes a slot for each part.
+int64_t part_size(const Type& type) {
+  return type.kind == Type::Kind::Vector ? size_of(type.scalar) : type.alignment;
+}
+
+class Packer {
+ public:
+  Packer(const Destination& destination, PackedArguments& packed)
+      : destination_(destination), packed_(packed), slots_(packed.slots) {}
+
+  Status add(const Name& name, const Type& type, const ArgumentView& argument) {
+    switch (type.kind) {
+      case Type::Kind::Scalar:
+      case Type::Kind::Vector:
+        if (argument.kind != ArgumentView::Kind::Value || !matches(argument.element, type)) break;
+        for (int64_t offset = 0, part = part_size(type); offset < type.size; offset += part)
+          std::memcpy(&slots_.emplace_back(), static_cast<const char*>(argument.data) + offset, part);
+        return {};
+      case Type::Kind::Tuple:
+        if (argument.kind != ArgumentView::Kind::Tuple || argument.rank != std::ssize(type.members)) break;
+        for (int at = 0; at < argument.rank; ++at) {
+          KIRC_CHECK(add({name.parameter, &name, at}, type.members[at].type,
+                         static_cast<const ArgumentView*>(argument.data)[at]));
+        }
+        return {};
+      case Type::Kind::Record:
+      case Type::Kind::Array:
+        const Type& element = type.kind == Type::Kind::Array ? type.element() : type;
+        if (argument.kind != ArgumentView::Kind::Array || argument.rank != type.rank ||
+            !matches(argument.element, element))
+          break;
+        return add_array(name, type, element, argument);
+    }
+    return mismatch(name, type, describe(argument));
+  }
+
+ private:
+  Status add_array(const Name& name, const Type& type, const Type& element, const ArgumentView& array) {
+    const Extents shape(array.shape, array.rank);
+    uint64_t count = 1;
+    for (const int64_t extent : shape) {
+      if (extent < 0) return mismatch(name, type, "an array with a negative extent");
+      count *= extent;
+    }
+    const size_t header = type.kind == Type::Kind::Array ? 4 : 0;
+    const size_t data_slot = slots_.size() + header;
+    slots_.resize(data_slot + 1 + (2 * shape.size()));
+    if (header != 0) std::tie(slots_[data_slot - 2], slots_[data_slot - 1]) = std::pair(count, element.size);
+    slots_[data_slot] = reinterpret_cast<uintptr_t>(array.data);
+    auto* const extents = reinterpret_cast<int64_t*>(slots_.data() + data_slot + 1);
+    const std::span strides(extents + shape.size(), shape.size());
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      extents[axis] = shape[axis];
+      if (array.strides != nullptr) strides[axis] = array.strides[axis];
+    }
+    if (array.strides == nullptr) fill_strides(shape, element.size, false, strides);
+
+    if (count != 0) {  // an empty array has every layout, and is everywhere
+      if (!has_layout(shape, strides, element.size, type.layout))
+        return mismatch(name, type, cat("an array with the strides (", join(strides, ", "), ')'));
+      if (!is_aligned(array.data, shape, strides, element.alignment))
+        return mismatch(name, type, cat("an array that is not aligned to ", element.alignment, " bytes"));
+      KIRC_CHECK(check_location(name, array, destination_));
+    }
+    if (destination_.location == host_memory) measure(name, data_slot, element.size, shape, strides);
+    return {};
+  }
+
+  void measure(const Name& name, size_t slot, int64_t element_size, Extents shape, Extents strides) {
+    const uintptr_t data = slots_[slot];
+    ArgumentMemory& memory =
+        packed_.memory.emplace_back(ArgumentMemory{name.text(),
+                                                   slot,
+                                                   data,
+                                                   data,
+                                                   data,
+                                                   element_size,
+                                                   {shape.begin(), shape.end()},
+                                                   {strides.begin(), strides.end()},
+                                                   name.tuple == nullptr && name.parameter.is_restrict});
+    if (std::ranges::count(shape, 0) > 0) return;
+    memory.end += element_size;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      (strides[axis] < 0 ? memory.begin : memory.end) +=
+          static_cast<uint64_t>(shape[axis] - 1) * strides[axis];
+  }
+
+  const Destination& destination_;
+  PackedArguments& packed_;
+  llvm::SmallVectorImpl<uint64_t>& slots_;
+};
+
+void add_slot_sizes(const Type& type, std::vector<int64_t>& sizes) {
+  if (type.kind == Type::Kind::Tuple) {
+    for (const Member& member : type.members) add_slot_sizes(member.type, sizes);
+  } else if (type.kind == Type::Kind::Array || type.kind == Type::Kind::Record) {
+    sizes.insert(sizes.end(), type.kind == Type::Kind::Array ? 5 + (2 * type.rank) : 1, sizeof(uint64_t));
+  } else {
+    sizes.insert(sizes.end(), type.size / part_size(type), part_size(type));
+  }
+}
+
+}  // namespace
 
 Status check_shape(const KernelInfo& kernel, const Launch& launch) {
   KIRC_CHECK(check_extents("grid", launch.grid, max_grid));
@@ -35,130 +219,56 @@ Status check_shape(const KernelInfo& kernel, const Launch& launch) {
   return {};
 }
 
-// As in NumPy, the stride of an axis of extent 1 plays no part, and an empty array has every layout.
-bool has_layout(const ArgumentMemory& array, Layout layout) {
-  if (layout == Layout::Any || std::ranges::count(array.shape, 0) > 0) return true;
-  const std::vector<int64_t> wanted =
-      contiguous_strides(array.shape, array.element_size, layout == Layout::Fortran);
-  for (size_t axis = 0; axis < wanted.size(); ++axis) {
-    if (array.shape[axis] > 1 && array.strides[axis] != wanted[axis]) return false;
-  }
-  return true;
+Status pack_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
+                      const Destination& destination, PackedArguments& packed) {
+  KIRC_CHECK(check_count(kernel, arguments.size()));
+  Packer packer(destination, packed);
+  for (size_t at = 0; at < arguments.size(); ++at)
+    KIRC_CHECK(packer.add({kernel.parameters[at]}, kernel.parameters[at].type, arguments[at]));
+  return {};
 }
 
-class Packer {
- public:
-  PackedArguments packed;
+Type opaque_type(int64_t size) {
+  return {.kind = Type::Kind::Record, .name = counted(size, "byte"), .size = size};
+}
 
-  Status add(const Parameter& parameter, const Argument& argument) {
-    const Type& type = parameter.type;
-    const auto mismatch = [&](const std::string& given) {
-      return refusal(cat(quote(parameter.name), " is ", type.name, ", and was given ", given));
-    };
-    if (const auto* value = std::get_if<ValueArgument>(&argument)) {
-      if (!same_representation(value->type, type)) return mismatch(value->type.name);
-      const int64_t part = type.kind == Type::Kind::Vector ? size_of(type.scalar) : type.alignment;
-      for (int64_t offset = 0; offset < type.size; offset += part)
-        std::memcpy(&packed.slots.emplace_back(), &value->bytes[offset], part);
-      return {};
+Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
+                          const Destination& destination, llvm::SmallVectorImpl<const void*>& addresses) {
+  KIRC_CHECK(check_count(kernel, arguments.size()));
+  for (size_t at = 0; at < arguments.size(); ++at) {
+    const Parameter& parameter = kernel.parameters[at];
+    const ArgumentView& argument = arguments[at];
+    if (argument.kind == ArgumentView::Kind::Value && size_of(argument.element) == parameter.type.size) {
+      addresses.push_back(argument.data);
+      continue;
     }
-    if (const auto* tuple = std::get_if<TupleArgument>(&argument)) {
-      if (type.kind != Type::Kind::Tuple || tuple->size() != type.members.size())
-        return mismatch(cat("a tuple of ", tuple->size()));
-      for (size_t at = 0; at < tuple->size(); ++at)
-        KIRC_CHECK(add({cat(parameter.name, '[', at, ']'), type.members[at].type}, (*tuple)[at]));
-      return {};
+    if (argument.kind != ArgumentView::Kind::Array || parameter.type.size != sizeof(void*))
+      return mismatch({parameter}, parameter.type, describe(argument));
+    const Extents shape(argument.shape, argument.rank);
+    if (std::ranges::count(shape, 0) == 0) {
+      const auto is_dense = [&](Layout layout) {
+        return has_layout(shape, {argument.strides, shape.size()}, size_of(argument.element), layout);
+      };
+      if (argument.strides != nullptr && !is_dense(Layout::C) && !is_dense(Layout::Fortran))
+        return refusal(cat(quote(parameter.name), " passes as a pointer, so it must be contiguous"));
+      KIRC_CHECK(check_location({parameter}, argument, destination));
     }
-    const auto& array = std::get<ArrayArgument>(argument);
-    const bool is_array = type.kind == Type::Kind::Array;
-    const Type& element = is_array ? type.element() : type;
-    if ((!is_array && type.kind != Type::Kind::Record) || !same_representation(array.element, element) ||
-        std::ssize(array.shape) != type.rank) {
-      return mismatch(cat("an array of ", array.element.name, " with ",
-                          counted(std::ssize(array.shape), "axis", "axes")));
-    }
-    if ((!array.strides.empty() && array.strides.size() != array.shape.size()) ||
-        std::ranges::any_of(array.shape, [](int64_t n) { return n < 0; })) {
-      return mismatch("a negative extent, or not one stride for each axis");
-    }
-    ArgumentMemory memory = measure(parameter, array);
-    if (!has_layout(memory, type.layout))
-      return mismatch(cat("an array with the strides (", join(memory.strides, ", "), ')'));
-    if (!is_aligned(memory, element.alignment))
-      return mismatch(cat("an array that is not aligned to ", element.alignment, " bytes"));
-
-    int64_t count = 1;
-    for (const int64_t extent : memory.shape) count *= extent;
-    if (is_array)
-      packed.slots.insert(packed.slots.end(),
-                          {0, 0, static_cast<uint64_t>(count), static_cast<uint64_t>(element.size)});
-    memory.slot = packed.slots.size();
-    packed.slots.push_back(memory.data);
-    packed.slots.insert(packed.slots.end(), memory.shape.begin(), memory.shape.end());
-    packed.slots.insert(packed.slots.end(), memory.strides.begin(), memory.strides.end());
-    packed.memory.push_back(std::move(memory));
-    return {};
+    addresses.push_back(static_cast<const void*>(&argument.data));
   }
+  return {};
+}
 
- private:
-  static ArgumentMemory measure(const Parameter& parameter, const ArrayArgument& array) {
-    const auto data = reinterpret_cast<uintptr_t>(array.data);
-    ArgumentMemory memory{
-        parameter.name,       0, data, data, data, array.element.size, array.shape, array.strides,
-        parameter.is_restrict};
-    if (memory.strides.empty()) memory.strides = contiguous_strides(array.shape, array.element.size, false);
-    if (std::ranges::count(array.shape, 0) > 0) return memory;
-    memory.end += array.element.size;
-    for (size_t axis = 0; axis < array.shape.size(); ++axis) {
-      (memory.strides[axis] < 0 ? memory.begin : memory.end) +=
-          (array.shape[axis] - 1) * memory.strides[axis];
-    }
-    return memory;
-  }
-
-  static bool is_aligned(const ArgumentMemory& array, int64_t alignment) {
-    uint64_t bits = array.data;
-    for (size_t axis = 0; axis < array.shape.size(); ++axis)
-      bits |= array.shape[axis] > 1 ? array.strides[axis] : 0;
-    return array.begin == array.end || bits % alignment == 0;
-  }
-};
-
-}  // namespace
+std::vector<int64_t> slot_sizes(const KernelInfo& kernel) {
+  std::vector<int64_t> sizes;
+  for (const Parameter& parameter : kernel.parameters) add_slot_sizes(parameter.type, sizes);
+  return sizes;
+}
 
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape, int64_t element_size,
                                         bool is_fortran) {
   std::vector<int64_t> strides(shape.size());
-  uint64_t stride = element_size;
-  for (size_t step = 0; step < shape.size(); ++step) {
-    const size_t axis = is_fortran ? step : shape.size() - 1 - step;
-    strides[axis] = static_cast<int64_t>(std::exchange(stride, stride * shape[axis]));
-  }
+  fill_strides(shape, element_size, is_fortran, strides);
   return strides;
-}
-
-Result<PackedArguments> prepare_launch(const KernelInfo& kernel, const Launch& launch,
-                                       std::span<const Argument> arguments) {
-  KIRC_CHECK(check_shape(kernel, launch));
-  if (arguments.size() != kernel.parameters.size()) {
-    return refusal(cat(quote(kernel.name), " takes ", counted(std::ssize(kernel.parameters), "argument"),
-                       ", not ", arguments.size()));
-  }
-  Packer packer;
-  for (size_t at = 0; at < arguments.size(); ++at)
-    KIRC_CHECK(packer.add(kernel.parameters[at], arguments[at]));
-  return std::move(packer.packed);
-}
-
-Result<const KernelInfo*> find_kernel(std::span<const KernelInfo> kernels, std::string_view name) {
-  if (kernels.empty()) return refusal("the source has no kernel");
-  if (name.empty() && kernels.size() == 1) return kernels.data();
-  if (const auto found = std::ranges::find(kernels, name, &KernelInfo::name); found != kernels.end())
-    return &*found;
-  const auto name_of = [](const KernelInfo& kernel) { return std::string_view(kernel.name); };
-  return refusal(name.empty() ? "there are several kernels; name one"
-                              : cat("there is no kernel ", quote(name), did_you_mean(name, kernels, name_of)))
-      .note("the kernels are " + join(kernels, ", ", name_of));
 }
 
 }  // namespace kirc

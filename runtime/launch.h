@@ -1,6 +1,9 @@
 // What both devices check and prepare before a launch.
 #pragma once
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/ADT/SmallVector.h>
+
 #include "kirc/device.h"
 
 namespace kirc {
@@ -19,13 +22,32 @@ struct ArgumentMemory {
 };
 
 struct PackedArguments {
-  std::vector<uint64_t> slots;  // one for each parameter of Numba's ABI, with the value in its low bytes
-  std::vector<ArgumentMemory> memory;
+  // One for each parameter of Numba's ABI, with the value in its low bytes.
+  llvm::SmallVector<uint64_t, 64> slots;
+  std::vector<ArgumentMemory> memory;  // only for the CPU device
 };
 
-// An error when the launch's shape or any argument does not suit the kernel.
-Result<PackedArguments> prepare_launch(const KernelInfo& kernel, const Launch& launch,
-                                       std::span<const Argument> arguments);
+// The device that a launch is for.
+struct Destination {
+  int location;
+  // Where the memory at an address lies; any_memory, too, if this device reaches it.
+  llvm::function_ref<int(const void*)> locate;
+};
+
+// Each gives an error when the launch does not suit the kernel. A launch that does allocates nothing on a
+// GPU.
+Status check_shape(const KernelInfo& kernel, const Launch& launch);
+Status pack_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
+                      const Destination& destination, PackedArguments& packed);
+
+// The type of a C kernel's parameter, of which only the size is known.
+Type opaque_type(int64_t size);
+// For a kernel with such parameters: the address of each one's bytes.
+Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
+                          const Destination& destination, llvm::SmallVectorImpl<const void*>& addresses);
+
+// Gives the size of each slot that the parameters take.
+std::vector<int64_t> slot_sizes(const KernelInfo& kernel);
 
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape, int64_t element_size,
                                         bool is_fortran);

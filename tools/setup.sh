@@ -13,12 +13,13 @@ export PATH="$conda_prefix/bin:$PATH"
 
 declare -A from_apt=(
   [build]="g++ cmake ninja-build ccache lld llvm-22-dev libzstd-dev zlib1g-dev libpng-dev libcli11-dev
-           libboost-context-dev libgtest-dev libgmock-dev python3-venv"
+           libboost-context-dev libgtest-dev libgmock-dev pkg-config python3-dev python3-venv"
   [lint]="clang-format-22 clang-tidy-22"
 )
 # The compiler comes from the same place as LLVM, so that their C++ runtimes agree.
 declare -A from_conda=(
-  [build]="gxx cmake ninja ccache lld=22 llvmdev=22.1 zstd zlib libxml2-devel libpng cli11 libboost-devel gtest gmock python=3.12"
+  [build]="gxx cmake ninja ccache lld=22 llvmdev=22.1 zstd zlib libxml2-devel libpng cli11 libboost-devel gtest gmock
+           pkg-config python=3.12"
   [lint]="clang-format=22 clang-tools=22"
 )
 
@@ -68,7 +69,7 @@ install_with_conda() {
   fi
   announce "from conda-forge, in $conda_prefix: ${from_conda[$1]}" || return 0
   [[ ! -d $conda_prefix/conda-meta ]] || action=install
-  read -ra packages <<<"${from_conda[$1]}"
+  read -ra packages <<<"${from_conda[$1]//$'\n'/ }"
   "$conda" "$action" --yes --quiet --prefix "$conda_prefix" --override-channels --channel conda-forge "${packages[@]}"
   echo "${from_conda[$1]}" >"$done_file"
 }

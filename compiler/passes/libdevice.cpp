@@ -69,6 +69,7 @@ void fold_reflect(llvm::Module& module, int sm, bool fastmath) {
 Result<Libdevice> open_libdevice(Unit& unit) {
   const std::vector<llvm::CallInst*> calls = first_calls(*unit.module);
   if (calls.empty()) return Libdevice{};
+  unit.uses_libdevice = true;
   const auto at = [&](Severity severity, const llvm::CallInst* call, std::string message) {
     return unit.sources.diagnostic(severity, position_of(*call), std::move(message));
   };

@@ -1,7 +1,6 @@
 #include "compiler/toolkit/libnvvm.h"
 
 #include <dlfcn.h>
-#include <elf.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -11,6 +10,7 @@
 #include "compiler/support/target.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
+#include "compiler/toolkit/elf.h"
 
 namespace kirc {
 namespace {
@@ -34,12 +34,7 @@ struct Api {
 // The loader maps a file that was cut off, and the process dies on touching the missing part.
 bool is_cut_off(const std::string& path) {
   const auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  Elf64_Ehdr header{};
-  if (!file || (*file)->getBufferSize() < sizeof header || !(*file)->getBuffer().starts_with(ELFMAG))
-    return false;
-  std::memcpy(&header, (*file)->getBufferStart(), sizeof header);
-  return header.e_shoff + (uint64_t{header.e_shnum} * header.e_shentsize) >
-         (*file)->getBufferSize();  // the table comes last
+  return file && is_cut_off_elf((*file)->getBuffer());
 }
 
 // The library stays loaded: it cannot be unloaded safely, and the next compile wants it.

@@ -1,5 +1,6 @@
 #include "compiler/toolkit/locate.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -145,6 +146,12 @@ std::vector<Located> search_roots(const Environment& environment) {
   const auto add_site_packages = [&](const fs::path& prefix, std::string_view origin) {
     for (const fs::path& folder : matches(prefix, "lib*/python3*/*-packages")) add(folder, origin);
   };
+  // `pip install kirc[cuda]` puts NVIDIA's wheels beside kirc/lib/, whether or not the environment is active.
+  if (std::error_code error; !environment.library.empty()) {
+    const fs::path packages =
+        fs::canonical(environment.library, error).parent_path().parent_path().parent_path();
+    if (!error && exists((packages / "nvidia").string())) add(packages, "kirc's Python environment");
+  }
   // A virtual environment made inside a conda one is the more active of the two.
   for (const std::string_view variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     const std::string prefix = environment.get(variable);
@@ -203,6 +210,8 @@ Environment Environment::current() {
     const auto [name, value] = llvm::StringRef(*entry).split('=');
     environment.variables.emplace(name.str(), value.str());
   }
+  if (Dl_info own{}; ::dladdr(reinterpret_cast<void*>(&search_roots), &own) != 0)
+    environment.library = own.dli_fname;
   return environment;
 }
 

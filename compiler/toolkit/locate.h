@@ -21,7 +21,8 @@ std::string describe(const Located& located);
 // What the search depends on, so that tests can give it a machine of their own.
 struct Environment {
   std::map<std::string, std::string, std::less<>> variables;
-  std::string root;  // put before the usual folders
+  std::string root;     // put before the usual folders
+  std::string library;  // the file that holds kirc
 
   static Environment current();
   // Empty when it is not set.

@@ -65,6 +65,7 @@ struct Compiled {
   std::string output;
   std::vector<KernelInfo> kernels;
   std::vector<Diagnostic> diagnostics;  // warnings and remarks
+  bool uses_libdevice = false;
 };
 
 // Compiles the sources into one module, and stops after `stage`.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <variant>
@@ -46,6 +47,12 @@ struct KIRC_API Error {
   std::string text(bool colour = false) const;
 };
 
+// The library never throws it. or_throw() does, in the caller's own code.
+struct Exception : std::runtime_error {
+  explicit Exception(Error cause) : std::runtime_error(cause.text()), error(std::move(cause)) {}
+  Error error;
+};
+
 template <class T>
 class [[nodiscard]] Result {
  public:
@@ -60,6 +67,11 @@ class [[nodiscard]] Result {
   const T* operator->() const { return &**this; }
   const Error& error() const { return std::get<1>(state_); }
 
+  T or_throw() && {
+    if (!*this) throw Exception(error());
+    return *std::move(*this);
+  }
+
  private:
   std::variant<T, Error> state_;
 };
@@ -72,6 +84,10 @@ class [[nodiscard]] Status {
 
   explicit operator bool() const { return state_.index() == 0; }
   const Error& error() const { return std::get<1>(state_); }
+
+  void or_throw() const {
+    if (!*this) throw Exception(error());
+  }
 
  private:
   std::variant<std::monostate, Error> state_;

@@ -139,6 +139,7 @@ void for_each_lane(uint32_t lanes, Visit visit) {
 }
 
 // scheduler.cpp
+int available_cores();
 Status run_blocks(Execution& execution);
 
 // threads.cpp

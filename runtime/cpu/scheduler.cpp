@@ -25,11 +25,6 @@ std::chrono::nanoseconds busy_time(std::jthread& thread) {
   return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
 }
 
-int available_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 class Scheduler {
  public:
   explicit Scheduler(Execution& execution) : execution_(execution), blocks_(execution.launch.grid.count()) {}
@@ -216,6 +211,11 @@ class Scheduler {
 };
 
 }  // namespace
+
+int available_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
 
 Status run_blocks(Execution& execution) { return Scheduler(execution).run(); }
 

@@ -1,9 +1,9 @@
-// A GPU's primary context, which kirc shares with the host program.
+// A CUDA context, which kirc shares with the host program.
 #pragma once
 
 #include <memory>
+#include <mutex>
 
-#include "compiler/support/target.h"
 #include "kirc/device.h"
 #include "runtime/cuda/driver.h"
 
@@ -13,8 +13,11 @@ enum class DeviceAttribute : uint8_t {
   Processors = 16,
   CapabilityMajor = 75,
   CapabilityMinor = 76,
+  ReachesPageableMemory = 88,
   MaxSharedBytes = 97
 };
+
+class FailureWatch;
 
 // Buffers and modules share it, so they may outlive their Device.
 class Context {
@@ -22,36 +25,55 @@ class Context {
   // Makes the context current on this thread, and puts the host program's back afterwards.
   class Current {
    public:
-    explicit Current(const Context& context)
-        : api_(context.api), pushed_(api_.push_context(context.handle_) == Success) {}
+    explicit Current(const Context& context) : api_(context.api) {
+      ContextHandle current = nullptr;
+      api_.get_context(&current);
+      pushed_ = current != context.handle_ && api_.push_context(context.handle_) == Success;
+    }
     Current(const Current&) = delete;
-    ~Current();
+    ~Current() {
+      ContextHandle popped = nullptr;
+      if (pushed_) api_.pop_context(&popped);
+    }
 
    private:
     const Driver& api_;
     bool pushed_;
   };
 
-  Context(DeviceId device, ContextHandle handle)
-      : api(loaded_driver().api), device_(device), handle_(handle) {}
+  Context(DeviceId device, ContextHandle handle, bool is_retained);
   Context(const Context&) = delete;
-  ~Context() { api.release_context(device_); }
+  ~Context();
 
+  int ordinal() const { return device_; }
   std::string name() const;
   int attribute(DeviceAttribute attribute) const;
   int capability() const {
     return (attribute(DeviceAttribute::CapabilityMajor) * 10) + attribute(DeviceAttribute::CapabilityMinor);
   }
+  // Where the memory lies; any_memory if it is not this GPU's and yet within its reach.
+  int locate(const void* address) const;
+
+  void add_watch(FailureWatch& watch);
+  // A failure that it still holds is kept for the next wait.
+  void remove_watch(FailureWatch& watch);
+  // The outcome of a wait: the failure that some kernel has recorded, or else the driver's code.
+  Status after_wait(Code code, std::string_view action);
 
   const Driver& api;
 
  private:
   DeviceId device_;
   ContextHandle handle_;
+  bool is_retained_;
+  bool reaches_pageable_memory_;
+
+  std::mutex mutex_;  // for the rest
+  std::vector<FailureWatch*> watches_;
+  Status unreported_;
 };
 
-// Loads PTX, linking it with `options.link` first if there are any.
-Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<const Context>& context, Compiled compiled,
-                                            std::span<const Source> sources, const CompileOptions& options);
+// What to try after a kernel has faulted with this code.
+Error explain_fault(Error error, Code code);
 
 }  // namespace kirc::cuda

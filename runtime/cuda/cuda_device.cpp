@@ -1,106 +1,290 @@
+// A GPU as a Device, with its memory, streams and events.
 #include <bit>
 
-#include "compiler/support/text.h"
+#include "compiler/support/llvm_guard.h"
+#include "compiler/support/target.h"
 #include "compiler/support/try.h"
-#include "runtime/cuda/context.h"
+#include "kirc/cache.h"
+#include "runtime/cuda/cuda_module.h"
+#include "runtime/jit/package.h"
 
 namespace kirc {
 namespace cuda {
-
-Context::Current::~Current() {
-  ContextHandle popped = nullptr;
-  if (pushed_) api_.pop_context(&popped);
-}
-
-std::string Context::name() const {
-  std::array<char, 256> name{};
-  api.get_device_name(name.data(), name.size() - 1, device_);
-  return name.data();
-}
-
-int Context::attribute(DeviceAttribute attribute) const {
-  int value = 0;
-  api.get_device_attribute(&value, static_cast<int>(attribute), device_);
-  return value;
-}
-
 namespace {
 
-class CudaBuffer final : public Buffer {
- public:
-  CudaBuffer(std::shared_ptr<const Context> context, Address address, size_t size)
-      : context_(std::move(context)), address_(address), size_(size) {}
-  CudaBuffer(const CudaBuffer&) = delete;
+// What lives in a context, and makes its driver calls there.
+class InContext {
+ protected:
+  explicit InContext(std::shared_ptr<Context> owner) : context(std::move(owner)), api(context->api) {}
 
-  ~CudaBuffer() override {
-    const Context::Current current(*context_);
-    context_->api.free(address_);
+  template <class... Parameters, class... Arguments>
+  Code call(Code (*function)(Parameters...), Arguments... arguments) const {
+    const Context::Current current(*context);
+    return function(arguments...);
   }
+
+  Status after_wait(Code code, std::string_view action) const {
+    const Context::Current current(*context);
+    return context->after_wait(code, action);
+  }
+
+  std::shared_ptr<Context> context;
+  const Driver& api;
+};
+
+class CudaBuffer final : public Buffer, InContext {
+ public:
+  CudaBuffer(std::shared_ptr<Context> owner, Address address, size_t size)
+      : InContext(std::move(owner)), address_(address), size_(size) {}
+  CudaBuffer(const CudaBuffer&) = delete;
+  ~CudaBuffer() override { call(api.free, address_); }
 
   void* data() const override { return std::bit_cast<void*>(address_); }
   size_t size() const override { return size_; }
+  int location() const override { return context->ordinal(); }
 
  private:
   Status copy_in(std::span<const std::byte> from_host) override {
-    const Context::Current current(*context_);
-    return context_->api.check(context_->api.copy_to_device(address_, from_host.data(), from_host.size()),
-                               "copy to the GPU");
+    constexpr std::string_view action = "copy to the GPU";
+    KIRC_CHECK(api.check(call(api.copy_to_device, address_, from_host.data(), from_host.size()), action));
+    // The copy can return before its last part arrives, and a non-blocking stream would not wait for that.
+    return api.check(call(api.synchronize, nullptr), action);
   }
 
   Status copy_out(std::span<std::byte> to_host) const override {
-    const Context::Current current(*context_);
-    return context_->api.check(context_->api.copy_to_host(to_host.data(), address_, to_host.size()),
-                               "copy from the GPU");
+    return after_wait(call(api.copy_to_host, to_host.data(), address_, to_host.size()), "copy from the GPU");
   }
 
-  std::shared_ptr<const Context> context_;
   Address address_;
   size_t size_;
 };
 
-class CudaDevice final : public Device {
+class PinnedBuffer final : public Buffer, InContext {
  public:
-  CudaDevice(std::shared_ptr<const Context> context, Target target)
-      : context_(std::move(context)), target_(target) {}
+  PinnedBuffer(std::shared_ptr<Context> owner, void* data, size_t size)
+      : InContext(std::move(owner)), data_(data), size_(size) {}
+  PinnedBuffer(const PinnedBuffer&) = delete;
+  ~PinnedBuffer() override { call(api.free_host, data_); }
 
-  std::string name() const override { return context_->name(); }
+  void* data() const override { return data_; }
+  size_t size() const override { return size_; }
+  int location() const override { return any_memory; }
+
+ private:
+  Status wait() const { return after_wait(call(api.synchronize, nullptr), "wait for the GPU"); }
+
+  Status copy_in(std::span<const std::byte> from_host) override {
+    KIRC_CHECK(wait());
+    std::memmove(data_, from_host.data(), from_host.size());
+    return {};
+  }
+
+  Status copy_out(std::span<std::byte> to_host) const override {
+    KIRC_CHECK(wait());
+    std::memmove(to_host.data(), data_, to_host.size());
+    return {};
+  }
+
+  void* data_;
+  size_t size_;
+};
+
+class CudaStream final : public Stream, InContext {
+ public:
+  CudaStream(std::shared_ptr<Context> owner, StreamHandle handle)
+      : InContext(std::move(owner)), handle_(handle) {}
+  CudaStream(const CudaStream&) = delete;
+  ~CudaStream() override { call(api.destroy_stream, handle_); }
+
+  void* handle() const override { return handle_; }
+
+ private:
+  StreamHandle handle_;
+};
+
+class CudaEvent final : public Event, InContext {
+ public:
+  CudaEvent(std::shared_ptr<Context> owner, EventHandle handle)
+      : InContext(std::move(owner)), handle_(handle) {}
+  CudaEvent(const CudaEvent&) = delete;
+  ~CudaEvent() override { call(api.destroy_event, handle_); }
+
+  Status record(StreamRef stream) override {
+    KIRC_CHECK(api.check(call(api.record_event, handle_, stream.handle), "record the event"));
+    is_recorded_ = true;
+    return {};
+  }
+
+  Status hold_back(StreamRef stream) const override {
+    return api.check(call(api.wait_for_event, stream.handle, handle_, 0), "make the stream wait");
+  }
+
+  Status synchronize() const override {
+    return after_wait(call(api.synchronize_event, handle_), "wait for the event");
+  }
+
+  Result<bool> is_reached() const override {
+    const Code code = call(api.query_event, handle_);
+    if (code != NotReady) KIRC_CHECK(api.check(code, "ask about the event"));
+    return code == Success;
+  }
+
+  Result<double> seconds_since(const Event& earlier) const override {
+    const auto* other = dynamic_cast<const CudaEvent*>(&earlier);
+    if (other == nullptr || other->context->ordinal() != context->ordinal())
+      return Error(ErrorKind::Input, "the two events are on different devices");
+    if (!is_recorded_ || !other->is_recorded_)
+      return Error(ErrorKind::Input, "an event has not been recorded");
+    KIRC_CHECK(other->synchronize());
+    KIRC_CHECK(synchronize());
+    float milliseconds = 0;
+    KIRC_CHECK(
+        api.check(call(api.milliseconds_between, &milliseconds, other->handle_, handle_), "time the events"));
+    return milliseconds / 1e3;
+  }
+
+ private:
+  EventHandle handle_;
+  std::atomic<bool> is_recorded_ = false;
+};
+
+class CudaDevice final : public Device, InContext {
+ public:
+  CudaDevice(std::shared_ptr<Context> owner, Target target) : InContext(std::move(owner)), target_(target) {}
+
+  std::string name() const override { return context->name(); }
   std::string arch() const override { return std::string(target_.name); }
+  int location() const override { return context->ordinal(); }
+  int processors() const override { return context->attribute(DeviceAttribute::Processors); }
+
+  Result<MemoryUse> memory() const override {
+    MemoryUse use;
+    KIRC_CHECK(api.check(call(api.get_memory_use, &use.free, &use.total), "ask about the GPU's memory"));
+    return use;
+  }
 
   Result<std::unique_ptr<Buffer>> allocate(size_t bytes) override {
-    const Context::Current current(*context_);
-    const Driver& api = context_->api;
     Address address = 0;
-    KIRC_CHECK(api.check(api.allocate(&address, std::max<size_t>(bytes, 1)),
-                         cat("allocate ", bytes, " bytes on the GPU")));
-    std::unique_ptr<Buffer> buffer = std::make_unique<CudaBuffer>(context_, address, bytes);
-    KIRC_CHECK(api.check(api.fill(address, 0, bytes), "clear memory on the GPU"));
+    const Code code = call(api.allocate, &address, std::max<size_t>(bytes, 1));
+    if (const Status status = api.check(code, cat("allocate ", bytes, " bytes on the GPU")); !status) {
+      const Result<MemoryUse> use = memory();
+      if (code != OutOfMemory || !use) return status.error();
+      return Error(status.error())
+          .note(cat(use->free, " of its ", use->total, " bytes are free; free some, or work in pieces"));
+    }
+    std::unique_ptr<Buffer> buffer = std::make_unique<CudaBuffer>(context, address, bytes);
+    constexpr std::string_view action = "clear memory on the GPU";
+    KIRC_CHECK(api.check(call(api.fill, address, 0, bytes), action));
+    KIRC_CHECK(api.check(call(api.synchronize, nullptr), action));  // a non-blocking stream would not wait
     return buffer;
   }
+
+  Result<std::unique_ptr<Buffer>> allocate_pinned(size_t bytes) override {
+    constexpr unsigned for_every_gpu = 3;  // CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP
+    void* data = nullptr;
+    KIRC_CHECK(api.check(call(api.allocate_host, &data, std::max<size_t>(bytes, 1), for_every_gpu),
+                         cat("allocate ", bytes, " bytes of pinned memory")));
+    std::memset(data, 0, bytes);
+    return std::unique_ptr<Buffer>(std::make_unique<PinnedBuffer>(context, data, bytes));
+  }
+
+  Status copy(void* to, const void* from, size_t bytes, StreamRef stream) override {
+    if (bytes == 0) return {};
+    return api.check(
+        call(api.copy, std::bit_cast<Address>(to), std::bit_cast<Address>(from), bytes, stream.handle),
+        "copy memory");
+  }
+
+  Result<std::unique_ptr<Stream>> create_stream() override {
+    StreamHandle handle = nullptr;
+    KIRC_CHECK(api.check(call(api.create_stream, &handle, 0), "create a stream"));
+    return std::unique_ptr<Stream>(std::make_unique<CudaStream>(context, handle));
+  }
+
+  Result<std::unique_ptr<Event>> create_event() override {
+    EventHandle handle = nullptr;
+    KIRC_CHECK(api.check(call(api.create_event, &handle, 0), "create an event"));
+    return std::unique_ptr<Event>(std::make_unique<CudaEvent>(context, handle));
+  }
+
+  Status synchronize(StreamRef stream) override {
+    return after_wait(call(api.synchronize, stream.handle), "wait for the stream");
+  }
+
+  Status synchronize() override { return after_wait(call(api.synchronize_context), "wait for the GPU"); }
 
   Result<std::unique_ptr<Module>> load(std::span<const Source> sources,
                                        const CompileOptions& options) override {
     CompileOptions for_device = options;
     if (for_device.arch.empty()) for_device.arch = target_.name;
     for_device.link.clear();
-    Compiled compiled = KIRC_TRY(compile(sources, for_device));
-    return load_module(context_, std::move(compiled), sources, options);
+    return load_compiled(KIRC_TRY(compile_cached(sources, for_device)), sources, options);
+  }
+
+  Result<std::unique_ptr<Module>> load_code(const Source& code,
+                                            std::span<const KernelInfo> kernels) override {
+    return guard_llvm([&] {
+      const Signatures signatures = kernels.empty() ? Signatures::Unknown : Signatures::Declared;
+      return load_module(context, {code, signatures, {kernels.begin(), kernels.end()}}, {});
+    });
+  }
+
+  Result<std::unique_ptr<Module>> load_package(std::string_view bytes) override {
+    jit::Package package = KIRC_TRY(jit::read_package(bytes));
+    Compiled* best = nullptr;
+    int best_sm = 0;
+    for (auto& [arch, compiled] : package.ptx) {
+      const Result<Target> target = find_target(arch);
+      if (target && target->sm >= best_sm && runs(*target, compiled.output))
+        std::tie(best, best_sm) = std::pair(&compiled, target->sm);
+    }
+    if (best == nullptr) return load(package.sources, package.options);
+    return load_compiled(std::move(*best), package.sources, package.options);
   }
 
  private:
-  std::shared_ptr<const Context> context_;
+  // A target with a letter, such as sm_90a, is not for later GPUs.
+  bool runs(const Target& target, std::string_view ptx) const {
+    const bool is_plain = std::isdigit(target.name.back()) != 0;
+    return (is_plain ? target.sm <= context->capability() : target.sm == context->capability()) &&
+           ptx_version_of(ptx) <= ptx_version_for_cuda(loaded_driver().version);
+  }
+
+  Result<std::unique_ptr<Module>> load_compiled(Compiled compiled, std::span<const Source> sources,
+                                                const CompileOptions& options) {
+    return guard_llvm([&] {
+      return load_module(context,
+                         {{"the kernel", std::move(compiled.output)},
+                          Signatures::Trusted,
+                          std::move(compiled.kernels),
+                          std::move(compiled.diagnostics),
+                          sources},
+                         options);
+    });
+  }
+
   Target target_;
 };
+
+Result<std::unique_ptr<Device>> open(DeviceId device, ContextHandle handle, bool is_retained) {
+  auto context = std::make_shared<Context>(device, handle, is_retained);
+  const Target target =
+      KIRC_TRY(target_for_device(context->capability(), ptx_version_for_cuda(loaded_driver().version)));
+  return std::unique_ptr<Device>(std::make_unique<CudaDevice>(std::move(context), target));
+}
 
 }  // namespace
 }  // namespace cuda
 
-Result<std::unique_ptr<Device>> open_cuda_device(int ordinal) {
-  const cuda::LoadedDriver& driver = cuda::loaded_driver();
-  if (driver.state != cuda::DriverState::Ready) return Error(ErrorKind::Environment, driver.problem);
-  const cuda::Driver& api = driver.api;
+int count_cuda_devices() {
   int count = 0;
-  KIRC_CHECK(api.check(api.get_device_count(&count), "count the GPUs"));
-  if (ordinal < 0 || ordinal >= count) {
+  if (const Result<const cuda::Driver*> api = cuda::ready_driver()) (*api)->get_device_count(&count);
+  return count;
+}
+
+Result<std::unique_ptr<Device>> open_cuda_device(int ordinal) {
+  const cuda::Driver& api = *KIRC_TRY(cuda::ready_driver());
+  if (const int count = count_cuda_devices(); ordinal < 0 || ordinal >= count) {
     return Error(ErrorKind::Environment,
                  cat("there is no GPU ", ordinal, "; the driver finds ", counted(count, "GPU")));
   }
@@ -108,10 +292,17 @@ Result<std::unique_ptr<Device>> open_cuda_device(int ordinal) {
   cuda::ContextHandle handle = nullptr;
   KIRC_CHECK(api.check(api.get_device(&device, ordinal), "open the GPU"));
   KIRC_CHECK(api.check(api.retain_context(&handle, device), "open the GPU"));
-  auto context = std::make_shared<const cuda::Context>(device, handle);
-  const Target target =
-      KIRC_TRY(target_for_device(context->capability(), ptx_version_for_cuda(driver.version)));
-  return std::unique_ptr<Device>(std::make_unique<cuda::CudaDevice>(std::move(context), target));
+  return cuda::open(device, handle, /*is_retained=*/true);
+}
+
+Result<std::unique_ptr<Device>> open_current_cuda_context() {
+  const cuda::Driver& api = *KIRC_TRY(cuda::ready_driver());
+  cuda::ContextHandle handle = nullptr;
+  if (api.get_context(&handle) != cuda::Success || handle == nullptr)
+    return Error(ErrorKind::Environment, "no CUDA context is current on this thread");
+  cuda::DeviceId device = 0;
+  KIRC_CHECK(api.check(api.get_context_device(&device), "find the current context's GPU"));
+  return cuda::open(device, handle, /*is_retained=*/false);
 }
 
 }  // namespace kirc

@@ -21,6 +21,8 @@ LoadedDriver load() {
     if (function == nullptr) missing = name;
   };
 #define KIRC_FIND(member, symbol, ...) find(driver.api.member, #symbol);
+  KIRC_NEWER_DRIVER_FUNCTIONS(KIRC_FIND)
+  missing = nullptr;
   KIRC_DRIVER_FUNCTIONS(KIRC_FIND)
 #undef KIRC_FIND
   if (missing != nullptr) {
@@ -61,8 +63,15 @@ Status Driver::check(Code code, std::string_view action) const {
 }
 
 const LoadedDriver& loaded_driver() {
-  static const LoadedDriver driver = load();
-  return driver;
+  // Never destroyed: a host's static objects may free their buffers later than this would go.
+  static const auto* const driver = new LoadedDriver(load());
+  return *driver;
+}
+
+Result<const Driver*> ready_driver() {
+  const LoadedDriver& driver = loaded_driver();
+  if (driver.state != DriverState::Ready) return Error(ErrorKind::Environment, driver.problem);
+  return &driver.api;
 }
 
 }  // namespace kirc::cuda

@@ -16,16 +16,21 @@ using ContextHandle = struct OpaqueContext*;
 using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
 using LinkHandle = struct OpaqueLink*;
-using StreamHandle = struct OpaqueStream*;
+using StreamHandle = void*;
+using EventHandle = struct OpaqueEvent*;
 
 enum KnownCode : uint16_t {
   Success = 0,
   OutOfMemory = 2,
+  Deinitialized = 4,
   StubLibrary = 34,
   NoDevice = 100,
+  NoContext = 201,
   PtxTooNew = 222,
+  NotReady = 600,
   IllegalAddress = 700,
   OutOfResources = 701,
+  ContextDestroyed = 709,
   AssertionFailed = 710,
   StackError = 714,
   MisalignedAddress = 716,
@@ -47,9 +52,25 @@ enum KnownCode : uint16_t {
   X(release_context, cuDevicePrimaryCtxRelease_v2, DeviceId)                                               \
   X(push_context, cuCtxPushCurrent_v2, ContextHandle)                                                      \
   X(pop_context, cuCtxPopCurrent_v2, ContextHandle*)                                                       \
+  X(get_context, cuCtxGetCurrent, ContextHandle*)                                                          \
+  X(get_context_device, cuCtxGetDevice, DeviceId*)                                                         \
+  X(synchronize_context, cuCtxSynchronize, void)                                                           \
   X(get_limit, cuCtxGetLimit, size_t*, int)                                                                \
   X(set_limit, cuCtxSetLimit, int, size_t)                                                                 \
   X(synchronize, cuStreamSynchronize, StreamHandle)                                                        \
+  X(create_stream, cuStreamCreate, StreamHandle*, unsigned)                                                \
+  X(destroy_stream, cuStreamDestroy_v2, StreamHandle)                                                      \
+  X(is_capturing, cuStreamIsCapturing, StreamHandle, int*)                                                 \
+  X(wait_for_event, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                                \
+  X(create_event, cuEventCreate, EventHandle*, unsigned)                                                   \
+  X(destroy_event, cuEventDestroy_v2, EventHandle)                                                         \
+  X(record_event, cuEventRecord, EventHandle, StreamHandle)                                                \
+  X(query_event, cuEventQuery, EventHandle)                                                                \
+  X(synchronize_event, cuEventSynchronize, EventHandle)                                                    \
+  X(milliseconds_between, cuEventElapsedTime, float*, EventHandle, EventHandle)                            \
+  X(get_memory_use, cuMemGetInfo_v2, size_t*, size_t*)                                                     \
+  X(get_pointer_attributes, cuPointerGetAttributes, unsigned, const int*, void**, Address)                 \
+  X(copy, cuMemcpyAsync, Address, Address, size_t, StreamHandle)                                           \
   X(allocate, cuMemAlloc_v2, Address*, size_t)                                                             \
   X(free, cuMemFree_v2, Address)                                                                           \
   X(allocate_host, cuMemHostAlloc, void**, size_t, unsigned)                                               \
@@ -74,9 +95,17 @@ enum KnownCode : uint16_t {
   X(launch_cooperative, cuLaunchCooperativeKernel, FunctionHandle, unsigned, unsigned, unsigned, unsigned, \
     unsigned, unsigned, unsigned, StreamHandle, void**)
 
+// These came with CUDA 12.4, and are null under an older driver.
+#define KIRC_NEWER_DRIVER_FUNCTIONS(X)                                                   \
+  X(count_functions, cuModuleGetFunctionCount, unsigned*, ModuleHandle)                  \
+  X(list_functions, cuModuleEnumerateFunctions, FunctionHandle*, unsigned, ModuleHandle) \
+  X(get_function_name, cuFuncGetName, const char**, FunctionHandle)                      \
+  X(get_parameter, cuFuncGetParamInfo, FunctionHandle, size_t, size_t*, size_t*)
+
 struct Driver {
 #define KIRC_MEMBER(member, symbol, ...) Code (*member)(__VA_ARGS__) = nullptr;
   KIRC_DRIVER_FUNCTIONS(KIRC_MEMBER)
+  KIRC_NEWER_DRIVER_FUNCTIONS(KIRC_MEMBER)
 #undef KIRC_MEMBER
 
   // "out of memory (CUDA_ERROR_OUT_OF_MEMORY)"
@@ -97,5 +126,8 @@ struct LoadedDriver {
 
 // Loads and initialises libcuda.so.1 on the first call.
 const LoadedDriver& loaded_driver();
+
+// The same, or why it cannot be used.
+Result<const Driver*> ready_driver();
 
 }  // namespace kirc::cuda

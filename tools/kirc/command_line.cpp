@@ -106,6 +106,8 @@ int compile_command(std::span<const std::string> arguments) {
       "  kirc run       Run a kernel on a GPU or the CPU\n"
       "  kirc fmt       Lay source out in the standard way\n"
       "  kirc doctor    Check this machine's set-up\n"
+      "  kirc embed     Compile kernels into a C header\n"
+      "  kirc cache     Show or clear the cache\n"
       "  kirc builtins  List the builtins\n\n"
       "Example: kirc saxpy.kir -o saxpy.ptx --arch sm_90");
   CompileSettings settings;
@@ -183,6 +185,34 @@ int doctor_command(std::span<const std::string> arguments) {
   return dispatch(app, arguments, [&] { return doctor(paths, as_json); });
 }
 
+int embed_command(std::span<const std::string> arguments) {
+  CLI::App app("Compiles kernels into a header that a C or C++ program loads as a package.", "kirc embed");
+  app.footer("Example: kirc embed saxpy.kir -o saxpy_kernels.h --name saxpy_kernels --arch sm_75,sm_90");
+  CompileSettings settings;
+  std::string output = "-";
+  std::string name;
+  add_words(app, "FILE", settings.files, "The sources; also .ptx and .cubin to link");
+  app.add_option("-o,--output", output, "Where the header goes; standard output by default")
+      ->type_name("OUT");
+  app.add_option("--name", name, "The array that the header defines")->type_name("NAME")->required();
+  add_compile_options(app, settings);
+  app.get_option("--arch")
+      ->description("The targets to hold PTX for; sm_75 by default")
+      ->type_name("sm_75,...");
+  return dispatch(app, arguments, [&] { return embed_files(settings, name, output); });
+}
+
+int cache_command(std::span<const std::string> arguments) {
+  CLI::App app("Shows or clears the cache of compiled code.", "kirc cache");
+  app.footer("KIRC_CACHE_DIR moves the cache, and KIRC_CACHE_SIZE caps it.\n\nExample: kirc cache clear");
+  std::string action = "show";
+  app.add_option("ACTION", action, "show, the default, or clear")
+      ->check(CLI::IsMember({"show", "clear"}))
+      ->type_name("");
+  app.add_flag_callback("--clear", [&] { action = "clear"; }, "The same as clear");
+  return dispatch(app, arguments, [&] { return manage_cache(action == "clear"); });
+}
+
 int builtins_command(std::span<const std::string> arguments) {
   CLI::App app("Prints the reference page of the builtins, in Markdown.", "kirc builtins");
   app.footer("Example: kirc builtins | grep atomic");
@@ -213,6 +243,8 @@ int run_command_line(const std::vector<std::string>& arguments) {
   constexpr auto subcommands = std::to_array<Subcommand>({{"run", run_command},
                                                           {"fmt", format_command},
                                                           {"doctor", doctor_command},
+                                                          {"embed", embed_command},
+                                                          {"cache", cache_command},
                                                           {"builtins", builtins_command}});
   const std::string first = arguments.empty() ? "" : arguments[0];
   for (const auto& [name, command] : subcommands) {

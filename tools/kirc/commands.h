@@ -49,6 +49,11 @@ Status format_files(const std::vector<std::string>& files, FormatMode mode);
 
 Status doctor(const ToolkitPaths& paths, bool as_json);
 
+// `settings.options.arch` may name several targets, with commas between.
+Status embed_files(CompileSettings settings, const std::string& name, const std::string& output);
+
+Status manage_cache(bool clear);
+
 // To standard error, in colour on a terminal.
 void show(std::span<const Diagnostic> diagnostics);
 

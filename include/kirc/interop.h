@@ -1,0 +1,22 @@
+// For a host that loads its own code and keeps its own contexts, as Numba does. All of this works in the
+// context that is current on the calling thread.
+#pragma once
+
+#include "kirc/device.h"
+
+namespace kirc {
+
+// Null when there is none, or no driver.
+KIRC_API void* current_cuda_context();
+
+// Launches a CUfunction or CUkernel. Each parameter is the low bytes of one slot; nothing checks them.
+KIRC_API Status launch_cuda_function(void* function, const Launch& launch, bool cooperative,
+                                     std::span<const uint64_t> slots);
+
+// Work that `then` is given from now on starts after all that `first` holds now.
+KIRC_API Status order_cuda_streams(StreamRef first, StreamRef then);
+
+// Whether the stream's work is being captured in a CUDA graph.
+KIRC_API bool is_capturing(StreamRef stream);
+
+}  // namespace kirc

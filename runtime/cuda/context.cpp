@@ -1,0 +1,80 @@
+#include "runtime/cuda/context.h"
+
+#include <bit>
+
+#include "compiler/support/try.h"
+#include "runtime/cuda/failure_watch.h"
+
+namespace kirc::cuda {
+
+Context::Context(DeviceId device, ContextHandle handle, bool is_retained)
+    : api(loaded_driver().api),
+      device_(device),
+      handle_(handle),
+      is_retained_(is_retained),
+      reaches_pageable_memory_(attribute(DeviceAttribute::ReachesPageableMemory) != 0) {}
+
+Context::~Context() {
+  if (is_retained_) api.release_context(device_);
+}
+
+std::string Context::name() const {
+  std::array<char, 256> name{};
+  api.get_device_name(name.data(), name.size() - 1, device_);
+  return name.data();
+}
+
+int Context::attribute(DeviceAttribute attribute) const {
+  int value = 0;
+  api.get_device_attribute(&value, static_cast<int>(attribute), device_);
+  return value;
+}
+
+int Context::locate(const void* address) const {
+  enum PointerAttribute : uint8_t { MemoryType = 2, IsManaged = 8, Ordinal = 9 };
+  enum MemoryTypes : uint8_t { Unregistered = 0, Pinned = 1 };
+  static constexpr std::array<int, 3> asked{MemoryType, IsManaged, Ordinal};
+  unsigned type = Unregistered;
+  unsigned is_managed = 0;
+  int owner = device_;
+  std::array<void*, 3> answers{&type, &is_managed, &owner};
+  // After a fault the driver answers nothing, and the launch will say why.
+  if (api.get_pointer_attributes(asked.size(), asked.data(), answers.data(),
+                                 std::bit_cast<Address>(address)) != Success)
+    return any_memory;
+  if (type == Unregistered) return reaches_pageable_memory_ ? any_memory : host_memory;
+  return type == Pinned || is_managed != 0 ? any_memory : owner;
+}
+
+void Context::add_watch(FailureWatch& watch) {
+  const std::scoped_lock lock(mutex_);
+  watches_.push_back(&watch);
+}
+
+void Context::remove_watch(FailureWatch& watch) {
+  const std::scoped_lock lock(mutex_, watch.mutex);
+  std::erase(watches_, &watch);
+  if (unreported_) unreported_ = watch.take();
+}
+
+Status Context::after_wait(Code code, std::string_view action) {
+  const std::scoped_lock lock(mutex_);
+  KIRC_CHECK(std::exchange(unreported_, {}));
+  for (FailureWatch* watch : watches_) {
+    // Whoever holds it is waiting for a launch of its own, and will report the failure.
+    if (const std::unique_lock own(watch->mutex, std::try_to_lock); own) KIRC_CHECK(watch->take());
+  }
+  const Status status = api.check(code, action);
+  return status ? status : explain_fault(status.error(), code);
+}
+
+Error explain_fault(Error error, Code code) {
+  const bool is_sticky =
+      code == IllegalAddress || code == AssertionFailed || (code >= StackError && code <= LaunchFailed);
+  if (!is_sticky) return error;
+  return std::move(error)
+      .note("to find the line, run it with --bounds-check, or on the CPU with --check")
+      .note("after such a fault, CUDA refuses all work until the process ends");
+}
+
+}  // namespace kirc::cuda

@@ -1,0 +1,29 @@
+// Kernels on a GPU.
+#pragma once
+
+#include "runtime/cuda/context.h"
+
+namespace kirc::cuda {
+
+enum class Signatures : uint8_t {
+  Trusted,   // kirc compiled the code
+  Declared,  // by the user, so they are compared with the code
+  Unknown,   // the kernels are C's
+};
+
+struct ModuleParts {
+  Source code;
+  Signatures signatures;
+  std::vector<KernelInfo> kernels;
+  std::vector<Diagnostic> diagnostics;
+  std::span<const Source> sources;  // to quote the line of a failure
+};
+
+Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<Context>& context, ModuleParts parts,
+                                            const CompileOptions& options);
+
+// Launches in the current context.
+Code start_kernel(const Driver& api, FunctionHandle function, const Launch& launch, bool cooperative,
+                  const void* const* parameters);
+
+}  // namespace kirc::cuda

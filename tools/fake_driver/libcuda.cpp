@@ -1,0 +1,348 @@
+// A stand-in for the CUDA driver, for testing all that surrounds a kernel on a machine with no GPU.
+//
+// It has two GPUs whose memory is the host's. It runs no code: a launch goes to the test's own callback. It
+// is built against NVIDIA's cuda.h, so it also checks the constants and prototypes that kirc writes for
+// itself. NOLINTBEGIN(readability-*, performance-no-int-to-ptr): NVIDIA's names and types
+#pragma GCC visibility push(default)
+#include <cuda.h>
+#pragma GCC visibility pop
+#include <dlfcn.h>
+#include <elf.h>
+
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+struct CUctx_st {
+  int device;
+};
+struct CUevent_st {
+  CUstream stream;
+};
+struct CUfunc_st {
+  std::string name;
+  std::vector<size_t> parameter_sizes;
+  int max_dynamic_shared_bytes = 48 << 10;
+};
+struct CUmod_st {
+  std::string ptx;
+  std::map<std::string, CUfunc_st> functions;
+  std::map<std::string, uint64_t> globals;
+};
+struct CUlinkState_st {
+  std::string image;
+};
+
+namespace {
+
+// What a test sees of a launch, of one stream waiting for another, and of a wait on the host.
+struct Observer {
+  void (*launch)(const char* name, const unsigned* shape, CUstream stream, int device, void** parameters);
+  void (*order)(CUstream first, CUstream then);
+  void (*wait)(CUstream stream);
+} observer;
+
+struct Allocation {
+  size_t size;
+  int device;  // -1: pinned
+};
+
+constexpr size_t total_memory = size_t{1} << 32;
+std::array<CUctx_st, 2> primary{{{0}, {1}}};
+thread_local std::vector<CUcontext> contexts;
+std::atomic<int> links = 0;
+std::atomic<int> live_objects = 0;
+std::atomic<CUstream> captured = nullptr;
+std::atomic<CUmodule> last_module = nullptr;
+std::mutex mutex;
+std::map<CUdeviceptr, Allocation> allocations;
+
+CUcontext current() { return contexts.empty() ? nullptr : contexts.back(); }
+
+template <class To, class From>
+CUresult give(To* to, From value) {
+  *to = static_cast<To>(value);
+  return CUDA_SUCCESS;
+}
+
+template <class Object>
+CUresult create(Object** to, Object value = {}) {
+  if (current() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  ++live_objects;
+  return give(to, new Object(std::move(value)));
+}
+
+template <class Object>
+CUresult destroy(Object* object) {
+  --live_objects;
+  delete object;
+  return CUDA_SUCCESS;
+}
+
+CUresult allocate(CUdeviceptr* address, size_t size, bool is_pinned) {
+  if (current() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  if (size > total_memory) return CUDA_ERROR_OUT_OF_MEMORY;
+  *address =
+      reinterpret_cast<CUdeviceptr>(std::memset(std::aligned_alloc(256, (size + 255) & ~255), 0xAB, size));
+  ++live_objects;
+  const std::scoped_lock lock(mutex);
+  allocations[*address] = {size, is_pinned ? -1 : current()->device};
+  return CUDA_SUCCESS;
+}
+
+CUresult copy(auto to, auto from, size_t size) {
+  std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), size);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void fake_observe(const Observer* given) { observer = *given; }
+void fake_capture(CUstream stream) { captured = stream; }
+int fake_links() { return links; }
+int fake_live_objects() { return live_objects; }
+uint64_t fake_global(const char* name) { return last_module.load()->globals[name]; }
+
+CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int* version) { return give(version, 13000); }
+CUresult cuGetErrorName(CUresult, const char** name) { return give(name, "CUDA_ERROR"); }
+CUresult cuGetErrorString(CUresult code, const char** text) {
+  return give(text, code == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "the fake driver refused");
+}
+
+CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
+                          CUdriverProcAddressQueryResult* found) {
+  void* library = ::dlopen("libcuda.so.1", RTLD_NOW);
+  *function = ::dlsym(library, (std::string(name) + "_v2").c_str());
+  if (*function == nullptr) *function = ::dlsym(library, name);
+  if (found != nullptr)
+    *found = *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  return CUDA_SUCCESS;
+}
+
+// Devices and contexts
+CUresult cuDeviceGetCount(int* count) { return give(count, primary.size()); }
+CUresult cuDeviceGet(CUdevice* device, int ordinal) { return give(device, ordinal); }
+CUresult cuDeviceGetName(char* name, int, CUdevice) { return copy(name, "Fake GPU", sizeof "Fake GPU"); }
+CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
+  return give(uuid, CUuuid{{static_cast<char>(device)}});
+}
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, device == 0 ? 9 : 8);
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return give(value, 4);
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return give(value, 100 << 10);
+    case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH: return give(value, 1);
+    default: return give(value, 0);
+  }
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return give(context, &primary.at(device));
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, current()); }
+CUresult cuCtxPushCurrent(CUcontext context) { return give(&contexts.emplace_back(), context); }
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  if (contexts.empty()) return CUDA_ERROR_INVALID_CONTEXT;
+  if (context != nullptr) *context = current();
+  contexts.pop_back();
+  return CUDA_SUCCESS;
+}
+CUresult cuCtxSetCurrent(CUcontext context) {
+  cuCtxPopCurrent(nullptr);
+  return context == nullptr ? CUDA_SUCCESS : cuCtxPushCurrent(context);
+}
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return current() == nullptr ? CUDA_ERROR_INVALID_CONTEXT : give(device, current()->device);
+}
+CUresult cuCtxGetLimit(size_t* value, CUlimit) { return give(value, 1024); }
+CUresult cuCtxSetLimit(CUlimit, size_t) { return CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
+
+// Memory
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) { return allocate(address, size, false); }
+CUresult cuMemHostAlloc(void** address, size_t size, unsigned) {
+  return allocate(reinterpret_cast<CUdeviceptr*>(address), size, true);
+}
+CUresult cuMemFree(CUdeviceptr address) {
+  const std::scoped_lock lock(mutex);
+  if (allocations.erase(address) == 0) return CUDA_ERROR_INVALID_VALUE;
+  std::free(reinterpret_cast<void*>(address));
+  --live_objects;
+  return CUDA_SUCCESS;
+}
+CUresult cuMemFreeHost(void* address) { return cuMemFree(reinterpret_cast<CUdeviceptr>(address)); }
+CUresult cuMemGetInfo(size_t* free, size_t* total) { return give(free, *total = total_memory); }
+CUresult cuMemsetD8(CUdeviceptr address, unsigned char value, size_t size) {
+  std::memset(reinterpret_cast<void*>(address), value, size);
+  return CUDA_SUCCESS;
+}
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) { return copy(to, from, size); }
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) { return copy(to, from, size); }
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream) {
+  return copy(to, from, size);
+}
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream) { return copy(to, from, size); }
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) {
+  return copy(to, from, size);
+}
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
+                                CUdeviceptr address) {
+  const std::scoped_lock lock(mutex);
+  auto found = allocations.upper_bound(address);
+  const bool is_known =
+      found != allocations.begin() && (--found, address < found->first + found->second.size);
+  for (unsigned at = 0; at < count; ++at) {
+    auto* value = static_cast<int*>(values[at]);
+    if (attributes[at] == CU_POINTER_ATTRIBUTE_IS_MANAGED) *value = 0;
+    if (attributes[at] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *value = is_known ? found->second.device : -2;
+    if (attributes[at] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+      *value = !is_known ? 0 : found->second.device < 0 ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  }
+  return CUDA_SUCCESS;
+}
+
+// Streams and events
+CUresult cuStreamCreate(CUstream* stream, unsigned) { return create(reinterpret_cast<int**>(stream)); }
+CUresult cuStreamDestroy(CUstream stream) { return destroy(reinterpret_cast<int*>(stream)); }
+CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return give(context, current()); }
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return give(status, stream != nullptr && stream == captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                              : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+CUresult cuStreamSynchronize(CUstream stream) {
+  if (observer.wait != nullptr) observer.wait(stream);
+  return CUDA_SUCCESS;
+}
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  if (observer.order != nullptr) observer.order(event->stream, stream);
+  return CUDA_SUCCESS;
+}
+CUresult cuEventCreate(CUevent* event, unsigned) { return create(event); }
+CUresult cuEventDestroy(CUevent event) { return destroy(event); }
+CUresult cuEventRecord(CUevent event, CUstream stream) { return give(&event->stream, stream); }
+CUresult cuEventQuery(CUevent) { return CUDA_SUCCESS; }
+CUresult cuEventSynchronize(CUevent) { return CUDA_SUCCESS; }
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float* milliseconds, CUevent, CUevent) { return give(milliseconds, 1); }
+
+// Its cubin is an ELF header with the PTX behind it.
+CUresult cuLinkCreate(unsigned, CUjit_option*, void**, CUlinkState* state) {
+  return create(state, {std::string(ELFMAG).append(sizeof(Elf64_Ehdr) - SELFMAG, '\0')});
+}
+CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void* data, size_t size, const char*, unsigned,
+                       CUjit_option*, void**) {
+  if (type != CU_JIT_INPUT_PTX || static_cast<char*>(data)[size - 1] != '\0') return CUDA_ERROR_INVALID_VALUE;
+  state->image += static_cast<char*>(data);
+  return CUDA_SUCCESS;
+}
+CUresult cuLinkComplete(CUlinkState state, void** image, size_t* size) {
+  ++links;
+  *size = state->image.size() + 1;
+  return give(image, state->image.data());
+}
+CUresult cuLinkDestroy(CUlinkState state) { return destroy(state); }
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
+  const auto* text = static_cast<const char*>(image);
+  CUmod_st loaded{std::strncmp(text, ELFMAG, SELFMAG) == 0 ? text + sizeof(Elf64_Ehdr) : text};
+  const std::string& ptx = loaded.ptx;
+  for (size_t at = 0; (at = ptx.find(".entry ", at)) != std::string::npos;) {
+    at += std::strlen(".entry ");
+    const std::string name = ptx.substr(at, ptx.find('(', at) - at);
+    CUfunc_st& function = loaded.functions[name] = {name};
+    for (const size_t end = ptx.find(')', at); ptx.find(".param .", at) < end;) {
+      at = ptx.find(".param .", at) + std::strlen(".param .b");
+      function.parameter_sizes.push_back(std::strtoul(&ptx[at], nullptr, 10) / 8);
+    }
+  }
+  const CUresult result = create(module, std::move(loaded));
+  last_module = *module;
+  return result;
+}
+CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return module->functions.contains(name) ? give(function, &module->functions[name]) : CUDA_ERROR_NOT_FOUND;
+}
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t*, CUmodule module, const char* name) {
+  if (module->ptx.find(name) == std::string::npos) return CUDA_ERROR_NOT_FOUND;
+  return give(address, reinterpret_cast<CUdeviceptr>(&module->globals[name]));
+}
+CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
+  return give(count, module->functions.size());
+}
+CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned, CUmodule module) {
+  for (auto& [name, function] : module->functions) *functions++ = &function;
+  return CUDA_SUCCESS;
+}
+CUresult cuFuncGetName(const char** name, CUfunction function) { return give(name, function->name.c_str()); }
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t*, size_t* size) {
+  return index < function->parameter_sizes.size() ? give(size, function->parameter_sizes[index])
+                                                  : CUDA_ERROR_INVALID_VALUE;
+}
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return give(value, 1024);
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return give(value, 24);
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return give(value, 8);
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      return give(value, function->max_dynamic_shared_bytes);
+    default: return give(value, 0);
+  }
+}
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+  return give(&function->max_dynamic_shared_bytes, value);
+}
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int threads, size_t) {
+  return give(blocks, 1536 / threads);
+}
+
+// Numba loads code through these.
+CUresult cuLibraryLoadData(CUlibrary* library, const void*, CUjit_option*, void**, unsigned, CUlibraryOption*,
+                           void**, unsigned) {
+  return create(reinterpret_cast<CUmodule*>(library));
+}
+CUresult cuLibraryUnload(CUlibrary library) { return destroy(reinterpret_cast<CUmodule>(library)); }
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  return give(kernel,
+              reinterpret_cast<CUkernel>(&(reinterpret_cast<CUmodule>(library)->functions[name] = {name})));
+}
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel, CUdevice) {
+  return cuFuncGetAttribute(value, attribute, reinterpret_cast<CUfunction>(kernel));
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** parameters, void**) {
+  if (current() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  if (block_x * block_y * block_z > 1024 ||
+      std::cmp_greater(shared_bytes, function->max_dynamic_shared_bytes))
+    return CUDA_ERROR_INVALID_VALUE;
+  const std::array shape{grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes};
+  if (observer.launch != nullptr)
+    observer.launch(function->name.c_str(), shape.data(), stream, current()->device, parameters);
+  return CUDA_SUCCESS;
+}
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                   unsigned block_x, unsigned block_y, unsigned block_z,
+                                   unsigned shared_bytes, CUstream stream, void** parameters) {
+  return cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream,
+                        parameters, nullptr);
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig* how, CUfunction function, void** parameters, void** extra) {
+  return cuLaunchKernel(function, how->gridDimX, how->gridDimY, how->gridDimZ, how->blockDimX, how->blockDimY,
+                        how->blockDimZ, how->sharedMemBytes, how->hStream, parameters, extra);
+}
+
+}  // extern "C"
+#pragma GCC visibility pop
+// NOLINTEND(readability-*, performance-no-int-to-ptr)
