@@ -1,0 +1,57 @@
+"""Compiles GPU kernels as the program runs.
+
+>>> module = kirc.compile("kernel scale(x: f32[:], a: f32) { x[grid.x] *= a }")
+>>> module.scale[4, 256](x, 2.0)
+"""
+
+from kirc._native import Event, Kernel, Parameter, Resources, Signature, Type
+from kirc._native import version as __version__
+from kirc.arrays import Array
+from kirc.cache import CacheInfo, cache_info, clear_cache
+from kirc.compiler import Compiled, Source, emit
+from kirc.devices import Device, Stream, cpu, default_device, gpu, gpu_count
+from kirc.errors import (
+    ArgumentError,
+    DeviceError,
+    Diagnostic,
+    Error,
+    InputError,
+    InternalError,
+    KernelWarning,
+    SetUpError,
+)
+from kirc.modules import Module, compile, load
+
+__all__ = [
+    "ArgumentError",
+    "Array",
+    "CacheInfo",
+    "Compiled",
+    "Device",
+    "DeviceError",
+    "Diagnostic",
+    "Error",
+    "Event",
+    "InputError",
+    "InternalError",
+    "Kernel",
+    "KernelWarning",
+    "Module",
+    "Parameter",
+    "Resources",
+    "SetUpError",
+    "Signature",
+    "Source",
+    "Stream",
+    "Type",
+    "__version__",
+    "cache_info",
+    "clear_cache",
+    "compile",
+    "cpu",
+    "default_device",
+    "emit",
+    "gpu",
+    "gpu_count",
+    "load",
+]

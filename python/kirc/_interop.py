@@ -1,0 +1,75 @@
+"""What the native launcher asks Python about other libraries' objects. None of it is on a fast path."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kirc import _native
+
+KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
+
+
+def scalar_dtype(name: str) -> np.dtype[Any]:
+    if name == "bf16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(name if name == "bool" else KINDS[name[0]] + name[1:])
+
+
+def dtype_of(type_: _native.Type) -> np.dtype[Any]:
+    if type_.kind == "scalar":
+        return scalar_dtype(type_.scalar)
+    if type_.kind == "vector":
+        return np.dtype((scalar_dtype(type_.scalar), (type_.lanes,)))
+    if type_.kind == "array":
+        return np.dtype((dtype_of(type_.members[0].type), tuple(type_.extents)))
+    return np.dtype(
+        {
+            "names": [member.name for member in type_.members],
+            "formats": [dtype_of(member.type) for member in type_.members],
+            "offsets": [member.offset for member in type_.members],
+            "itemsize": type_.size,
+        }
+    )
+
+
+def dtype_of_array(array: object, interface: dict[str, Any]) -> np.dtype[Any]:
+    if isinstance(array, np.ma.MaskedArray):
+        raise TypeError("a kernel cannot take a masked array; pass its .data")
+    own = getattr(array, "dtype", None)
+    if isinstance(own, np.dtype):
+        return own
+    if interface["typestr"][1] == "V" and "descr" in interface:
+        return np.lib.format.descr_to_dtype(interface["descr"])
+    found: np.dtype[Any] = np.dtype(interface["typestr"])
+    return found
+
+
+def record_as_array(value: object) -> object:
+    """An item of a structured array is a view of it, so the kernel's writes reach the array."""
+    return np.asarray(value) if isinstance(value, np.void) else value
+
+
+def bytes_of_scalar(value: object) -> bytes | None:
+    return value.tobytes() if isinstance(value, np.generic) else None
+
+
+def export_dlpack(array: Any, is_on_gpu: bool) -> object:
+    """The array's library makes CUDA's default stream wait for its work."""
+    if getattr(array, "requires_grad", False):
+        array = array.detach()
+    stream = {"stream": 1} if is_on_gpu else {}
+    try:
+        return array.__dlpack__(max_version=(1, 0), **stream)  # which can say that it is read-only
+    except TypeError:
+        return array.__dlpack__(**stream)
+
+
+def torch_stream_getter() -> Callable[[int], int]:
+    import torch
+
+    # The public way makes a Stream object, which takes longer than the launch.
+    quick: Callable[[int], int] | None = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+    return quick or (lambda device: torch.cuda.current_stream(device).cuda_stream)

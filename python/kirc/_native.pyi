@@ -1,0 +1,126 @@
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from kirc.errors import Diagnostic
+
+_Sources = list[tuple[str, bytes]]
+_Extents = int | Sequence[int]
+
+version: str
+
+class Type:
+    name: str
+    kind: Literal["scalar", "vector", "record", "tuple", "array"]
+    scalar: str
+    lanes: int
+    size: int
+    rank: int
+    layout: Literal["A", "C", "F"]
+    extents: list[int]
+    members: list[Member]
+
+class Member:
+    name: str
+    type: Type
+    offset: int
+
+class Parameter:
+    name: str
+    type: Type
+    is_restrict: bool
+
+class Signature:
+    name: str
+    parameters: list[Parameter]
+    block: tuple[int, int, int] | None
+    max_threads: int
+    is_cooperative: bool
+
+class Resources:
+    registers: int
+    local_bytes: int
+    static_shared_bytes: int
+    max_dynamic_shared_bytes: int
+    max_threads: int
+
+class Launch:
+    def __call__(self, *arguments: object) -> None: ...
+
+class Kernel:
+    signature: Signature
+    resources: Resources
+    _pickled_module: object
+    def __getitem__(
+        self,
+        shape: tuple[_Extents, _Extents]
+        | tuple[_Extents, _Extents, object]
+        | tuple[_Extents, _Extents, object, int],
+    ) -> Launch: ...
+    def blocks_per_processor(self, threads: int, shared_bytes: int = 0) -> int: ...
+    def best_block_size(self, shared_bytes: int = 0) -> int: ...
+
+class Event:
+    def record(self, stream: object = None) -> None: ...
+    def hold_back(self, stream: object = None) -> None: ...
+    def synchronize(self) -> None: ...
+    def is_reached(self) -> bool: ...
+    def seconds_since(self, earlier: Event, /) -> float: ...
+
+class Stream:
+    handle: int
+
+class Buffer:
+    address: int
+    location: int
+    def write(self, values: Any, /) -> None: ...
+    def read(self, values: Any, /) -> None: ...
+
+class Module:
+    signatures: list[Signature]
+    diagnostics: list[Diagnostic]
+    def kernel(self, name: str, /) -> Kernel: ...
+
+class Options:
+    def set(self, name: str, value: str, /) -> None: ...
+    def apply_nvvm(self, flag: str, /) -> None: ...
+    def define(self, name: str, value: str, /) -> None: ...
+    def link(self, code: _Sources, /) -> None: ...
+
+class Device:
+    name: str
+    arch: str
+    location: int
+    processors: int
+    def memory(self) -> tuple[int, int]: ...
+    def allocate(self, size: int, pinned: bool, /) -> Buffer: ...
+    def create_stream(self) -> Stream: ...
+    def create_event(self) -> Event: ...
+    def synchronize(self, stream: object) -> None: ...
+    def load(self, sources: _Sources, options: Options, /) -> Module: ...
+    def load_code(self, code: _Sources, signatures: list[Signature], /) -> Module: ...
+    def load_package(self, package: bytes, /) -> Module: ...
+
+class NumbaLauncher:
+    def __init__(self, device_array_type: type, /) -> None: ...
+    def launch(self, configuration: object, arguments: tuple[Any, ...], /) -> int: ...
+    def learn(
+        self,
+        arguments: tuple[Any, ...],
+        function: int,
+        cooperative: bool,
+        scalars: list[int],
+        owner: object,
+        /,
+    ) -> None: ...
+
+def emit(
+    sources: _Sources, options: Options, stage: int, /
+) -> tuple[bytes, list[Signature], list[Diagnostic]]: ...
+def make_package(sources: _Sources, options: Options, archs: list[str], /) -> bytes: ...
+def cache_use() -> tuple[str, int, int, int]: ...
+def cache_counts() -> tuple[int, int, int]: ...
+def clear_cache() -> None: ...
+def count_gpus() -> int: ...
+def open_gpu(ordinal: int, /) -> Device: ...
+def open_cpu(check: bool, threads: int, /) -> Device: ...
+def numba_launches() -> int: ...

@@ -1,0 +1,117 @@
+"""Kernels that are loaded on a device."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kirc import _native
+from kirc.compiler import Compiled, OneSource, Sources, make_options, read_source, read_sources
+from kirc.devices import Device, find_device
+from kirc.errors import InputError, warn_of
+
+
+@dataclass
+class _Recipe:
+    """What is pickled in a module's place. Kernels hold this rather than the module, which holds them."""
+
+    device: Device
+    make_package: Callable[[], bytes] | None = None
+    code: tuple[str, bytes] | None = None  # of C kernels
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.make_package is not None:
+            return _unpickle, (self.make_package(), self.device)
+        if self.code is not None:
+            return _unpickle_code, (self.code, self.device)
+        raise TypeError("code that was loaded with signatures cannot be pickled; use kirc.compile")
+
+
+def _unpickle(package: bytes, device: Device) -> "Module":
+    return Module(device._native.load_package(package), _Recipe(device, lambda: package))
+
+
+def _unpickle_code(code: tuple[str, bytes], device: Device) -> "Module":
+    return load(code, device=device)
+
+
+class Module:
+    """Its kernels are its attributes, and also `module["name"]`.
+
+    A pickle holds the source, and the PTX if it was made on a GPU. It loads on the new machine's device.
+    """
+
+    def __init__(self, native: _native.Module, recipe: _Recipe) -> None:
+        self._native = native
+        self._recipe = recipe
+        self._kernels = {signature.name: native.kernel(signature.name) for signature in native.signatures}
+        self.device = recipe.device
+        self.diagnostics = native.diagnostics
+        for name, kernel in self._kernels.items():
+            kernel._pickled_module = recipe
+            if name not in ("_native", "_recipe", "_kernels"):
+                self.__dict__[name] = kernel  # even one named `device`: a kernel is what was asked for
+
+    def __getitem__(self, name: str) -> _native.Kernel:
+        if name not in self._kernels:
+            raise KeyError(self._explain_missing(name))
+        return self._kernels[name]
+
+    def __getattr__(self, name: str) -> _native.Kernel:
+        raise AttributeError(name if name.startswith("_") else self._explain_missing(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kernels)
+
+    def __len__(self) -> int:
+        return len(self._kernels)
+
+    def __repr__(self) -> str:
+        return f"<kirc module of {', '.join(self._kernels)} on {self._recipe.device.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._recipe.__reduce__()
+
+    def _explain_missing(self, name: str) -> str:
+        try:
+            self._native.kernel(name)
+        except InputError as error:
+            return str(error)
+        return f"there is no kernel {name!r}"
+
+
+def compile(
+    sources: Sources, *, device: Device | str | None = None, check: bool = False, **options: Any
+) -> Module:
+    """Compiles KIR or NVVM IR, or takes it from the cache, and loads it.
+
+    `sources` is text, a path or a `kirc.Source`, or a list of them. `device` is the first GPU by default, or
+    the CPU where there is none. `check` runs on the CPU and finds races and bad indices. The options include
+    `defines={"TILE": 32}`, `link=["library.ptx"]`, `fastmath`, `lineinfo`, `bounds_check`, `opt_level`,
+    `backend`, `max_registers` and `arch`.
+    """
+    target = find_device(device, check)
+    texts, native_options = read_sources(sources), make_options(**options)
+    native = target._native.load(texts, native_options)
+    warn_of(native.diagnostics)
+    archs = [options.get("arch") or target.arch] if target.is_gpu else []
+    package = functools.cache(lambda: _native.make_package(texts, native_options, archs))
+    return Module(native, _Recipe(target, package))
+
+
+def load(
+    code: OneSource | Compiled,
+    signatures: Sequence[_native.Signature] = (),
+    *,
+    device: Device | str | None = "cuda",
+) -> Module:
+    """Loads PTX, a cubin or a fatbin from any compiler.
+
+    `signatures`, from `kirc.emit`, describe code with Numba's parameter layout. Without them the kernels are
+    C's: an array passes as its pointer, and a number must be a NumPy scalar.
+    """
+    if isinstance(code, Compiled):
+        code, signatures = code.output, code.signatures
+    target, source = find_device(device), read_source(code)
+    native = target._native.load_code([source], list(signatures))
+    return Module(native, _Recipe(target, code=None if signatures else source))

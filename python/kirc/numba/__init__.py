@@ -1,0 +1,51 @@
+"""kirc as the backend of numba-cuda: after `enable()`, it compiles and launches unchanged kernels.
+
+Importing this imports nothing of Numba.
+"""
+
+import warnings
+
+from kirc.numba.patches import Patches
+from kirc.numba.record import HandedBackError, HandedBackWarning, Stats, ledger
+
+__all__ = ["HandedBackError", "HandedBackWarning", "Stats", "disable", "enable", "is_enabled", "stats"]
+
+pytest_plugins = ["kirc.numba.plugin"]  # for `pytest -p kirc.numba`
+
+_patches = Patches()
+
+
+def enable(*, strict: bool = False) -> None:
+    """Kernels that Numba compiles from now on are compiled by kirc.
+
+    One that needs libNVVM is handed back to Numba with a warning; with `strict` that is an error.
+    """
+    from kirc.numba.support import prepare_numba
+
+    ledger.strict = strict
+    if is_enabled():
+        return
+    prepare_numba()
+    from numba.cuda.core import config
+
+    if config.ENABLE_CUDASIM:
+        warnings.warn("Numba's simulator is on, so kirc has nothing to compile", stacklevel=2)
+        return
+    from kirc.numba import backend, launcher
+
+    backend.install(_patches)
+    launcher.install(_patches)
+
+
+def disable() -> None:
+    """Gives Numba its own backend back. Kernels that are already compiled stay as they are."""
+    _patches.undo()
+
+
+def is_enabled() -> bool:
+    return _patches.are_applied()
+
+
+def stats() -> Stats:
+    """What kirc has compiled, handed back and launched in this process."""
+    return ledger.snapshot()

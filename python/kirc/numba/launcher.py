@@ -1,0 +1,98 @@
+"""Teaches the native launcher what Numba did for each kind of arguments."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from numba.cuda import dispatcher as dispatching
+from numba.cuda import types
+from numba.cuda.cudadrv.devicearray import DeviceNDArray
+
+from kirc import _native
+from kirc.numba.patches import Patches
+
+LAUNCHED, NOT_LEARNT, FOR_NUMBA = range(3)
+ARRAY = -1
+# In the order of kirc::Scalar.
+SCALARS = (
+    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", None,
+    "float32", "float64", "complex64", "complex128",
+)  # fmt: skip
+# The launcher lives in its dispatcher, the quickest place to find it.
+LAUNCHER = "_kirc_launcher"
+
+
+def leaves_of(parameters: Iterable[Any]) -> Iterator[int | None]:
+    for parameter in parameters:
+        if isinstance(parameter, types.BaseTuple):
+            yield from leaves_of(parameter)
+        elif isinstance(parameter, types.Array):
+            yield ARRAY
+        else:
+            yield SCALARS.index(parameter.name) if parameter.name in SCALARS else None
+
+
+def learn(launcher: _native.NumbaLauncher, configuration: Any, arguments: tuple[Any, ...]) -> None:
+    dispatcher = configuration.dispatcher
+    if dispatcher.specialized:
+        kernel = next(iter(dispatcher.overloads.values()))
+    elif not dispatcher._launch_config_sensitive:
+        kernel = dispatching._dispatcher.Dispatcher._cuda_call(
+            dispatcher, *arguments, **{dispatching._LAUNCH_CONFIG_KW: configuration}
+        )
+    leaves = [] if dispatcher._launch_config_sensitive else list(leaves_of(kernel.argument_types))
+    # Numba does more for these than launch them.
+    if dispatcher._launch_config_sensitive or kernel.debug or kernel.extensions or None in leaves:
+        launcher.learn(arguments, 0, False, [], None)
+        return
+    function = kernel._codelibrary.get_cufunc()
+    scalars = [leaf for leaf in leaves if leaf is not None]
+    launcher.learn(arguments, int(function.handle), kernel.cooperative, scalars, function)
+
+
+def install(patches: Patches) -> None:
+    # With this setting the null stream means another one to Numba than to kirc.
+    if os.environ.get("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM", "0") not in ("", "0"):
+        return
+    taught: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def forget(dispatcher: Any) -> None:
+        vars(dispatcher).pop(LAUNCHER, None)
+
+    def wrap_call(original: Callable[..., Any]) -> Callable[..., Any]:
+        def call(configuration: Any, *arguments: Any) -> None:
+            launcher = configuration.dispatcher.__dict__.get(LAUNCHER)
+            if configuration.pre_launch_callbacks:
+                outcome = FOR_NUMBA
+            else:
+                outcome = NOT_LEARNT if launcher is None else launcher.launch(configuration, arguments)
+            if outcome == LAUNCHED:
+                return
+            original(configuration, *arguments)
+            if outcome == NOT_LEARNT:
+                taught.add(configuration.dispatcher)
+                launcher = vars(configuration.dispatcher).setdefault(
+                    LAUNCHER, _native.NumbaLauncher(DeviceNDArray)
+                )
+                learn(launcher, configuration, arguments)
+
+        return call
+
+    def forgetting(original: Callable[..., Any]) -> Callable[..., Any]:
+        def change_overloads(dispatcher: Any, *arguments: Any) -> Any:
+            try:
+                return original(dispatcher, *arguments)
+            finally:
+                forget(dispatcher)
+
+        return change_overloads
+
+    def forget_all() -> None:
+        for dispatcher in list(taught):
+            forget(dispatcher)
+
+    patches.wrap(dispatching._LaunchConfiguration, "__call__", wrap_call)
+    patches.wrap(dispatching.CUDADispatcher, "add_overload", forgetting)
+    patches.wrap(dispatching._DispatcherBase, "_reset_overloads", forgetting)
+    patches.on_undo(forget_all)

@@ -1,0 +1,131 @@
+#include "python/native/arguments.h"
+
+#include "compiler/support/text.h"
+#include "python/native/values.h"
+
+namespace kirc::python {
+namespace {
+
+using Kind = ArgumentView::Kind;
+
+std::string class_of(nb::handle value) { return nb::inst_name(value).c_str(); }
+
+// A parameter of a kernel that was loaded without its signature.
+bool is_from_c(const Type& type) { return type.kind == Type::Kind::Record && type.members.empty(); }
+
+std::optional<nb::tuple> sequence_of(nb::handle value, size_t length) {
+  if (!PyTuple_Check(value.ptr()) && !PyList_Check(value.ptr())) return std::nullopt;
+  nb::tuple items(value);
+  return items.size() == length ? std::optional(items) : std::nullopt;
+}
+
+}  // namespace
+
+Arguments::Arguments(const KernelInfo& kernel, const nb::args& given) {
+  if (given.size() != kernel.parameters.size()) {
+    throw BadArgument(cat(quote(kernel.name), " takes ", counted(std::ssize(kernel.parameters), "argument"),
+                          ", not ", given.size()));
+  }
+  views_ = {allocator_.allocate_object<ArgumentView>(given.size()), given.size()};
+  arrays_.reserve(given.size());
+  for (size_t at = 0; at < given.size(); ++at) {
+    parameter_ = &kernel.parameters[at];
+    convert(parameter_->type, PyTuple_GET_ITEM(given.ptr(), at), views_[at]);
+  }
+}
+
+void Arguments::refuse(const Type& type, const std::string& given) const {
+  throw BadArgument(cat(&type == &parameter_->type ? "" : "a member of ", quote(parameter_->name), " is ",
+                        type.name, ", and was given ", given));
+}
+
+void Arguments::convert(const Type& type, nb::handle value, ArgumentView& view) {
+  if (type.kind == Type::Kind::Scalar || type.kind == Type::Kind::Vector)
+    return convert_scalars(type, value, view);
+  if (is_from_c(type)) return convert_for_c(type, value, view);
+  if (type.kind == Type::Kind::Tuple) {
+    const size_t count = type.members.size();
+    if (!PyTuple_Check(value.ptr()) || nb::len(value) != count)
+      refuse(type, PyTuple_Check(value.ptr()) ? cat("a tuple of ", nb::len(value)) : class_of(value));
+    auto* members = allocator_.allocate_object<ArgumentView>(count);
+    for (size_t at = 0; at < count; ++at)
+      convert(type.members[at].type, PyTuple_GET_ITEM(value.ptr(), at), members[at]);
+    view = {Kind::Tuple, {}, members, static_cast<int>(count)};
+    return;
+  }
+  nb::object record;
+  if (type.kind == Type::Kind::Record)
+    value = record = nb::module_::import_("kirc._interop").attr("record_as_array")(value);
+  ForeignArray* array = read_array(value, view);
+  if (array == nullptr) refuse(type, class_of(value));
+  if (record.is_valid())
+    array->owner = nb::make_tuple(record, array->owner.is_valid() ? array->owner : record);
+  settle_element(type, *array, view);
+}
+
+void Arguments::convert_scalars(const Type& type, nb::handle value, ArgumentView& view) {
+  auto* bytes = static_cast<std::byte*>(allocator_.allocate_bytes(type.size));
+  view = {Kind::Value, {.type = &type}, bytes};
+  const auto write = [&](nb::handle item, std::byte* to) {
+    const Conversion outcome = write_scalar(item, type.scalar, to);
+    if (outcome == Conversion::WrongType) refuse(type, class_of(item));
+    if (outcome == Conversion::OutOfRange)
+      refuse(type, cat(nb::repr(item).c_str(), ", which is out of its range"));
+  };
+  if (type.kind == Type::Kind::Scalar) return write(value, bytes);
+  const std::optional<nb::tuple> lanes = sequence_of(value, type.lanes);
+  if (!lanes) refuse(type, cat(class_of(value), "; give a tuple of ", type.lanes, " numbers"));
+  for (int lane = 0; lane < type.lanes; ++lane) write((*lanes)[lane], bytes + (lane * size_of(type.scalar)));
+}
+
+// Only the parameter's size is known, so a number must bring its own type.
+void Arguments::convert_for_c(const Type& type, nb::handle value, ArgumentView& view) {
+  const nb::object bytes = nb::module_::import_("kirc._interop").attr("bytes_of_scalar")(value);
+  if (!bytes.is_none()) {
+    const auto size = static_cast<int64_t>(nb::len(bytes));
+    if (size != type.size) refuse(type, cat(class_of(value), " of ", counted(size, "byte")));
+    view = {Kind::Value,
+            {.struct_size = size},
+            std::memcpy(allocator_.allocate_bytes(size), nb::cast<nb::bytes>(bytes).data(), size)};
+    return;
+  }
+  const ForeignArray* array = read_array(value, view);
+  if (array == nullptr)
+    refuse(type, class_of(value) + "; give an array, or a NumPy scalar such as np.int32(1)");
+  view.element = {.struct_size = array->item_size};
+}
+
+ForeignArray* Arguments::read_array(nb::handle value, ArgumentView& view) {
+  ForeignArray& array = foreign_.emplace_front();
+  try {
+    if (!reader_.read(value, array)) return nullptr;
+  } catch (const BadArgument& refusal) {
+    throw BadArgument(cat(quote(parameter_->name), ": ", refusal.error.diagnostics[0].message));
+  }
+  view = {Kind::Array, {}, array.data, array.rank, array.shape.data(), array.strides.data(), array.location};
+  arrays_.push_back({parameter_, &view, &array});
+  return &array;
+}
+
+void Arguments::settle_element(const Type& type, ForeignArray& array, ArgumentView& view) {
+  const Type& element = type.kind == Type::Kind::Array ? type.element() : type;
+  if (element.kind == Type::Kind::Vector && array.scalar == element.scalar) {
+    const int last = array.rank - 1;
+    if (last != type.rank || array.shape[last] != element.lanes ||
+        (array.strides[last] != array.item_size && !array.is_empty()))
+      refuse(type, cat("an array that has no last, contiguous axis for the ", element.lanes, " lanes"));
+    view.rank = last;
+    view.element.type = &element;
+  } else if (array.scalar) {
+    view.element.scalar = *array.scalar;
+  } else if (element.kind == Type::Kind::Record &&
+             nb::module_::import_("kirc._interop")
+                 .attr("dtype_of")(nb::cast(element, nb::rv_policy::copy))
+                 .equal(array.dtype)) {
+    view.element.type = &element;
+  } else {
+    refuse(type, cat("an array of ", nb::str(array.dtype).c_str()));
+  }
+}
+
+}  // namespace kirc::python

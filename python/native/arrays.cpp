@@ -1,0 +1,218 @@
+#include "python/native/arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+
+namespace kirc::python {
+namespace {
+
+// NumPy and PyTorch agree on these names.
+constexpr std::array<std::string_view, scalar_count> dtype_names{
+    "bool",   "int8",    "int16",    "int32",   "int64",   "uint8",     "uint16",    "uint32",
+    "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
+
+std::optional<Scalar> scalar_named(std::string_view name) {
+  const auto* found = std::ranges::find(dtype_names, name.substr(name.find('.') + 1));
+  if (found == dtype_names.end()) return std::nullopt;
+  return static_cast<Scalar>(found - dtype_names.begin());
+}
+
+// The scalar types are a few lasting objects. The GIL guards the list.
+void set_dtype(ForeignArray& array, nb::object dtype) {
+  static std::vector<std::pair<PyObject*, Scalar>> known;
+  array.dtype = std::move(dtype);
+  const auto found = std::ranges::find(known, array.dtype.ptr(), &std::pair<PyObject*, Scalar>::first);
+  array.scalar = found != known.end() ? found->second : scalar_named(nb::str(array.dtype).c_str());
+  if (array.scalar && found == known.end() && known.size() < 64)
+    known.emplace_back(array.dtype.inc_ref().ptr(), *array.scalar);
+  array.item_size =
+      array.scalar ? size_of(*array.scalar) : to_integer(attribute(array.dtype, KIRC_NAME("itemsize")));
+}
+
+// A library is never imported here: an array of it shows that it has been.
+struct Library {
+  PyTypeObject* array_type = nullptr;
+  nb::handle current_stream;
+};
+
+const Library& cupy_of(nb::handle object) {
+  static Library cupy;
+  if (cupy.array_type == nullptr && std::string_view(Py_TYPE(object.ptr())->tp_name).ends_with("ndarray") &&
+      nb::getattr(object.type(), "__module__", nb::none()).equal(nb::str("cupy"))) {
+    const nb::module_ module = nb::module_::import_("cupy");
+    cupy.current_stream = nb::object(module.attr("cuda").attr("get_current_stream")).release();
+    cupy.array_type = reinterpret_cast<PyTypeObject*>(nb::object(module.attr("ndarray")).release().ptr());
+  }
+  return cupy;
+}
+
+const Library& torch_of(nb::handle object) {
+  static Library torch;
+  if (torch.array_type == nullptr && std::string_view(Py_TYPE(object.ptr())->tp_name) == "Tensor" &&
+      nb::getattr(object.type(), "__module__", nb::none()).equal(nb::str("torch"))) {
+    torch.current_stream = nb::module_::import_("kirc._interop").attr("torch_stream_getter")().release();
+    torch.array_type = reinterpret_cast<PyTypeObject*>(object.type().inc_ref().ptr());
+  }
+  return torch;
+}
+
+// __array_interface__ and __cuda_array_interface__ differ only in the stream.
+void read_interface(nb::handle object, const nb::dict& interface, ForeignArray& array) {
+  const auto entry = [&](const char* key) { return interface.get(key, nb::none()); };
+  if (!entry("mask").is_none()) throw BadArgument("a kernel cannot take a masked array");
+  set_dtype(array, nb::module_::import_("kirc._interop").attr("dtype_of_array")(object, interface));
+  array.rank = read_integers(nb::tuple(entry("shape")), array.shape);
+  if (const nb::object strides = entry("strides"); strides.is_none()) {
+    array.set_c_strides();
+  } else if (read_integers(nb::tuple(strides), array.strides) != array.rank) {
+    throw BadArgument("the array's interface does not give one stride for each axis");
+  }
+  const nb::object data = entry("data");
+  if (!nb::isinstance<nb::tuple>(data)) throw BadArgument("the array's interface gives no address");
+  array.data = data[0].is_none() ? nullptr : to_pointer(data[0]);
+  array.is_read_only = PyObject_IsTrue(data[1].ptr()) == 1;
+  if (const nb::object stream = entry("stream"); !stream.is_none()) array.stream = to_stream(stream);
+  array.owner = interface;
+}
+
+std::optional<Scalar> scalar_of_dlpack(nb::dlpack::dtype type) {
+  constexpr std::array<std::string_view, 7> kinds{"int", "uint", "float", "", "bfloat", "complex", "bool"};
+  if (type.lanes != 1 || type.code >= kinds.size()) return std::nullopt;
+  const std::string kind(kinds[type.code]);
+  return scalar_named(kind == "bool" && type.bits == 8 ? kind : kind + std::to_string(type.bits));
+}
+
+void read_dlpack(nb::handle object, ForeignArray& array) {
+  enum DlpackDevice : uint8_t { Cpu = 1, Cuda = 2, CudaHost = 3, CudaManaged = 13 };
+  const nb::object device = call_method(object, KIRC_NAME("__dlpack_device__"));
+  const int64_t kind = to_integer(device[0]);
+  if (kind != Cpu && kind != Cuda && kind != CudaHost && kind != CudaManaged)
+    throw BadArgument("the array is on a device that is neither the CPU nor a CUDA GPU");
+  const bool is_on_gpu = kind == Cuda || kind == CudaManaged;
+  array.owner = nb::module_::import_("kirc._interop").attr("export_dlpack")(object, is_on_gpu);
+  nb::ndarray<nb::ro> tensor;
+  if (nb::ndarray<> writable; nb::try_cast(array.owner, writable, /*convert=*/false)) {
+    tensor = nb::ndarray<nb::ro>(writable);
+  } else {
+    tensor = nb::cast<nb::ndarray<nb::ro>>(array.owner, /*convert=*/false);
+    array.is_read_only = true;
+  }
+  if (tensor.ndim() > max_rank) throw BadArgument("the array has too many axes");
+  array.data = const_cast<void*>(tensor.data());
+  array.rank = static_cast<int>(tensor.ndim());
+  array.item_size = static_cast<int64_t>(tensor.itemsize());
+  array.scalar = scalar_of_dlpack(tensor.dtype());
+  array.dtype = nb::getattr(object, "dtype", nb::str("another type"));
+  for (int axis = 0; axis < array.rank; ++axis) {
+    array.shape[axis] = static_cast<int64_t>(tensor.shape(axis));
+    array.strides[axis] = tensor.stride(axis) * array.item_size;
+  }
+  array.location = kind == Cpu    ? host_memory
+                   : kind == Cuda ? static_cast<int>(to_integer(device[1]))
+                                  : any_memory;
+  if (is_on_gpu) array.stream = nullptr;
+  array.needs_wait = kind != Cpu;
+  using Held = nb::ndarray<nb::ro>;
+  array.owner = nb::capsule(new Held(tensor), [](void* held) noexcept { delete static_cast<Held*>(held); });
+}
+
+}  // namespace
+
+int read_integers(nb::handle tuple, std::span<int64_t, max_rank> integers) {
+  if (!PyTuple_Check(tuple.ptr()) || PyTuple_GET_SIZE(tuple.ptr()) > max_rank)
+    throw BadArgument("the array has too many axes");
+  const auto count = static_cast<int>(PyTuple_GET_SIZE(tuple.ptr()));
+  for (int at = 0; at < count; ++at) integers[at] = to_integer(PyTuple_GET_ITEM(tuple.ptr(), at));
+  return count;
+}
+
+void ForeignArray::set_c_strides() {
+  int64_t stride = item_size;
+  for (int axis = rank - 1; axis >= 0; --axis) strides[axis] = std::exchange(stride, stride * shape[axis]);
+}
+
+bool ForeignArray::is_empty() const { return std::count(shape.begin(), shape.begin() + rank, 0) > 0; }
+
+bool ForeignArray::is_contiguous(Layout layout) const {
+  int64_t wanted = item_size;
+  for (int step = 0; step < rank; ++step) {
+    const int axis = layout == Layout::Fortran ? step : rank - 1 - step;
+    if (shape[axis] > 1 && strides[axis] != wanted) return false;
+    wanted *= shape[axis];
+  }
+  return true;
+}
+
+std::pair<std::byte*, std::byte*> ForeignArray::range() const {
+  auto* begin = static_cast<std::byte*>(data);
+  if (is_empty()) return {begin, begin};
+  std::byte* end = begin + item_size;
+  for (int axis = 0; axis < rank; ++axis)
+    (strides[axis] < 0 ? begin : end) += (shape[axis] - 1) * strides[axis];
+  return {begin, end};
+}
+
+bool ArrayReader::read_cupy(nb::handle object, ForeignArray& array) {
+  const nb::object memory = attribute(object, KIRC_NAME("data"));
+  array.data = to_pointer(attribute(memory, KIRC_NAME("ptr")));
+  array.location = static_cast<int>(to_integer(attribute(memory, KIRC_NAME("device_id"))));
+  if (array.location < 0) array.location = unknown_memory;
+  set_dtype(array, attribute(object, KIRC_NAME("dtype")));
+  array.rank = read_integers(attribute(object, KIRC_NAME("shape")), array.shape);
+  read_integers(attribute(object, KIRC_NAME("strides")), array.strides);
+  if (!cupy_stream_) {
+    // With a device given, CuPy need not ask CUDA which is current.
+    const nb::object stream = cupy_of(object).current_stream(std::max(array.location, -1));
+    cupy_stream_ = to_stream(attribute(stream, KIRC_NAME("ptr")));
+  }
+  array.stream = cupy_stream_;
+  return true;
+}
+
+bool ArrayReader::read_torch(nb::handle object, ForeignArray& array) {
+  const auto is_true = [](const nb::object& flag) { return flag.ptr() == Py_True; };
+  // The memory of a lazy conjugate or negation holds other values than the tensor.
+  if (is_true(call_method(object, KIRC_NAME("is_neg"))))
+    throw BadArgument("call resolve_neg() on the tensor first");
+  if (!is_true(attribute(object, KIRC_NAME("is_cuda"))) ||
+      is_true(attribute(object, KIRC_NAME("requires_grad"))))
+    return false;
+  set_dtype(array, attribute(object, KIRC_NAME("dtype")));
+  if (!array.scalar || (*array.scalar >= Scalar::C64 && is_true(call_method(object, KIRC_NAME("is_conj")))))
+    return false;
+  array.data = to_pointer(call_method(object, KIRC_NAME("data_ptr")));
+  array.location = static_cast<int>(to_integer(call_method(object, KIRC_NAME("get_device"))));
+  array.rank = read_integers(attribute(object, KIRC_NAME("shape")), array.shape);
+  read_integers(call_method(object, KIRC_NAME("stride")), array.strides);
+  for (int axis = 0; axis < array.rank; ++axis) array.strides[axis] *= array.item_size;
+  if (!torch_stream_) torch_stream_ = to_stream(torch_of(object).current_stream(array.location));
+  array.stream = torch_stream_;
+  return true;
+}
+
+bool ArrayReader::read_directly(nb::handle object, ForeignArray& array) {
+  if (Py_TYPE(object.ptr()) == cupy_of(object).array_type) return read_cupy(object, array);
+  return Py_TYPE(object.ptr()) == torch_of(object).array_type && read_torch(object, array);
+}
+
+bool ArrayReader::read(nb::handle object, ForeignArray& array) {
+  if (read_directly(object, array)) return true;
+  const auto interface = [&](nb::handle name) { return nb::getattr(object, name, nb::none()); };
+  if (const nb::object location = interface(KIRC_NAME("_kirc_location")); !location.is_none()) {
+    read_interface(object, nb::cast<nb::dict>(interface(KIRC_NAME("_interface"))), array);
+    array.location = static_cast<int>(to_integer(location));
+  } else if (const nb::object host = interface(KIRC_NAME("__array_interface__")); !host.is_none()) {
+    read_interface(object, nb::cast<nb::dict>(host), array);
+    array.location = host_memory;
+  } else if (nb::hasattr(object, KIRC_NAME("__dlpack__"))) {
+    read_dlpack(object, array);
+  } else if (const nb::object gpu = interface(KIRC_NAME("__cuda_array_interface__")); !gpu.is_none()) {
+    read_interface(object, nb::cast<nb::dict>(gpu), array);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace kirc::python

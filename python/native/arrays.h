@@ -1,0 +1,53 @@
+// Other libraries' arrays, read without a copy.
+#pragma once
+
+#include "python/native/common.h"
+
+namespace kirc::python {
+
+constexpr int max_rank = 32;
+
+struct ForeignArray {
+  // Not `= default`, which would clear the shape and strides for every argument of every launch.
+  ForeignArray() {}  // NOLINT(modernize-use-equals-default)
+
+  void* data = nullptr;
+  int rank = 0;
+  std::array<int64_t, max_rank> shape;
+  std::array<int64_t, max_rank> strides;  // in bytes
+  int64_t item_size = 0;
+  std::optional<Scalar> scalar;
+  nb::object dtype;  // NumPy's or PyTorch's; through DLPack, a description of a type that is no scalar
+  int location = unknown_memory;
+  bool is_read_only = false;
+  std::optional<void*> stream;  // where its library queues work on it
+  bool needs_wait = false;      // its library cannot be told of work that is still running
+  nb::object owner;             // keeps the memory alive, where the array itself does not
+
+  void set_c_strides();
+  bool is_empty() const;
+  bool is_contiguous(Layout layout) const;
+  // The bytes that it can reach.
+  std::pair<std::byte*, std::byte*> range() const;
+};
+
+// Asking CuPy or PyTorch for its current stream costs as much as reading an array, so a launch asks once.
+class ArrayReader {
+ public:
+  // False when the object is no array.
+  bool read(nb::handle object, ForeignArray& array);
+  // Only plain CuPy arrays and PyTorch tensors on a GPU, which need neither protocol.
+  bool read_directly(nb::handle object, ForeignArray& array);
+
+ private:
+  bool read_cupy(nb::handle object, ForeignArray& array);
+  bool read_torch(nb::handle object, ForeignArray& array);
+
+  std::optional<void*> cupy_stream_;
+  std::optional<void*> torch_stream_;
+};
+
+// Copies a tuple of integers, and returns its length.
+int read_integers(nb::handle tuple, std::span<int64_t, max_rank> integers);
+
+}  // namespace kirc::python

@@ -1,0 +1,126 @@
+// Compiling, signatures and the cache.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "kirc/kirc.hpp"
+#include "python/native/common.h"
+
+namespace kirc::python {
+namespace {
+
+// A source line can be in any encoding.
+nb::object to_text(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+void bind_signatures(nb::module_& module) {
+  nb::class_<Type>(module, "Type")
+      .def_prop_ro("kind",
+                   [](const Type& type) {
+                     return std::array{"scalar", "vector", "record", "tuple", "array"}.at(
+                         static_cast<size_t>(type.kind));
+                   })
+      .def_prop_ro("scalar", [](const Type& type) { return name_of(type.scalar); })
+      .def_prop_ro(
+          "layout",
+          [](const Type& type) { return std::array{"A", "C", "F"}.at(static_cast<size_t>(type.layout)); })
+      .def_ro("name", &Type::name)
+      .def_ro("lanes", &Type::lanes)
+      .def_ro("size", &Type::size)
+      .def_ro("rank", &Type::rank)
+      .def_ro("extents", &Type::extents)
+      .def_ro("members", &Type::members)
+      .def("__repr__", [](const Type& type) { return type.name; });
+  nb::class_<Member>(module, "Member")
+      .def_ro("name", &Member::name)
+      .def_ro("type", &Member::type)
+      .def_ro("offset", &Member::offset);
+  nb::class_<Parameter>(module, "Parameter")
+      .def_ro("name", &Parameter::name)
+      .def_ro("type", &Parameter::type)
+      .def_ro("is_restrict", &Parameter::is_restrict)
+      .def("__repr__", [](const Parameter& own) { return own.name + ": " + own.type.name; });
+  nb::class_<KernelInfo>(module, "Signature")
+      .def_ro("name", &KernelInfo::name)
+      .def_ro("parameters", &KernelInfo::parameters)
+      .def_ro("max_threads", &KernelInfo::max_threads)
+      .def_ro("is_cooperative", &KernelInfo::cooperative)
+      .def_prop_ro("block",
+                   [](const KernelInfo& own) -> nb::object {
+                     if (!own.block) return nb::none();
+                     return nb::make_tuple(own.block->x, own.block->y, own.block->z);
+                   })
+      .def("__repr__", [](const KernelInfo& own) {
+        std::string list;
+        for (const Parameter& parameter : own.parameters)
+          list += (list.empty() ? "" : ", ") + parameter.name + ": " + parameter.type.name;
+        return own.name + '(' + list + ')';
+      });
+}
+
+void bind_options(nb::module_& module) {
+  nb::class_<CompileOptions>(module, "Options")
+      .def(nb::init<>())
+      .def("set", [](CompileOptions& own, std::string_view name,
+                     std::string_view value) { set_option(own, name, value).or_throw(); })
+      .def("apply_nvvm",
+           [](CompileOptions& own, std::string_view flag) { apply_nvvm_option(own, flag).or_throw(); })
+      .def("define", [](CompileOptions& own, const std::string& name,
+                        const std::string& value) { own.defines[name] = value; })
+      .def("link", [](CompileOptions& own, const nb::list& code) { own.link = to_sources(code); });
+}
+
+}  // namespace
+
+std::vector<Source> to_sources(const nb::list& sources) {
+  std::vector<Source> copies;
+  for (const nb::handle source : sources) {
+    const auto text = nb::cast<nb::bytes>(source[1]);
+    copies.push_back({nb::cast<std::string>(source[0]), {text.c_str(), text.size()}});
+  }
+  return copies;
+}
+
+nb::list to_python(std::span<const Diagnostic> diagnostics) {
+  const nb::object type = nb::module_::import_("kirc.errors").attr("Diagnostic");
+  nb::list list;
+  for (const Diagnostic& own : diagnostics) {
+    list.append(type(std::array{"error", "warning", "remark", "note"}.at(static_cast<size_t>(own.severity)),
+                     to_text(own.message), to_text(own.file), own.line, own.column, to_text(render(own))));
+  }
+  return list;
+}
+
+void bind_compiler(nb::module_& module) {
+  bind_signatures(module);
+  bind_options(module);
+  module.attr("version") = version();
+  module.def("emit", [](const nb::list& list, const CompileOptions& options, int stage) {
+    const std::vector<Source> sources = to_sources(list);
+    const Compiled compiled =
+        without_gil([&] { return compile_cached(sources, options, static_cast<Stage>(stage)); });
+    return nb::make_tuple(to_bytes(compiled.output), compiled.kernels, to_python(compiled.diagnostics));
+  });
+  module.def("make_package",
+             [](const nb::list& list, const CompileOptions& options, const std::vector<std::string>& archs) {
+               const std::vector<Source> sources = to_sources(list);
+               return to_bytes(without_gil([&] { return make_package(sources, options, archs); }));
+             });
+  module.def("cache_use", [] {
+    const CacheUse use = without_gil(cache_use);
+    return nb::make_tuple(nb::steal(PyUnicode_DecodeFSDefault(use.folder.c_str())), use.entries, use.bytes,
+                          use.max_bytes);
+  });
+  module.def("cache_counts", [] {
+    const CacheCounts counts = cache_counts();
+    return nb::make_tuple(counts.memory_hits, counts.disk_hits, counts.misses);
+  });
+  module.def("clear_cache", [] { without_gil(clear_cache); });
+}
+
+}  // namespace kirc::python

@@ -1,0 +1,87 @@
+#include "python/native/host_copies.h"
+
+#include <algorithm>
+
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+
+namespace kirc::python {
+namespace {
+
+// Visits the array's own bytes as (address, size), in as few runs as its last axis allows.
+template <class Visit>
+void for_each_run(const ForeignArray& array, int axis, std::byte* at, const Visit& visit) {
+  if (axis == array.rank) return visit(at, array.item_size);
+  if (axis + 1 == array.rank && array.strides[axis] == array.item_size)
+    return visit(at, array.item_size * array.shape[axis]);
+  const int64_t distinct = array.strides[axis] == 0 ? 1 : array.shape[axis];
+  for (int64_t index = 0; index < distinct; ++index)
+    for_each_run(array, axis + 1, at + (index * array.strides[axis]), visit);
+}
+
+bool is_dense(const ForeignArray& array) {
+  return array.is_contiguous(Layout::C) || array.is_contiguous(Layout::Fortran);
+}
+
+}  // namespace
+
+Status HostCopies::copy_in(Device& device, const Arguments& arguments) {
+  device_ = &device;
+  std::vector<Arguments::ArrayArgument> on_host;
+  for (const Arguments::ArrayArgument& argument : arguments.arrays()) {
+    if (argument.array->location == host_memory && !argument.array->is_empty()) on_host.push_back(argument);
+  }
+  std::ranges::sort(on_host, {}, [](const auto& argument) { return argument.array->range().first; });
+  for (const Arguments::ArrayArgument& argument : on_host) {
+    const auto [begin, end] = argument.array->range();
+    if (pieces_.empty() || begin >= pieces_.back().end) pieces_.push_back({begin, end});
+    pieces_.back().end = std::max(pieces_.back().end, end);
+    pieces_.back().arrays.push_back(argument);
+  }
+  if (device.location() == host_memory) {
+    std::erase_if(pieces_, [](const Piece& piece) {
+      return std::ranges::none_of(piece.arrays,
+                                  [](const auto& argument) { return argument.array->is_read_only; });
+    });
+  }
+  for (Piece& piece : pieces_) {
+    piece.copy = KIRC_TRY(device.allocate(piece.padding() + (piece.end - piece.begin)));
+    KIRC_CHECK(device.copy(piece.in_copy(piece.begin), piece.begin, piece.end - piece.begin));
+    for (const Arguments::ArrayArgument& argument : piece.arrays) {
+      argument.view->data = piece.in_copy(argument.array->data);
+      argument.view->location = device.location();
+    }
+  }
+  return pieces_.empty() ? Status() : device.synchronize(StreamRef());
+}
+
+// The bytes between a strided array's elements may be another thread's to write, so they are left alone.
+Status HostCopies::copy_back() const {
+  Status outcome;
+  for (const Piece& piece : pieces_) {
+    const ForeignArray& first = *piece.arrays[0].array;
+    const bool is_direct = piece.arrays.size() == 1 && !first.is_read_only && is_dense(first);
+    std::vector<std::byte> fetched(is_direct ? 0 : piece.end - piece.begin);
+    KIRC_CHECK(device_->copy(is_direct ? piece.begin : fetched.data(), piece.in_copy(piece.begin),
+                             piece.end - piece.begin));
+    KIRC_CHECK(device_->synchronize(StreamRef()));
+    if (is_direct) continue;
+    for (const bool read_only : {false, true}) {
+      for (const auto& [parameter, view, array] : piece.arrays) {
+        if (array->is_read_only != read_only) continue;
+        bool is_changed = false;
+        for_each_run(*array, 0, static_cast<std::byte*>(array->data), [&](std::byte* at, int64_t size) {
+          const std::byte* result = &fetched[at - piece.begin];
+          if (!read_only) std::memcpy(at, result, size);
+          is_changed |= read_only && std::memcmp(at, result, size) != 0;
+        });
+        if (is_changed)
+          outcome = Error(ErrorKind::Input,
+                          cat("the kernel wrote to ", quote(parameter->name), ", which is read-only"));
+      }
+    }
+  }
+  return outcome;
+}
+
+}  // namespace kirc::python

@@ -1,0 +1,162 @@
+// kernel[grid, block, stream, shared_bytes](arguments...)
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+#include <future>
+
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+#include "kirc/interop.h"
+#include "python/native/host_copies.h"
+
+namespace kirc::python {
+namespace {
+
+struct ConfiguredLaunch {
+  DeviceKernel target;
+  Launch launch;
+  bool has_stream = false;
+};
+
+Dim3 to_dim3(nb::handle value, const char* what) {
+  if (PyLong_CheckExact(value.ptr())) return {to_integer(value)};
+  const bool is_sequence = PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
+  const nb::tuple items = is_sequence ? nb::tuple(value) : nb::make_tuple(value);
+  std::array<int64_t, 3> extents{1, 1, 1};
+  bool is_valid = items.size() >= 1 && items.size() <= extents.size();
+  for (size_t at = 0; is_valid && at < items.size(); ++at) {
+    is_valid = PyIndex_Check(items[at].ptr()) != 0;
+    if (is_valid) extents[at] = to_integer(items[at]);
+  }
+  if (!is_valid)
+    throw BadArgument(cat("the ", what, " is one to three integers, not ", nb::repr(value).c_str()));
+  return {extents[0], extents[1], extents[2]};
+}
+
+ConfiguredLaunch configure(const DeviceKernel& target, nb::handle key) {
+  const Py_ssize_t count = PyTuple_Check(key.ptr()) ? PyTuple_GET_SIZE(key.ptr()) : 1;
+  if (count < 2 || count > 4)
+    throw BadArgument(
+        "launch it as kernel[grid, block](...), or kernel[grid, block, stream, shared_bytes](...)");
+  const auto item = [&](int at) {
+    return nb::handle(at < count ? PyTuple_GET_ITEM(key.ptr(), at) : Py_None);
+  };
+  return {target,
+          {to_dim3(item(0), "grid"), to_dim3(item(1), "block"), item(3).is_none() ? 0 : to_integer(item(3)),
+           to_stream(item(2))},
+          !item(2).is_none()};
+}
+
+Status order(Device& device, StreamRef first, StreamRef then) {
+  const std::unique_ptr<Event> event = KIRC_TRY(device.create_event());
+  KIRC_CHECK(event->record(first));
+  return event->hold_back(then);
+}
+
+// The kernel runs after the work that its arrays' libraries have queued, and before what they queue next.
+Status launch_on_gpu(const ConfiguredLaunch& configured, const Arguments& arguments) {
+  Device& device = *configured.target.device;
+  Launch launch = configured.launch;
+  bool has_stream = configured.has_stream;
+  bool needs_wait = false;
+  bool needs_copies = false;
+  std::vector<void*> others;
+  for (const auto& [parameter, view, array] : arguments.arrays()) {
+    needs_wait |= array->needs_wait;
+    needs_copies |= array->location == host_memory;
+    const bool is_elsewhere = array->location >= 0 && array->location != device.location();
+    if (!array->stream || is_elsewhere) continue;
+    if (!std::exchange(has_stream, true)) launch.stream = *array->stream;
+    if (*array->stream != launch.stream.handle && std::ranges::count(others, *array->stream) == 0)
+      others.push_back(*array->stream);
+  }
+  if (others.empty() && !needs_wait && !needs_copies)
+    return configured.target.kernel->launch(launch, arguments.views());
+  if (is_capturing(launch.stream)) {  // a graph runs later, and then the caller orders it
+    if (needs_copies)
+      return Error(ErrorKind::Input, "a launch that copies host arrays cannot be captured in a graph");
+    return configured.target.kernel->launch(launch, arguments.views());
+  }
+  HostCopies copies;
+  KIRC_CHECK(copies.copy_in(device, arguments));
+  for (void* other : others) KIRC_CHECK(order(device, other, launch.stream));
+  KIRC_CHECK(configured.target.kernel->launch(launch, arguments.views()));
+  for (void* other : others) KIRC_CHECK(order(device, launch.stream, other));
+  if (needs_wait || !copies.is_empty()) KIRC_CHECK(device.synchronize(launch.stream));
+  return copies.copy_back();
+}
+
+// On a thread of its own, so that Ctrl-C can stop it.
+Status launch_on_cpu(const ConfiguredLaunch& configured, const Arguments& arguments) {
+  std::atomic<bool> cancel = false;
+  std::future<Status> outcome = std::async(std::launch::async, [&]() -> Status {
+    Launch launch = configured.launch;
+    launch.cancel = &cancel;
+    HostCopies copies;
+    KIRC_CHECK(copies.copy_in(*configured.target.device, arguments));
+    KIRC_CHECK(configured.target.kernel->launch(launch, arguments.views()));
+    return copies.copy_back();
+  });
+  const auto is_finished = [&] {
+    const nb::gil_scoped_release release;
+    return outcome.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
+  };
+  while (!is_finished()) {
+    if (!cancel && PyErr_CheckSignals() != 0) cancel = true;
+  }
+  if (cancel) throw nb::python_error();
+  return outcome.get();
+}
+
+void run(const ConfiguredLaunch& configured, const nb::args& given) {
+  const Arguments arguments(configured.target.kernel->info(), given);
+  const Status status = [&] {
+    if (configured.target.device->location() == host_memory) return launch_on_cpu(configured, arguments);
+    const nb::gil_scoped_release release;
+    return launch_on_gpu(configured, arguments);
+  }();
+  if (!status && status.error().kind == ErrorKind::Input) throw BadArgument(status.error());
+  status.or_throw();
+}
+
+}  // namespace
+
+void bind_launches(nb::module_& module) {
+  nb::class_<KernelResources>(module, "Resources")
+      .def_ro("registers", &KernelResources::registers)
+      .def_ro("local_bytes", &KernelResources::local_bytes)
+      .def_ro("static_shared_bytes", &KernelResources::static_shared_bytes)
+      .def_ro("max_dynamic_shared_bytes", &KernelResources::max_dynamic_shared_bytes)
+      .def_ro("max_threads", &KernelResources::max_threads);
+  nb::class_<ConfiguredLaunch>(module, "Launch").def("__call__", run);
+  const auto shared_bytes = nb::arg("shared_bytes") = 0;
+  nb::class_<DeviceKernel>(module, "Kernel", nb::dynamic_attr())
+      .def("__getitem__", configure)
+      .def("__call__", [](const DeviceKernel& own, const nb::args& /*given*/) { configure(own, nb::none()); })
+      .def("__repr__",
+           [](const DeviceKernel& own) {
+             return cat("<kirc kernel ", own.kernel->info().name, " on ", own.device->name(), '>');
+           })
+      .def("__reduce__",
+           [](nb::handle own) {
+             return nb::make_tuple(nb::module_::import_("operator").attr("getitem"),
+                                   nb::make_tuple(own.attr("_pickled_module"),
+                                                  nb::cast<const DeviceKernel&>(own).kernel->info().name));
+           })
+      .def_prop_ro("signature", [](const DeviceKernel& own) { return own.kernel->info(); })
+      .def_prop_ro("resources", [](const DeviceKernel& own) { return own.kernel->resources(); })
+      .def(
+          "blocks_per_processor",
+          [](const DeviceKernel& own, int64_t threads, int64_t bytes) {
+            return own.kernel->blocks_per_processor(threads, bytes).or_throw();
+          },
+          nb::arg("threads"), shared_bytes)
+      .def(
+          "best_block_size",
+          [](const DeviceKernel& own, int64_t bytes) {
+            return own.kernel->best_block_size(bytes).or_throw();
+          },
+          shared_bytes);
+}
+
+}  // namespace kirc::python

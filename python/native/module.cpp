@@ -1,0 +1,37 @@
+// kirc._native: the library as it is. The package's Python files give it its public shape.
+#include "python/native/common.h"
+
+namespace kirc::python {
+namespace {
+
+void raise(const char* class_name, const Exception& failure) {
+  const std::string_view text = failure.what();
+  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  const nb::module_ errors = nb::module_::import_("kirc.errors");
+  const nb::object type = errors.attr(class_name);
+  PyErr_SetObject(type.ptr(), type(message.attr("rstrip")(), to_python(failure.error.diagnostics)).ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const BadArgument& failure) {
+    raise("ArgumentError", failure);
+  } catch (const Exception& failure) {
+    constexpr std::array by_kind{"InputError", "InputError", "SetUpError", "DeviceError", "InternalError"};
+    raise(by_kind.at(static_cast<size_t>(failure.error.kind)), failure);
+  }
+}
+
+}  // namespace
+}  // namespace kirc::python
+
+NB_MODULE(_native, module) {
+  using namespace kirc::python;
+  nb::set_leak_warnings(false);  // the package keeps its devices until the process ends
+  nb::register_exception_translator(translate);
+  bind_compiler(module);
+  bind_devices(module);
+  bind_launches(module);
+  bind_numba_launcher(module);
+}

@@ -1,0 +1,241 @@
+// A short way from `kernel[grid, block](*arguments)` to the driver for a Numba kernel.
+//
+// Numba makes the first launch with each kind of arguments, and the launcher then learns which compiled
+// kernel that was. Whatever it does not know, and any launch that the driver refuses, goes back to Numba.
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <memory_resource>
+
+#include "kirc/interop.h"
+#include "python/native/arrays.h"
+#include "python/native/values.h"
+
+namespace kirc::python {
+namespace {
+
+enum class Outcome : uint8_t { Launched, NotLearnt, ForNumba };
+
+// One launch's arguments, with tuples flattened.
+class Call {
+ public:
+  struct Leaf {
+    nb::handle scalar;  // null for an array
+    size_t first_slot;
+  };
+
+  explicit Call(nb::handle device_array_type) : device_array_type_(device_array_type) {
+    key.reserve(64);
+    leaves.reserve(32);
+    slots.reserve(128);
+  }
+
+  // False when an argument is for Numba alone.
+  bool add(nb::handle value) {
+    PyTypeObject* type = Py_TYPE(value.ptr());
+    key.push_back(reinterpret_cast<uintptr_t>(type));
+    if (PyTuple_CheckExact(value.ptr())) {
+      key.push_back(PyTuple_GET_SIZE(value.ptr()));
+      return std::ranges::all_of(std::span(PySequence_Fast_ITEMS(value.ptr()), PyTuple_GET_SIZE(value.ptr())),
+                                 [this](PyObject* item) { return add(item); });
+    }
+    if (is_plain_number(value)) {
+      leaves.push_back({value, slots.size()});
+      slots.push_back(0);
+      if (is_complex(value)) slots.push_back(0);
+      return true;
+    }
+    ForeignArray array;
+    if (!(value.type().is(device_array_type_) ? read_numba(value, array) : read_other(value, array)))
+      return false;
+    leaves.push_back({{}, slots.size()});
+    uint64_t count = 1;
+    for (int axis = 0; axis < array.rank; ++axis) count *= array.shape[axis];
+    slots.insert(slots.end(), {0, 0, count, static_cast<uint64_t>(array.item_size),
+                               reinterpret_cast<uintptr_t>(array.data)});
+    slots.insert(slots.end(), array.shape.begin(), array.shape.begin() + array.rank);
+    slots.insert(slots.end(), array.strides.begin(), array.strides.begin() + array.rank);
+    return true;
+  }
+
+ private:
+  std::array<std::byte, 4096> space_;
+  std::pmr::monotonic_buffer_resource memory_{space_.data(), space_.size()};
+
+ public:
+  // Arguments with the same key have the same Numba types.
+  std::pmr::vector<uintptr_t> key{&memory_};
+  std::pmr::vector<Leaf> leaves{&memory_};
+  std::pmr::vector<uint64_t> slots{&memory_};
+  std::pmr::vector<void*> streams{&memory_};  // the current ones of CuPy and PyTorch
+
+ private:
+  static bool is_complex(nb::handle value) {
+    return PyComplex_Check(value.ptr()) ||
+           std::string_view(Py_TYPE(value.ptr())->tp_name) == "numpy.complex64";
+  }
+
+  // The type of a larger int depends on its value.
+  static bool is_plain_number(nb::handle value) {
+    PyObject* object = value.ptr();
+    if (int overflow = 0; PyLong_CheckExact(object))
+      return PyLong_AsLongLongAndOverflow(object, &overflow) != INT64_MIN && overflow == 0;
+    if (PyFloat_CheckExact(object) || PyBool_Check(object) || PyComplex_CheckExact(object)) return true;
+    const std::string_view name = Py_TYPE(object)->tp_name;
+    return name.starts_with("numpy.") &&
+           std::ranges::any_of(std::array{"int", "uint", "float", "complex", "bool"},
+                               [&](const char* kind) { return name.substr(6).starts_with(kind); });
+  }
+
+  bool read_numba(nb::handle value, ForeignArray& array) {
+    key.push_back(to_integer(attribute(attribute(value, KIRC_NAME("_numba_type_")), KIRC_NAME("_code"))));
+    const nb::object view = attribute(value, KIRC_NAME("_strided_memory_view_shim"));
+    const nb::object address = attribute(view, KIRC_NAME("ptr"));
+    if (!PyLong_CheckExact(address.ptr())) return false;
+    array.data = to_pointer(address);
+    array.item_size = to_integer(attribute(attribute(value, KIRC_NAME("dtype")), KIRC_NAME("itemsize")));
+    array.rank = read_integers(attribute(value, KIRC_NAME("shape")), array.shape);
+    return read_integers(attribute(value, KIRC_NAME("strides")), array.strides) == array.rank;
+  }
+
+  bool read_other(nb::handle value, ForeignArray& array) {
+    if (!reader_.read_directly(value, array) || !array.scalar || !array.stream || array.is_empty())
+      return false;
+    key.insert(key.end(), {static_cast<uintptr_t>(*array.scalar), static_cast<uintptr_t>(array.rank),
+                           static_cast<uintptr_t>(array.location), array.is_contiguous(Layout::C) ? 1U : 0U,
+                           array.is_contiguous(Layout::Fortran) ? 1U : 0U});
+    if (std::ranges::count(streams, *array.stream) == 0) streams.push_back(*array.stream);
+    return true;
+  }
+
+  nb::handle device_array_type_;
+  ArrayReader reader_;
+};
+
+std::optional<Dim3> read_dim3(nb::handle tuple) {
+  std::array<int64_t, max_rank> extents;
+  if (read_integers(tuple, extents) != 3 ||
+      !std::all_of(extents.begin(), extents.begin() + 3, [](int64_t n) { return n >= 1 && n <= INT32_MAX; }))
+    return std::nullopt;
+  return Dim3{extents[0], extents[1], extents[2]};
+}
+
+class NumbaLauncher {
+ public:
+  explicit NumbaLauncher(nb::object device_array_type) : device_array_type_(std::move(device_array_type)) {}
+  NumbaLauncher(const NumbaLauncher&) = delete;
+
+  // `configuration` is Numba's _LaunchConfiguration.
+  int launch(nb::handle configuration, const nb::tuple& arguments) {
+    try {
+      return static_cast<int>(try_launch(configuration, arguments));
+    } catch (const Exception&) {
+    } catch (const nb::python_error& failure) {
+      if (!failure.matches(PyExc_Exception)) throw;
+    }
+    return static_cast<int>(Outcome::ForNumba);  // which raises its own error
+  }
+
+  // `scalars` has the parameter's type for each number, and -1 for each array. Without a function, such
+  // launches stay with Numba.
+  void learn(const nb::tuple& arguments, uintptr_t function, bool cooperative,
+             const std::vector<int>& scalars, nb::object owner) {
+    Call call(device_array_type_);
+    if (!call.add(arguments) || variants_.size() >= max_variants) return;
+    call.key.push_back(reinterpret_cast<uintptr_t>(current_cuda_context()));
+    bool fits = scalars.size() == call.leaves.size();
+    for (size_t at = 0; fits && at < scalars.size(); ++at) {
+      const size_t slots = (at + 1 < scalars.size() ? call.leaves[at + 1].first_slot : call.slots.size()) -
+                           call.leaves[at].first_slot;
+      fits = call.leaves[at].scalar.is_valid()
+                 ? scalars[at] >= 0 && slots == (scalars[at] >= static_cast<int>(Scalar::C64) ? 2U : 1U)
+                 : scalars[at] < 0;
+    }
+    variants_.push_back(std::make_unique<Variant>(Variant{{call.key.begin(), call.key.end()},
+                                                          fits ? std::bit_cast<void*>(function) : nullptr,
+                                                          cooperative,
+                                                          scalars,
+                                                          std::move(owner)}));
+  }
+
+  static inline int64_t launches = 0;  // of all launchers; the GIL guards it
+
+ private:
+  struct Variant {
+    std::vector<uintptr_t> key;
+    void* function;
+    bool cooperative;
+    std::vector<int> scalars;
+    nb::object owner;
+  };
+
+  Outcome try_launch(nb::handle configuration, const nb::tuple& arguments) {
+    Call call(device_array_type_);
+    if (!call.add(arguments)) return Outcome::ForNumba;
+    call.key.push_back(reinterpret_cast<uintptr_t>(current_cuda_context()));
+    const auto found = std::ranges::find_if(
+        variants_, [&](const auto& known) { return std::ranges::equal(known->key, call.key); });
+    if (found == variants_.end())
+      return variants_.size() < max_variants ? Outcome::NotLearnt : Outcome::ForNumba;
+    const Variant& variant = **found;
+    if (variant.function == nullptr || !write_scalars(variant, call)) return Outcome::ForNumba;
+
+    const auto grid = read_dim3(attribute(configuration, KIRC_NAME("griddim")));
+    const auto block = read_dim3(attribute(configuration, KIRC_NAME("blockdim")));
+    const int64_t shared_bytes = to_integer(attribute(configuration, KIRC_NAME("sharedmem")));
+    if (!grid || !block || shared_bytes < 0 || shared_bytes > INT32_MAX) return Outcome::ForNumba;
+    const Launch how{*grid, *block, shared_bytes, stream_of(configuration)};
+    without_gil([&] {
+      // As through DLPack, the launch waits for the arrays' current streams.
+      for (void* stream : call.streams) {
+        if (stream != how.stream.handle) order_cuda_streams(stream, how.stream).or_throw();
+      }
+      return launch_cuda_function(variant.function, how, variant.cooperative, call.slots);
+    });
+    ++launches;
+    return Outcome::Launched;
+  }
+
+  static bool write_scalars(const Variant& variant, Call& call) {
+    for (size_t at = 0; at < call.leaves.size(); ++at) {
+      if (variant.scalars[at] < 0) continue;
+      const auto scalar = static_cast<Scalar>(variant.scalars[at]);
+      uint64_t* slot = &call.slots[call.leaves[at].first_slot];
+      if (write_scalar(call.leaves[at].scalar, scalar, reinterpret_cast<std::byte*>(slot)) !=
+          Conversion::Done)
+        return false;
+      if (scalar == Scalar::C64) slot[1] = slot[0] >> 32;
+    }
+    return true;
+  }
+
+  // Its handle is slow to read, and seldom changes.
+  void* stream_of(nb::handle configuration) {
+    nb::object stream = attribute(configuration, KIRC_NAME("stream"));
+    if (!stream.is(last_stream_)) {
+      void* const handle = to_stream(nb::int_(attribute(stream, KIRC_NAME("handle"))));
+      last_handle_ = handle;
+      last_stream_ = std::move(stream);
+      return handle;
+    }
+    return last_handle_;
+  }
+
+  static constexpr size_t max_variants = 64;
+  nb::object device_array_type_;
+  std::vector<std::unique_ptr<Variant>> variants_;  // which stay in place while another thread learns
+  nb::object last_stream_;
+  void* last_handle_ = nullptr;
+};
+
+}  // namespace
+
+void bind_numba_launcher(nb::module_& module) {
+  nb::class_<NumbaLauncher>(module, "NumbaLauncher")
+      .def("__init__", [](NumbaLauncher* own, nb::object type) { new (own) NumbaLauncher(std::move(type)); })
+      .def("launch", &NumbaLauncher::launch)
+      .def("learn", &NumbaLauncher::learn, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("numba_launches", [] { return NumbaLauncher::launches; });
+}
+
+}  // namespace kirc::python
