@@ -4,6 +4,7 @@
 #include "compiler/backends/host/backend.h"
 #include "compiler/backends/nvptx/nvptx.h"
 #include "compiler/backends/nvvm/nvvm.h"
+#include "compiler/import/import.h"
 #include "compiler/kir/front_end.h"
 #include "compiler/kir/printer.h"
 #include "compiler/lower/lower.h"
@@ -21,6 +22,11 @@ Status check_request(std::span<const Source> sources, const CompileOptions& opti
   if (options.opt_level < 0 || options.opt_level > 3) {
     return Error(ErrorKind::Option, cat("the optimisation level is 0 to 3, not ", options.opt_level));
   }
+  if (options.max_registers < 0) return Error(ErrorKind::Option, "the limit on registers cannot be negative");
+  const bool imports = std::ranges::any_of(sources, is_nvvm_ir);
+  if (imports && stage == Stage::Kir) return Error(ErrorKind::Option, "NVVM IR cannot be written as KIR");
+  if (!imports && !options.signatures.empty())
+    return Error(ErrorKind::Option, "signatures are for the kernels of NVVM IR, and the sources are KIR");
   if (!options.link.empty() && stage != Stage::Cubin) {
     return Error(ErrorKind::Option,
                  cat(quote(options.link[0].name), " can only be linked into a cubin, or for a run on a GPU"));
@@ -36,18 +42,29 @@ Result<kir::CheckedSources> read_sources(std::span<const Source> sources, Unit& 
   return checked;
 }
 
+// Both inputs meet here, in one LLVM module.
+Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks checks, bool for_checker) {
+  if (std::ranges::any_of(sources, is_nvvm_ir)) {
+    KIRC_CHECK(import_nvvm_ir(sources, unit));
+  } else {
+    const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
+    lower(*checked.program, unit.sources, {unit.target, unit.options.fastmath, checks, for_checker},
+          *unit.module);
+  }
+  return unit.verify();
+}
+
 Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, Stage stage) {
   const CompileOptions& options = unit.options;
-  const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
-  if (stage == Stage::Kir)
+  if (stage == Stage::Kir) {
+    const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
     return join(checked.files, "\n", [&](const auto& file) { return kir::print(*file, unit.sources); });
-
-  const BoundsChecks checks = options.bounds_check ? BoundsChecks::All : BoundsChecks::None;
-  lower(*checked.program, unit.sources, {unit.target, options.fastmath, checks}, *unit.module);
-  KIRC_CHECK(unit.verify());
+  }
+  KIRC_CHECK(
+      make_module(sources, unit, options.bounds_check ? BoundsChecks::All : BoundsChecks::None, false));
   if (stage == Stage::Llvm) return unit.drop_locations(), to_text(*unit.module);
 
-  prepare(unit);
+  prepare(unit, Destination::Gpu);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
   if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));
   expand_for_gpu(unit);
@@ -61,6 +78,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
   } else {
     KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
     optimise(unit, *unit.module);
+    choose_instructions(unit);
     if (stage == Stage::LlvmOpt) return to_text(*unit.module);
     ptx = KIRC_TRY(emit_ptx(unit));
   }
@@ -70,12 +88,11 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
 Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source> sources, Unit& unit,
                                                          const host::Hooks& hooks, bool checked) {
   const CompileOptions& options = unit.options;
-  const kir::CheckedSources front = KIRC_TRY(read_sources(sources, unit));
   const BoundsChecks checks =
       options.bounds_check || checked ? BoundsChecks::All : BoundsChecks::ExceptOnArguments;
-  lower(*front.program, unit.sources, {unit.target, options.fastmath, checks, checked}, *unit.module);
-  KIRC_CHECK(unit.verify());
-  prepare(unit, /*for_checker=*/checked);
+  KIRC_CHECK(make_module(sources, unit, checks, checked));
+  if (unit.is_imported) KIRC_CHECK(adapt_import_to_host(unit));
+  prepare(unit, checked ? Destination::Checker : Destination::Host);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
   if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));
 

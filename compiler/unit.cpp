@@ -29,6 +29,7 @@ Unit::Unit(CompileOptions compile_options, Target target)
       context(std::make_unique<llvm::LLVMContext>()),
       machine(create_nvptx_machine(target, target.min_ptx, options.opt_level)),
       module(std::make_unique<llvm::Module>("kirc", *context)) {
+  options.lineinfo |= options.debug;
   context->setDiagnosticHandlerCallBack(keep_errors, &llvm_errors);
   module->setTargetTriple(machine->getTargetTriple());
   module->setDataLayout(machine->createDataLayout());
@@ -45,7 +46,7 @@ Status Unit::verify() const {
 }
 
 void Unit::drop_locations() const {
-  if (!options.lineinfo) llvm::StripDebugInfo(*module);
+  if (!options.lineinfo && !is_imported) llvm::StripDebugInfo(*module);
 }
 
 }  // namespace kirc

@@ -22,6 +22,7 @@ struct Unit {
 
   CompileOptions options;
   Target target;
+  bool is_imported = false;  // from NVVM IR
   SourceMap sources;
   std::vector<KernelInfo> kernels;
   std::vector<Diagnostic> diagnostics;   // warnings and remarks
@@ -32,7 +33,7 @@ struct Unit {
 
   // An internal error when the module is not valid IR, or when LLVM has reported one.
   Status verify() const;
-  // Drops the debug locations, unless the options ask for line information.
+  // Drops the debug locations, unless the options ask for line information or they came with NVVM IR.
   void drop_locations() const;
 };
 

@@ -39,20 +39,24 @@ std::vector<llvm::CallInst*> first_calls(llvm::Module& module) {
 
 // Old files pass the key through an intrinsic or an addrspacecast.
 llvm::StringRef reflect_key(llvm::Value* argument) {
-  if (auto* conversion = llvm::dyn_cast<llvm::CallInst>(argument)) argument = conversion->getArgOperand(0);
+  if (auto* conversion = llvm::dyn_cast<llvm::CallInst>(argument);
+      conversion != nullptr && conversion->arg_size() == 1)
+    argument = conversion->getArgOperand(0);
   return string_at(argument);
 }
 
 // LLVM's own pass folds __CUDA_PREC_SQRT to 0, which would make sqrtf, hypotf and the norms approximate.
-void fold_reflect(llvm::Module& module, int sm, bool fastmath) {
+void fold_reflect(llvm::Module& module, int sm, const CompileOptions& options) {
   llvm::SmallVector<llvm::Function*> changed;
   for (const char* name : {"__nvvm_reflect", "llvm.nvvm.reflect"}) {
     for (llvm::CallInst* call : calls_to(module.getFunction(name))) {
+      if (call->arg_size() != 1 || !call->getType()->isIntegerTy()) continue;
       const llvm::StringRef key = reflect_key(call->getArgOperand(0));
       int value = 0;
       if (key == "__CUDA_ARCH") value = sm * 10;
-      if (key == "__CUDA_FTZ") value = fastmath ? 1 : 0;
-      if (key == "__CUDA_PREC_SQRT" || key == "__CUDA_PREC_DIV") value = fastmath ? 0 : 1;
+      if (key == "__CUDA_FTZ") value = options.fastmath || options.flush_subnormals ? 1 : 0;
+      if (key == "__CUDA_PREC_SQRT") value = options.fastmath || options.approximate_sqrt ? 0 : 1;
+      if (key == "__CUDA_PREC_DIV") value = options.fastmath || options.approximate_division ? 0 : 1;
       if (!llvm::is_contained(changed, call->getFunction())) changed.push_back(call->getFunction());
       replace_instruction(call, llvm::ConstantInt::get(call->getType(), value));
     }
@@ -85,8 +89,14 @@ Result<Libdevice> open_libdevice(Unit& unit) {
   for (const llvm::CallInst* call : calls) {
     const llvm::StringRef name = call->getCalledFunction()->getName();
     const llvm::Function* offered = libdevice.contents->getFunction(name);
-    if (offered == nullptr || offered->isDeclaration() ||
-        offered->getFunctionType() != call->getFunctionType()) {
+    const bool is_offered = offered != nullptr && !offered->isDeclaration();
+    const bool fits = is_offered && offered->getFunctionType() == call->getFunctionType();
+    if (is_offered && !fits && unit.is_imported) {
+      return Error(ErrorKind::Input,
+                   std::vector{at(Severity::Error, call,
+                                  cat(name.str(), " is declared with other types than libdevice's"))});
+    }
+    if (!fits) {
       missing.push_back(
           at(Severity::Error, call,
              cat(describe(*where), " has no function ", name.str(), "; use the libdevice of a newer CUDA")));
@@ -109,11 +119,11 @@ Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevi
     if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide)) {
       return corrupt(libdevice.where, llvm::createStringError(join(unit.llvm_errors, "; ")));
     }
-    fold_reflect(module, unit.target.sm, unit.options.fastmath);
   }
+  fold_reflect(module, unit.target.sm, unit.options);
   // On libdevice's functions too, or they would keep subnormals and could not be inlined.
   for (llvm::Function& function : module) {
-    if (unit.options.fastmath && !function.isIntrinsic())
+    if ((unit.options.fastmath || unit.options.flush_subnormals) && !function.isIntrinsic())
       function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
   }
   return {};

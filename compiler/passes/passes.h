@@ -10,10 +10,12 @@
 
 namespace kirc {
 
+enum class Destination : uint8_t { Gpu, Host, Checker };
+
 // Settles all that decides a result's bits, so that no later choice of backend or optimisation level changes
 // them: inlines the library, puts variables in registers, and fuses multiplies with adds. Then states what
-// `restrict` and `@block` promise.
-void prepare(Unit& unit, bool for_checker = false);
+// `restrict` and `@block` promise. For a GPU, imported code is fused by the backend, as libNVVM fuses it.
+void prepare(Unit& unit, Destination destination);
 
 // Turns `a * b + c` into one fma wherever the product has no other use.
 void fuse_multiply_add(llvm::Module& module);
@@ -48,6 +50,9 @@ Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevi
 enum class Unrolling : uint8_t { Freely, WhereAsked };
 
 void optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling = Unrolling::Freely);
+
+// Approximates divisions where the options ask, and clears memory with wide stores.
+void choose_instructions(Unit& unit);
 
 // For the checker, which must see every access that the source makes.
 void inline_only(const Unit& unit, llvm::Module& module);

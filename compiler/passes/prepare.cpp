@@ -45,6 +45,13 @@ llvm::BinaryOperator* lone_product(llvm::Value* value) {
              : nullptr;
 }
 
+void limit_registers(llvm::Module& module, int most) {
+  for (llvm::Function& kernel : module) {
+    if (kernel.getCallingConv() == llvm::CallingConv::PTX_Kernel && !kernel.hasFnAttribute("nvvm.maxnreg"))
+      kernel.addFnAttr("nvvm.maxnreg", std::to_string(most));
+  }
+}
+
 }  // namespace
 
 void fuse_multiply_add(llvm::Module& module) {
@@ -96,13 +103,16 @@ void apply_block_size(llvm::Module& module) {
   }
 }
 
-void prepare(Unit& unit, bool for_checker) {
+void prepare(Unit& unit, Destination destination) {
   llvm::Module& module = *unit.module;
   inline_library(module);
-  // The calls of declare_local keep local arrays in memory for now, so the checker sees the same fusion.
-  run_passes(module, *unit.machine, "function(sroa<modify-cfg>)");
-  if (unit.options.fuse_multiply_add) fuse_multiply_add(module);
-  if (for_checker) return;
+  const bool is_fused_later = unit.is_imported && destination == Destination::Gpu;
+  // The calls of declare_local keep local arrays in memory for now, so the checker sees the same fusion. A
+  // debugger wants imported variables left in memory.
+  if (!is_fused_later || unit.options.opt_level > 0)
+    run_passes(module, *unit.machine, "function(sroa<modify-cfg>)");
+  if (unit.options.fuse_multiply_add && !is_fused_later) fuse_multiply_add(module);
+  if (destination == Destination::Checker) return;
 
   if (llvm::Function* marker = module.getFunction(ir::declare_local)) {
     for (llvm::CallInst* call : calls_to(marker)) call->eraseFromParent();
@@ -110,6 +120,7 @@ void prepare(Unit& unit, bool for_checker) {
   }
   apply_restrict(module);
   apply_block_size(module);
+  if (unit.options.max_registers > 0) limit_registers(module, unit.options.max_registers);
 }
 
 }  // namespace kirc

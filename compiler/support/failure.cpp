@@ -11,6 +11,7 @@ std::string describe_failure(FailureKind kind, std::string_view text, int64_t va
   }
   if (kind == FailureKind::Reshape)
     return cat("the new shape is out of bounds: it has ", value, " elements, and ", text, " has ", limit);
+  if (kind == FailureKind::Exception) return cat("exception number ", value, " was raised");
   return cat("assertion failed: ", text);
 }
 

@@ -10,7 +10,7 @@
 
 namespace kirc {
 
-enum class FailureKind : uint8_t { None, Assertion, Index, UnsignedIndex, Reshape };
+enum class FailureKind : uint8_t { None, Assertion, Index, UnsignedIndex, Reshape, Exception };
 
 std::string describe_failure(FailureKind kind, std::string_view text, int64_t value, int64_t limit);
 

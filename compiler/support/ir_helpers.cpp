@@ -35,7 +35,7 @@ std::string_view string_at(const llvm::Value* address) {
   const auto* global = llvm::dyn_cast<llvm::GlobalVariable>(address->stripPointerCasts());
   if (global == nullptr || !global->hasInitializer()) return {};
   const auto* bytes = llvm::dyn_cast<llvm::ConstantDataArray>(global->getInitializer());
-  return bytes != nullptr ? bytes->getAsString().drop_back() : "";
+  return bytes != nullptr && bytes->isString() ? bytes->getAsString().drop_back() : "";
 }
 
 llvm::CallInst* call_named(llvm::IRBuilderBase& builder, std::string_view name, llvm::Type* result,
@@ -126,6 +126,12 @@ Position position_of(const llvm::Instruction& instruction) {
   if (location == nullptr) return {};
   return {location->getFilename(), static_cast<int>(location->getLine()),
           static_cast<int>(location->getColumn())};
+}
+
+std::string path_of(const llvm::DIScope& scope) {
+  const std::string_view folder = scope.getDirectory();
+  const std::string_view file = scope.getFilename();
+  return folder.empty() || file.starts_with('/') ? cat(file) : cat(folder, '/', file);
 }
 
 std::string to_text(const llvm::Module& module) {

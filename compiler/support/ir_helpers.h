@@ -62,6 +62,9 @@ llvm::SmallPtrSet<llvm::Function*, 8> functions_reaching(
 // Where the instruction came from; no file when that is unknown.
 Position position_of(const llvm::Instruction& instruction);
 
+// The scope's file, with its folder.
+std::string path_of(const llvm::DIScope& scope);
+
 std::string to_text(const llvm::Module& module);
 std::string to_text(const llvm::Value& value);
 

@@ -56,7 +56,8 @@ class Access {
   bool check() {
     placed_ = site_.array != host::unknown_array ? place(site_.array) : search();
     if (size_ == 0) return true;
-    if (!placed_.holds(address_, size_) || (writes(site_.operation) && array().kind == ArrayKind::Constant))
+    if (!placed_.holds(address_, size_) ||
+        (writes(site_.operation) && array().kind == ArrayKind::Constant && !array().is_written))
       return refuse_outside();
     if ((address_ & (site_.alignment - 1)) != 0) return refuse_misaligned();
     if (execution_.options.check) watch();

@@ -64,7 +64,7 @@ void overflow(Thread& thread, SiteId id, int64_t left, int64_t right) {
 void fail(Thread& thread, SiteId site, uint32_t failure_kind, const char* text, int64_t value,
           int64_t limit) {
   const auto kind = static_cast<FailureKind>(failure_kind);
-  const bool is_assertion = kind == FailureKind::Assertion;
+  const bool is_assertion = kind == FailureKind::Assertion || kind == FailureKind::Exception;
   report(thread, {is_assertion ? Fault::Assertion : Fault::OutOfBounds, site, text},
          [&] { return Report{cat(describe_failure(kind, text, value, limit), ", in ", describe(thread))}; });
   if (is_assertion) end_thread(thread);

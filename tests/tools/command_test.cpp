@@ -70,7 +70,7 @@ TEST_F(Command, LinksKirFiles) {
     return run_kirc(words).output;
   };
   EXPECT_EQ(run({"run", user, maker}), "x = [42, 3, 21]\n");
-  EXPECT_THAT(run({"run", user}), HasSubstr("no .kir file defines the extern function 'twice'"));
+  EXPECT_THAT(run({"run", user}), HasSubstr("no source defines the extern function 'twice'"));
   EXPECT_THAT(run({"run", user, file("c.kir", "export fn twice() {}")}),
               HasSubstr("another file gives 'twice' other types"));
   EXPECT_THAT(run({"run", maker, maker}), HasSubstr("another file also defines 'twice'"));

@@ -31,8 +31,6 @@ Result<Inputs> read_inputs(const CompileSettings& settings) {
   }
   for (const std::string& file : settings.files) {
     const bool is_linked = file.ends_with(".ptx") || file.ends_with(".cubin");
-    if (file.ends_with(".ll") || file.ends_with(".bc"))
-      return Error(ErrorKind::Input, cat("cannot compile ", quote(file), ": kirc does not read NVVM IR yet"));
     std::string text = KIRC_TRY(read_file(file));
     (is_linked ? options.link : inputs.sources).push_back({file == "-" ? "<stdin>" : file, std::move(text)});
   }

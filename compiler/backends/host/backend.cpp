@@ -18,12 +18,20 @@ std::string unsupported(llvm::Instruction& instruction) {
   if (call == nullptr) return "";
   if (call->isInlineAsm()) return "inline PTX cannot run on the CPU device";
   const llvm::Function* callee = call->getCalledFunction();
+  if (callee == nullptr) return "the CPU device cannot call a function through a pointer";
   const llvm::StringRef name = callee->getName();
   if (!callee->isDeclaration() || callee->isIntrinsic() || name.starts_with("__nv_") ||
       name.starts_with("kirc.") || name == "vprintf")
     return "";
-  return cat("no .kir file defines the extern function ", quote(name),
+  return cat("no source defines the extern function ", quote(name),
              ", and the CPU device cannot run PTX or a cubin");
+}
+
+// NVVM IR may have no line information.
+Site site_of(const llvm::Function& function) {
+  const llvm::DISubprogram* source = function.getSubprogram();
+  return source != nullptr ? Site{.file = path_of(*source), .line = static_cast<int>(source->getLine())}
+                           : Site{};
 }
 
 // Generous: it is address space, and only the part that is used takes memory.
@@ -60,20 +68,18 @@ Backend::Backend(Unit& unit, bool checked) : unit_(unit), module_(*unit.module),
 }
 
 SiteId Backend::add_site(const llvm::Instruction& at, Operation operation) {
-  Position position = position_of(at);
   // The optimiser gives line 0 to what it merges or moves; a neighbour's line is the best that is left.
-  for (const llvm::Instruction* near = at.getNextNode(); position.line == 0 && near != nullptr;
-       near = near->getNextNode()) {
-    position = position_of(*near);
+  const llvm::Instruction* near = &at;
+  while (near != nullptr && position_of(*near).line == 0) near = near->getNextNode();
+  Site site = site_of(*at.getFunction());
+  if (near != nullptr) {
+    const llvm::DebugLoc& location = near->getDebugLoc();
+    site = {.file = path_of(*location->getScope()),
+            .line = static_cast<int>(location.getLine()),
+            .column = static_cast<int>(location.getCol())};
   }
-  if (const llvm::DISubprogram* function = at.getFunction()->getSubprogram();
-      position.line == 0 && function != nullptr) {
-    position = {function->getFilename(), static_cast<int>(function->getLine())};
-  }
-  program_->sites.push_back({.operation = operation,
-                             .file = std::string(position.file),
-                             .line = position.line,
-                             .column = position.column});
+  site.operation = operation;
+  program_->sites.push_back(std::move(site));
   return program_->sites.size() - 1;
 }
 
@@ -161,10 +167,8 @@ void Backend::add_entry(llvm::Function& kernel, size_t index) {
 
 Result<std::unique_ptr<Program>> Backend::compile(const Hooks& hooks) {
   for (const auto& [info, kernel] : llvm::zip_equal(unit_.kernels, program_->kernels)) {
-    const llvm::DISubprogram* source = module_.getFunction(info.name)->getSubprogram();
     kernel.site = program_->sites.size();
-    program_->sites.push_back(
-        {.file = source->getFilename().str(), .line = static_cast<int>(source->getLine())});
+    program_->sites.push_back(site_of(*module_.getFunction(info.name)));
   }
   list_arrays();
   for (llvm::Function& function : module_) {
@@ -192,6 +196,7 @@ Result<std::unique_ptr<Program>> Backend::compile(const Hooks& hooks) {
     auto* global = llvm::cast<llvm::GlobalVariable>(root);
     global->setName(wanted.emplace_back(cat("kirc.constant.", constants.size())));
     global->setLinkage(llvm::GlobalValue::ExternalLinkage);
+    global->setSection("");
     constants.push_back(&array);
   }
   KIRC_CHECK(unit_.verify());

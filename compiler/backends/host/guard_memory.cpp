@@ -45,10 +45,11 @@ void Backend::list_arrays() {
   }
   for (llvm::GlobalVariable& global : module_.globals()) {
     Array array{.kind = ArrayKind::Constant, .size = layout.getTypeAllocSize(global.getValueType())};
+    array.is_written = !global.isConstant();
     if (global.getAddressSpace() == ir::Shared) {
       array.kind = global.isDeclaration() ? ArrayKind::DynamicShared : ArrayKind::Shared;
-      array.place = program_->static_shared_bytes;
-      program_->static_shared_bytes += llvm::alignTo(array.size, shared_alignment);
+      array.place = llvm::alignTo(program_->static_shared_bytes, global.getAlign().valueOrOne());
+      program_->static_shared_bytes = array.place + llvm::alignTo(array.size, shared_alignment);
     }
     add_array(&global, std::move(array), global.getMetadata(ir::array_metadata));
   }

@@ -12,6 +12,30 @@
 #include "compiler/support/try.h"
 
 namespace kirc {
+namespace {
+
+Result<std::string> generate(Unit& unit) {
+  llvm::SmallString<0> ptx;
+  llvm::raw_svector_ostream stream(ptx);
+  try {
+    llvm::legacy::PassManager passes;  // it flushes the stream as it is destroyed
+    llvm::TargetLibraryInfoImpl library(unit.module->getTargetTriple());
+    library.disableAllFunctions();
+    passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
+    unit.machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile);
+    passes.run(*unit.module);
+  } catch (const std::runtime_error& fatal) {
+    unit.llvm_errors.emplace_back(fatal.what());
+  }
+  if (unit.llvm_errors.empty()) return std::string(ptx);
+  // KIR's checker lets through only what can be compiled. NVVM IR may hold anything.
+  const std::string problems = llvm::StringRef(join(unit.llvm_errors, "\n")).trim().str();
+  return unit.is_imported ? Error(ErrorKind::Input, cat("this NVVM IR cannot be compiled for ",
+                                                        unit.target.name, ": ", problems))
+                          : Error(ErrorKind::Internal, "internal error: " + problems);
+}
+
+}  // namespace
 
 std::unique_ptr<llvm::TargetMachine> create_nvptx_machine(const Target& target, int ptx_version,
                                                           int opt_level) {
@@ -37,6 +61,8 @@ Result<std::string> emit_ptx(Unit& unit) {
   const int version = KIRC_TRY(lowest_ptx_version(unit));
   if (version != unit.target.min_ptx)
     unit.machine = create_nvptx_machine(unit.target, version, unit.options.opt_level);
+  if (unit.is_imported && unit.options.fuse_multiply_add)
+    unit.machine->Options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
 
   mask_wide_shift_counts(*unit.module);
   // ptxas may still inline the functions that are left.
@@ -44,19 +70,8 @@ Result<std::string> emit_ptx(Unit& unit) {
                     /*constants_are_final=*/llvm::all_of(*unit.module, [](const llvm::Function& function) {
                       return function.isDeclaration() || function.use_empty();
                     }));
-  llvm::SmallString<0> ptx;
-  llvm::raw_svector_ostream stream(ptx);
-  {
-    llvm::legacy::PassManager passes;  // it flushes the stream as it is destroyed
-    llvm::TargetLibraryInfoImpl library(unit.module->getTargetTriple());
-    library.disableAllFunctions();
-    passes.add(new llvm::TargetLibraryInfoWrapperPass(library));
-    unit.machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile);
-    passes.run(*unit.module);
-  }
-  if (!unit.llvm_errors.empty())
-    return Error(ErrorKind::Internal, "internal error: " + join(unit.llvm_errors, "\n"));
-  return protect_narrow_stores(ptx.str());
+  const std::string ptx = protect_narrow_stores(KIRC_TRY(generate(unit)));
+  return unit.is_imported && unit.options.flush_subnormals ? keep_subnormal_halves(ptx) : ptx;
 }
 
 }  // namespace kirc

@@ -1,4 +1,5 @@
 // LLVM ends the process on an instruction that the PTX version or the target lacks, so look first.
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InlineAsm.h>
 
 #include "compiler/backends/nvptx/nvptx.h"
@@ -46,6 +47,8 @@ constexpr auto needs = std::to_array<Need>({
 });
 
 constexpr int ptx_for_f16_atomics = 63;
+constexpr int ptx_for_dynamic_stack = 73;
+constexpr int ptx_for_debug_sections = 75;
 constexpr int ptx_for_large_parameters = 81;
 constexpr int sm_for_large_parameters = 70;
 constexpr uint64_t max_parameter_bytes = 4096;
@@ -64,6 +67,8 @@ int version_for(llvm::StringRef text) {
 int version_for(const llvm::Instruction& instruction) {
   if (llvm::isa<llvm::AtomicRMWInst>(instruction) && instruction.getType()->isHalfTy())
     return ptx_for_f16_atomics;
+  if (const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(&instruction))
+    return slot->isStaticAlloca() ? 0 : ptx_for_dynamic_stack;
   const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
   const auto* inline_ptx =
       call != nullptr ? llvm::dyn_cast<llvm::InlineAsm>(call->getCalledOperand()) : nullptr;
@@ -88,6 +93,9 @@ Result<int> lowest_ptx_version(const Unit& unit) {
         .note("the versions are " + join(versions, ", ", ptx_version_text));
   }
   int version = std::max(unit.target.min_ptx, asked);
+  for (const llvm::DICompileUnit* source : unit.module->debug_compile_units()) {
+    if (!source->isDebugDirectivesOnly()) version = std::max(version, ptx_for_debug_sections);
+  }
   for (const llvm::Function& function : *unit.module) {
     if (function.isIntrinsic() && !function.use_empty()) {
       if (function.getIntrinsicID() == llvm::Intrinsic::not_intrinsic) {  // it would become a stray .extern

@@ -90,4 +90,19 @@ std::string protect_narrow_stores(std::string_view ptx) {
   return result;
 }
 
+std::string keep_subnormal_halves(std::string_view ptx) {
+  constexpr StringRef flush = ".ftz";
+  std::string result;
+  bool is_inline_ptx = false;
+  for (const StringRef line : llvm::split(StringRef(ptx).rtrim('\n'), '\n')) {
+    if (line.ends_with(" inline asm")) is_inline_ptx = line.contains("// begin");
+    const StringRef opcode = split_statement(line).first;
+    std::string text = line.str();
+    if (!is_inline_ptx && opcode.contains("f16") && opcode.contains(flush) && !opcode.contains(".approx"))
+      text.erase(text.find(flush), flush.size());
+    result += text + '\n';
+  }
+  return result;
+}
+
 }  // namespace kirc

@@ -22,4 +22,7 @@ void keep_nan_from_min(llvm::Module& module, bool constants_are_final);
 // float to an integer instead of truncating its bits. A `mov` in between prevents that.
 std::string protect_narrow_stores(std::string_view ptx);
 
+// LLVM extends f32's flushing of subnormals to f16 and bf16, which CUDA's headers never flush.
+std::string keep_subnormal_halves(std::string_view ptx);
+
 }  // namespace kirc

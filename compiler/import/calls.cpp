@@ -1,0 +1,173 @@
+// Calls of intrinsics, and calls that disagree with their callees.
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include "compiler/import/steps.h"
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+
+namespace kirc::importing {
+namespace {
+
+namespace id = llvm::Intrinsic;
+using llvm::Value;
+
+// One of libNVVM's intrinsics that LLVM 22 has as several. A constant operand picks among them.
+struct Family {
+  std::string_view name;
+  int mode_operand;  // -1 when there is none
+  uint64_t mode;
+  id::ID intrinsic;
+};
+
+constexpr auto families = std::to_array<Family>({
+    {"llvm.nvvm.shfl.sync.i32", 1, 0, id::nvvm_shfl_sync_idx_i32},
+    {"llvm.nvvm.shfl.sync.i32", 1, 1, id::nvvm_shfl_sync_up_i32},
+    {"llvm.nvvm.shfl.sync.i32", 1, 2, id::nvvm_shfl_sync_down_i32},
+    {"llvm.nvvm.shfl.sync.i32", 1, 3, id::nvvm_shfl_sync_bfly_i32},
+    {"llvm.nvvm.vote.sync", 1, 0, id::nvvm_vote_all_sync},
+    {"llvm.nvvm.vote.sync", 1, 1, id::nvvm_vote_any_sync},
+    {"llvm.nvvm.vote.sync", 1, 2, id::nvvm_vote_uni_sync},
+    {"llvm.nvvm.vote.sync", 1, 3, id::nvvm_vote_ballot_sync},
+    {"llvm.nvvm.match.all.sync.i32", -1, 0, id::nvvm_match_all_sync_i32p},
+    {"llvm.nvvm.match.all.sync.i64", -1, 0, id::nvvm_match_all_sync_i64p},
+    {"llvm.nvvm.membar", 0, 0, id::nvvm_membar_gl},
+    {"llvm.nvvm.membar", 0, 1, id::nvvm_membar_cta},
+    {"llvm.nvvm.membar", 0, 2, id::nvvm_membar_sys},
+    {"llvm.nvvm.membar", 0, 4, id::nvvm_fence_sc_cluster},
+    {"llvm.nvvm.cluster.barrier", 0, 0, id::nvvm_barrier_cluster_arrive},
+    {"llvm.nvvm.cluster.barrier", 0, 1, id::nvvm_barrier_cluster_wait},
+    {"llvm.nvvm.cluster.barrier", 0, 16, id::nvvm_barrier_cluster_arrive_relaxed},
+});
+
+// No GPU has an instruction for these, and libdevice has a function of the same name.
+constexpr auto libdevice_intrinsics = std::to_array(
+    {id::sin, id::cos, id::tan, id::asin, id::acos, id::atan, id::atan2, id::sinh, id::cosh, id::tanh,
+     id::exp, id::exp2, id::exp10, id::log, id::log2, id::log10, id::pow, id::powi, id::ldexp});
+
+// A shuffle also tells whether its source lane was in range, which costs a register.
+id::ID with_predicate(id::ID intrinsic) {
+  switch (intrinsic) {
+    case id::nvvm_shfl_sync_idx_i32: return id::nvvm_shfl_sync_idx_i32p;
+    case id::nvvm_shfl_sync_up_i32: return id::nvvm_shfl_sync_up_i32p;
+    case id::nvvm_shfl_sync_down_i32: return id::nvvm_shfl_sync_down_i32p;
+    case id::nvvm_shfl_sync_bfly_i32: return id::nvvm_shfl_sync_bfly_i32p;
+    default: return intrinsic;
+  }
+}
+
+bool takes_first_member(const llvm::User* user) {
+  const auto* member = llvm::dyn_cast<llvm::ExtractValueInst>(user);
+  return member != nullptr && member->getIndices()[0] == 0;
+}
+
+Status replace_unknown_intrinsic(const Unit& unit, llvm::CallInst& call, std::string_view name) {
+  const auto* family = std::ranges::find(families, name, &Family::name);
+  if (family == families.end())
+    return error_at(unit, call, cat("kirc does not know the intrinsic ", quote(name)));
+  const auto misdeclared = [&] {
+    return error_at(unit, call, cat(quote(name), " is declared with the wrong types"));
+  };
+  llvm::SmallVector<Value*> arguments(call.args());
+  if (const int at = family->mode_operand; at >= 0) {
+    if (at >= std::ssize(arguments)) return misdeclared();
+    const auto* mode = llvm::dyn_cast<llvm::ConstantInt>(arguments[at]);
+    family = std::ranges::find_if(families, [&](const Family& row) {
+      return row.name == name && mode != nullptr && mode->equalsInt(row.mode);
+    });
+    if (family == families.end())
+      return error_at(unit, call, cat("the mode of ", quote(name), " is not one of its constants"));
+    arguments.erase(arguments.begin() + at);
+  }
+  llvm::IRBuilder<> builder(&call);
+  const id::ID intrinsic =
+      llvm::all_of(call.users(), takes_first_member) ? family->intrinsic : with_predicate(family->intrinsic);
+  llvm::Function* callee = id::getOrInsertDeclaration(unit.module.get(), intrinsic);
+  llvm::Type* pair = llvm::StructType::get(builder.getInt32Ty(), builder.getInt1Ty());
+  if (call.getType() != (callee->getReturnType()->isVoidTy() ? builder.getVoidTy() : pair) ||
+      !llvm::equal(callee->getFunctionType()->params(),
+                   llvm::map_range(arguments, std::mem_fn(&Value::getType))))
+    return misdeclared();
+  Value* result = builder.CreateCall(callee, arguments);
+  if (result->getType()->isIntegerTy()) {
+    result = builder.CreateInsertValue(llvm::Constant::getNullValue(pair), result,
+                                       result->getType()->isIntegerTy(1) ? 1 : 0);
+  }
+  replace_instruction(&call, result);
+  return {};
+}
+
+Status replace_intrinsic(const Unit& unit, llvm::CallInst& call, const llvm::Function& callee) {
+  const llvm::StringRef name = callee.getName();
+  const id::ID intrinsic = callee.getIntrinsicID();
+  if (intrinsic == id::not_intrinsic) return replace_unknown_intrinsic(unit, call, name);
+  if (callee.isTargetIntrinsic() && !name.starts_with("llvm.nvvm."))
+    return error_at(unit, call, cat(quote(name), " is an intrinsic of another processor"));
+  llvm::IRBuilder<> builder(&call);
+  llvm::Type* type = call.getType();
+  if (intrinsic == id::nvvm_sqrt_f && unit.options.approximate_sqrt) {
+    call.setCalledFunction(id::getOrInsertDeclaration(unit.module.get(), unit.options.flush_subnormals
+                                                                             ? id::nvvm_sqrt_approx_ftz_f
+                                                                             : id::nvvm_sqrt_approx_f));
+  } else if (llvm::is_contained(libdevice_intrinsics, intrinsic)) {
+    if (!type->isFloatTy() && !type->isDoubleTy())
+      return error_at(unit, call, cat("kirc has ", quote(name), " only for float and double"));
+    const std::string function =
+        cat("__nv_", id::getBaseName(intrinsic).rsplit('.').second.str(), type->isFloatTy() ? "f" : "");
+    replace_instruction(&call, call_named(builder, function, type, llvm::SmallVector<Value*>(call.args())));
+  }
+  return {};
+}
+
+// What a register of one type holds when it is read as the other; null when there is no such reading.
+Value* reinterpret(llvm::IRBuilder<>& builder, Value* value, llvm::Type* type) {
+  llvm::Type* given = value->getType();
+  if (given == type) return value;
+  if (given->isIntegerTy() && type->isIntegerTy()) return builder.CreateZExtOrTrunc(value, type);
+  if (given->isPointerTy() && type->isPointerTy()) return builder.CreateAddrSpaceCast(value, type);
+  return llvm::CastInst::isBitOrNoopPointerCastable(given, type, builder.GetInsertBlock()->getDataLayout())
+             ? builder.CreateBitOrPointerCast(value, type)
+             : nullptr;
+}
+
+// One module may declare what another defines with other types. LLVM 22 would never inline such a call.
+Status match_callee(const Unit& unit, llvm::CallInst& call, llvm::Function& callee) {
+  const auto mismatch = [&] {
+    std::string types;
+    llvm::raw_string_ostream(types) << " is " << *callee.getFunctionType() << ", and is called as "
+                                    << *call.getFunctionType();
+    return error_at(unit, call, quote(callee.getName()) + types);
+  };
+  if (call.arg_size() != callee.arg_size()) return mismatch();
+  llvm::IRBuilder<> builder(&call);
+  llvm::SmallVector<Value*> arguments;
+  for (const auto& [argument, parameter] : llvm::zip_equal(call.args(), callee.args()))
+    arguments.push_back(reinterpret(builder, argument, parameter.getType()));
+  if (llvm::is_contained(arguments, nullptr)) return mismatch();
+  Value* result = builder.CreateCall(&callee, arguments);
+  result = call.use_empty() ? nullptr : reinterpret(builder, result, call.getType());
+  if (result == nullptr && !call.use_empty()) return mismatch();
+  replace_instruction(&call, result);
+  return {};
+}
+
+}  // namespace
+
+Status resolve_calls(Unit& unit) {
+  for (llvm::Function& callee : *unit.module) {
+    for (llvm::CallInst* call : calls_to(&callee)) {
+      if (callee.getCallingConv() == llvm::CallingConv::PTX_Kernel)
+        return error_at(unit, *call, cat(quote(callee.getName()), " is a kernel, and cannot be called"));
+      if (callee.isIntrinsic()) {
+        KIRC_CHECK(replace_intrinsic(unit, *call, callee));
+      } else if (call->getFunctionType() != callee.getFunctionType()) {
+        KIRC_CHECK(match_callee(unit, *call, callee));
+      }
+    }
+  }
+  for (llvm::Function& function : llvm::make_early_inc_range(*unit.module)) {
+    if (function.isDeclaration() && function.use_empty()) function.eraseFromParent();
+  }
+  return {};
+}
+
+}  // namespace kirc::importing

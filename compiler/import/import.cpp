@@ -1,0 +1,87 @@
+#include "compiler/import/import.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+
+#include "compiler/import/steps.h"
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+
+namespace kirc {
+namespace {
+
+// No KIR file starts like this, but one may start with `@block`.
+bool starts_as_llvm_text(llvm::StringRef text) {
+  text.consume_front("\xEF\xBB\xBF");
+  for (llvm::StringRef line : llvm::split(text, '\n')) {
+    line = line.trim();
+    if (line.empty() || line.starts_with(';')) continue;
+    if (line.starts_with('@')) return llvm::getToken(line).second.ltrim().starts_with('=');
+    return llvm::any_of(std::array{"target ", "source_filename", "define ", "declare ", "%", "!"},
+                        [&](const char* start) { return line.starts_with(start); });
+  }
+  return false;
+}
+
+Status check_request(std::span<const Source> sources, const CompileOptions& options) {
+  if (const auto other = std::ranges::find_if_not(sources, is_nvvm_ir); other != sources.end()) {
+    return Error(ErrorKind::Input, cat(quote(other->name), " is KIR, and cannot be compiled with NVVM IR"))
+        .note("compile one of the two to PTX, and link that");
+  }
+  if (!options.defines.empty())
+    return Error(ErrorKind::Option, "-D sets a constant of KIR, and the sources are NVVM IR");
+  if (options.bounds_check)
+    return Error(ErrorKind::Option, "NVVM IR has no indices for --bounds-check; --check tests its addresses");
+  return {};
+}
+
+// LLVM renames a local symbol that PTX cannot spell. Any other must keep its name.
+Status check_names(const llvm::Module& module) {
+  for (const llvm::GlobalValue& symbol : module.global_values()) {
+    const llvm::StringRef name = symbol.getName();
+    if (symbol.hasLocalLinkage() || name.starts_with("llvm.") ||
+        (symbol.isDeclaration() && symbol.use_empty()))
+      continue;
+    if (name.empty() || llvm::isDigit(name[0]) ||
+        !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_' || c == '$'; })) {
+      return Error(ErrorKind::Input, cat("the symbol ", quote(name), " has a name that PTX cannot spell"));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Error importing::error_at(const Unit& unit, const llvm::Instruction& instruction,
+                          const std::string& message) {
+  const Position position = position_of(instruction);
+  Error error(ErrorKind::Input, std::vector{unit.sources.diagnostic(Severity::Error, position, message)});
+  if (position.line > 0) return error;
+  return std::move(error).note("in the function " + quote(instruction.getFunction()->getName()));
+}
+
+bool is_nvvm_ir(const Source& source) {
+  if (source.name.ends_with(".ll") || source.name.ends_with(".bc")) return true;
+  const auto bytes = llvm::arrayRefFromStringRef(source.text);
+  return (bytes.size() >= 4 && llvm::isBitcode(bytes.begin(), bytes.end())) ||
+         (!source.name.ends_with(".kir") && starts_as_llvm_text(source.text));
+}
+
+Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {
+  CompileOptions& options = unit.options;
+  KIRC_CHECK(check_request(sources, options));
+  unit.is_imported = true;
+  if (options.fastmath)
+    options.flush_subnormals = options.approximate_division = options.approximate_sqrt = true;
+  if (options.opt_level == 0) options.fuse_multiply_add = false;
+
+  KIRC_CHECK(importing::read_modules(sources, unit));
+  KIRC_CHECK(check_names(*unit.module));
+  importing::mend_debug_info(unit);
+  KIRC_CHECK(importing::resolve_calls(unit));
+  importing::keep_libnvvm_meaning(*unit.module);
+  importing::define_half_shims(*unit.module, unit.target);
+  return importing::list_kernels(unit);
+}
+
+}  // namespace kirc

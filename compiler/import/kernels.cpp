@@ -1,0 +1,167 @@
+// What a host needs to know to launch the kernels.
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/CallGraph.h>
+
+#include "compiler/import/steps.h"
+#include "compiler/kir/front_end.h"
+#include "compiler/support/ir_conventions.h"
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+
+namespace kirc::importing {
+namespace {
+
+constexpr const char* max_threads_attribute = "nvvm.maxntid";
+
+std::optional<Dim3> dimensions(const llvm::Function& kernel, std::string_view attribute) {
+  if (!kernel.hasFnAttribute(attribute)) return std::nullopt;
+  llvm::SmallVector<int64_t, 3> extents;
+  for (const llvm::StringRef text : llvm::split(kernel.getFnAttribute(attribute).getValueAsString(), ','))
+    text.getAsInteger(10, extents.emplace_back(1));
+  extents.resize(3, 1);
+  return Dim3{extents[0], extents[1], extents[2]};
+}
+
+void set_dimensions(llvm::Function& kernel, std::string_view attribute, const Dim3& extents) {
+  kernel.addFnAttr(attribute, cat(extents.x, ',', extents.y, ',', extents.z));
+}
+
+// A structure that is passed by value gets a type that no argument has.
+Type flat_type(const llvm::Argument& argument) {
+  llvm::Type* type = argument.hasByValAttr() ? argument.getParamByValType() : argument.getType();
+  if (type->isPointerTy()) return Type::of(Scalar::U64);
+  if (type->isIntegerTy(1)) return Type::of(Scalar::Bool);
+  if (type->isHalfTy()) return Type::of(Scalar::F16);
+  if (type->isBFloatTy()) return Type::of(Scalar::BF16);
+  if (type->isFloatTy()) return Type::of(Scalar::F32);
+  if (type->isDoubleTy()) return Type::of(Scalar::F64);
+  for (const Scalar scalar : {Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64}) {
+    if (type->isIntegerTy(8 * size_of(scalar))) return Type::of(scalar);
+  }
+  Type whole{.size = static_cast<int64_t>(argument.getParent()->getDataLayout().getTypeAllocSize(type))};
+  llvm::raw_string_ostream(whole.name) << *type;
+  return whole;
+}
+
+// One parameter of Numba's ABI.
+struct Slot {
+  Scalar scalar;
+  const Parameter* owner;
+  bool is_data = false;  // the address of an array's or a record's bytes
+};
+
+void flatten(const Type& type, const Parameter& owner, std::vector<Slot>& slots) {
+  const auto add = [&](Scalar scalar, int count) { slots.insert(slots.end(), count, {scalar, &owner}); };
+  switch (type.kind) {
+    case Type::Kind::Scalar:
+      if (type.scalar == Scalar::C64) return add(Scalar::F32, 2);
+      return type.scalar == Scalar::C128 ? add(Scalar::F64, 2) : add(type.scalar, 1);
+    case Type::Kind::Vector: return add(type.scalar, type.lanes);
+    case Type::Kind::Record: return slots.push_back({Scalar::U64, &owner, true});
+    case Type::Kind::Tuple:
+      for (const Member& member : type.members) flatten(member.type, owner, slots);
+      return;
+    case Type::Kind::Array:
+      add(Scalar::U64, 4);
+      slots.push_back({Scalar::U64, &owner, true});
+      return add(Scalar::I64, 2 * type.rank);
+  }
+}
+
+// IR's integers have no sign, and Numba passes bool, f16 and bf16 as integers.
+bool fits(const Slot& slot, const llvm::Argument& argument) {
+  const Type flat = flat_type(argument);
+  const auto is_real = [](Scalar scalar) { return scalar == Scalar::F32 || scalar == Scalar::F64; };
+  return same_representation(flat, Type::of(flat.scalar)) && flat.size == size_of(slot.scalar) &&
+         is_real(flat.scalar) == is_real(slot.scalar) && (!slot.is_data || argument.getType()->isPointerTy());
+}
+
+Status declare(const KernelInfo& signature, llvm::Function& kernel) {
+  std::vector<Slot> slots;
+  for (const Parameter& parameter : signature.parameters) flatten(parameter.type, parameter, slots);
+  const auto mismatch = [&](const std::string& why) {
+    return Error(ErrorKind::Input,
+                 cat("the signature of ", quote(signature.name), " does not fit its IR: ", why));
+  };
+  if (slots.size() != kernel.arg_size())
+    return mismatch(
+        cat("it makes ", counted(std::ssize(slots), "parameter"), ", and the IR has ", kernel.arg_size()));
+  for (const auto& [slot, argument] : llvm::zip_equal(slots, kernel.args())) {
+    if (!fits(slot, argument)) {
+      return mismatch(cat(quote(slot.owner->name), " is ", slot.owner->type.name, ", and parameter ",
+                          argument.getArgNo() + 1, " of the IR is ", flat_type(argument).name));
+    }
+    if (slot.is_data && slot.owner->is_restrict)
+      argument.addAttr(llvm::Attribute::get(kernel.getContext(), ir::restrict_attribute));
+  }
+  if (signature.block) {  // PTX takes one or the other
+    set_dimensions(kernel, ir::block_attribute, *signature.block);
+    kernel.removeFnAttr(max_threads_attribute);
+  }
+  return {};
+}
+
+Result<std::vector<KernelInfo>> read_signatures(Unit& unit) {
+  if (unit.options.signatures.empty()) return std::vector<KernelInfo>();
+  const Source source{"<signatures>", unit.options.signatures};
+  const kir::CheckedSources checked =
+      KIRC_TRY(kir::run_front_end({&source, 1}, {}, unit.target, unit.sources));
+  std::vector<KernelInfo> signatures = kir::kernels_of(*checked.program);
+  for (const KernelInfo& signature : signatures) {
+    llvm::Function* kernel = unit.module->getFunction(signature.name);
+    if (kernel == nullptr || kernel->getCallingConv() != llvm::CallingConv::PTX_Kernel)
+      return Error(ErrorKind::Input,
+                   cat("the signatures declare ", quote(signature.name), ", which is no kernel of the IR"));
+    KIRC_CHECK(declare(signature, *kernel));
+  }
+  return signatures;
+}
+
+// Names are safe to type on a command line: Numba's `arg.x.4` becomes `x_4`.
+std::vector<Parameter> flat_parameters(const llvm::Function& kernel) {
+  std::vector<Parameter> parameters;
+  for (const llvm::Argument& argument : kernel.args()) {
+    llvm::StringRef given = argument.getName();
+    given.consume_front("arg.");
+    std::string name = given.str();
+    std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
+    if (name.empty() || !llvm::isAlpha(name[0])) name = cat('p', argument.getArgNo());
+    while (std::ranges::count(parameters, name, &Parameter::name) > 0) name += '_';
+    parameters.push_back({name, flat_type(argument)});
+  }
+  return parameters;
+}
+
+void follow_calls(llvm::CallGraphNode* kernel, KernelInfo& info) {
+  for (auto group = llvm::scc_begin(kernel); !group.isAtEnd(); ++group) {
+    const llvm::Function* function = group->front()->getFunction();
+    info.recursive |= group.hasCycle();
+    info.cooperative |= function != nullptr && function->getName() == llvm::StringRef(synchronise_group);
+  }
+}
+
+}  // namespace
+
+Status list_kernels(Unit& unit) {
+  const std::vector<KernelInfo> signatures = KIRC_TRY(read_signatures(unit));
+  llvm::CallGraph calls(*unit.module);
+  for (llvm::Function& kernel : *unit.module) {
+    if (kernel.getCallingConv() != llvm::CallingConv::PTX_Kernel || kernel.isDeclaration()) continue;
+    if (kernel.hasLocalLinkage()) kernel.setLinkage(llvm::Function::ExternalLinkage);
+    KernelInfo& info = unit.kernels.emplace_back();
+    info.name = kernel.getName();
+    const auto signature = std::ranges::find(signatures, info.name, &KernelInfo::name);
+    info.parameters = signature != signatures.end() ? signature->parameters : flat_parameters(kernel);
+    info.block = dimensions(kernel, ir::block_attribute);
+    if (info.block) set_dimensions(kernel, ir::block_attribute, *info.block);
+    if (const std::optional<Dim3> most = dimensions(kernel, max_threads_attribute)) {
+      set_dimensions(kernel, max_threads_attribute, *most);
+      info.max_threads = std::min(info.max_threads, most->count());
+    }
+    follow_calls(calls[&kernel], info);
+  }
+  return {};
+}
+
+}  // namespace kirc::importing

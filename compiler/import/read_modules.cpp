@@ -1,0 +1,139 @@
+#include <llvm/ADT/StringSet.h>
+#include <llvm/AsmParser/Parser.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/AutoUpgrade.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/SourceMgr.h>
+
+#include <mutex>
+
+#include "compiler/import/steps.h"
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+
+namespace kirc::importing {
+namespace {
+
+using Module = std::unique_ptr<llvm::Module>;
+
+// LLVM's reader trusts the annotations' form, so they pass through it under a name of the same length.
+constexpr std::string_view annotations = "nvvm.annotations";
+constexpr std::string_view unchecked_annotations = "kirc.annotations";
+
+// Otherwise the readers verify a module that has debug information, and print what they find.
+void keep_readers_quiet() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::cl::getRegisteredOptions().lookup("disable-auto-upgrade-debug-info")->addOccurrence(0, "", "true");
+  });
+}
+
+Error invalid(const Source& source, const std::string& why) {
+  return {ErrorKind::Input, cat(quote(source.name), " is not valid NVVM IR: ", why)};
+}
+
+bool is_well_formed(const llvm::MDNode& annotation) {
+  if (annotation.getNumOperands() % 2 != 1) return false;
+  const auto* symbol = llvm::mdconst::dyn_extract_or_null<llvm::GlobalValue>(annotation.getOperand(0));
+  for (unsigned at = 1; symbol != nullptr && at < annotation.getNumOperands(); at += 2) {
+    const auto* key = llvm::dyn_cast_or_null<llvm::MDString>(annotation.getOperand(at));
+    if (key == nullptr) return false;
+    const llvm::StringRef name = key->getString();
+    const llvm::Metadata* value = annotation.getOperand(at + 1);
+    const bool is_for_variables = llvm::is_contained({"texture", "surface", "sampler", "managed"}, name);
+    if (!is_for_variables && !llvm::isa<llvm::Function>(symbol)) return false;
+    if (name == "grid_constant" ? !llvm::isa_and_nonnull<llvm::MDNode>(value)
+                                : !llvm::mdconst::dyn_extract_or_null<llvm::ConstantInt>(value))
+      return false;
+  }
+  return true;
+}
+
+Result<Module> parse_text(const Source& source, Unit& unit) {
+  std::string text(unit.sources.text(KIRC_TRY(unit.sources.add(source))));
+  const std::string definition = cat("\n!", annotations);
+  for (size_t at = 0; (at = text.find(definition, at)) != std::string::npos;)
+    text.replace(at + 2, annotations.size(), unchecked_annotations);
+  llvm::SMDiagnostic problem;
+  Module module = llvm::parseAssembly({text, source.name}, problem, *unit.context);
+  if (module == nullptr) {
+    const Position position{source.name, std::max(problem.getLineNo(), 0), problem.getColumnNo() + 1};
+    return Error(ErrorKind::Input,
+                 std::vector{unit.sources.diagnostic(Severity::Error, position, problem.getMessage().str())});
+  }
+  if (llvm::NamedMDNode* list = module->getNamedMetadata(unchecked_annotations)) {
+    for (llvm::MDNode* annotation : list->operands()) {
+      if (!is_well_formed(*annotation))
+        return invalid(source, "an entry of !nvvm.annotations is not a symbol with its keys and values");
+      module->getOrInsertNamedMetadata(annotations)->addOperand(annotation);
+    }
+    list->eraseFromParent();
+    llvm::UpgradeNVVMAnnotations(*module);
+  }
+  return module;
+}
+
+Result<Module> parse(const Source& source, Unit& unit) {
+  if (!source.name.ends_with(".bc") && !source.text.starts_with("BC\xC0\xDE") &&
+      !source.text.starts_with("\xDE\xC0\x17\x0B"))
+    return parse_text(source, unit);
+  llvm::Expected<Module> module = llvm::parseBitcodeFile({source.text, source.name}, *unit.context);
+  if (!module) return invalid(source, llvm::toString(module.takeError()));
+  return std::move(*module);
+}
+
+Result<Module> read(const Source& source, Unit& unit) {
+  Module module = KIRC_TRY(parse(source, unit));
+  const llvm::Triple& triple = module->getTargetTriple();
+  if (!triple.empty() && triple.getArch() != llvm::Triple::nvptx64)
+    return invalid(source, cat("its target is ", quote(triple.str()), ", not nvptx64-nvidia-cuda"));
+  module->setTargetTriple(unit.module->getTargetTriple());
+  module->setDataLayout(unit.module->getDataLayout());
+
+  std::string problems;
+  llvm::raw_string_ostream stream(problems);
+  if (bool has_broken_debug_info = false; llvm::verifyModule(*module, &stream, &has_broken_debug_info)) {
+    constexpr size_t longest = 1000;
+    return invalid(source, llvm::StringRef(problems).take_front(longest).trim().str());
+  }
+  if (!module->alias_empty() || !module->ifunc_empty() ||
+      module->getNamedGlobal("llvm.global_ctors") != nullptr)
+    return invalid(source, "kirc supports no aliases or global constructors");
+  return module;
+}
+
+}  // namespace
+
+Status read_modules(std::span<const Source> sources, Unit& unit) {
+  keep_readers_quiet();
+  llvm::StringSet<> discardable;
+  llvm::StringSet<> kept;
+  for (const Source& source : sources) {
+    Module module = KIRC_TRY(read(source, unit));
+    for (llvm::Function& function : *module) {
+      if (function.isDeclaration() || function.hasLocalLinkage()) continue;
+      const bool may_go =
+          function.hasLinkOnceLinkage() && function.getCallingConv() != llvm::CallingConv::PTX_Kernel;
+      (may_go ? discardable : kept).insert(function.getName());
+      // The linker would drop it if only a later module calls it.
+      if (function.hasLinkOnceLinkage()) function.setLinkage(llvm::Function::WeakODRLinkage);
+    }
+    if (&source == sources.data()) {
+      unit.module = std::move(module);
+    } else if (llvm::Linker::linkModules(*unit.module, std::move(module))) {
+      return Error(ErrorKind::Input,
+                   cat("cannot link ", quote(source.name), ": ", join(unit.llvm_errors, "; ")));
+    }
+  }
+  // Numba gives device functions this linkage so that they vanish once they are inlined.
+  for (llvm::Function& function : *unit.module) {
+    if (!discardable.contains(function.getName()) || kept.contains(function.getName())) continue;
+    function.setLinkage(llvm::Function::InternalLinkage);
+    function.setComdat(nullptr);
+  }
+  return {};
+}
+
+}  // namespace kirc::importing

@@ -1,0 +1,38 @@
+// The steps of the import, in the order in which they run.
+#pragma once
+
+#include "compiler/support/ir_helpers.h"
+#include "compiler/unit.h"
+
+namespace kirc::importing {
+
+// Parses, verifies and links. Debug information is not verified yet.
+Status read_modules(std::span<const Source> sources, Unit& unit);
+
+// Mends what libNVVM lets pass in debug information, and drops what cannot be mended.
+void mend_debug_info(Unit& unit);
+
+// Makes every call agree with its callee, and replaces the intrinsics that LLVM 22 lacks or cannot select.
+Status resolve_calls(Unit& unit);
+
+// Defines the f16 and bf16 operations that Numba leaves to C++.
+void define_half_shims(llvm::Module& module, const Target& target);
+
+// Takes away the freedoms that LLVM 22 would use and libNVVM does not.
+void keep_libnvvm_meaning(llvm::Module& module);
+
+// Fills the unit's list of kernels, from the IR and from the signatures in its options.
+Status list_kernels(Unit& unit);
+
+// An error in the input, at the instruction's source line if it has one.
+Error error_at(const Unit& unit, const llvm::Instruction& instruction, const std::string& message);
+
+// PTX's cvt.rzi. It saturates. NaN gives 0, or the sign bit when either side has 64 bits.
+llvm::Value* truncate_to_integer(llvm::IRBuilderBase& builder, llvm::Value* real, llvm::Type* type,
+                                 bool is_signed);
+
+// Of CUDA's device runtime: `i64 (i32 scope)` and `i32 (i64 group, i32 flags)`.
+constexpr std::string_view get_group = "cudaCGGetIntrinsicHandle";
+constexpr std::string_view synchronise_group = "cudaCGSynchronize";
+
+}  // namespace kirc::importing
