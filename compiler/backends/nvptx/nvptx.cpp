@@ -70,7 +70,7 @@ Result<std::string> emit_ptx(Unit& unit) {
                     /*constants_are_final=*/llvm::all_of(*unit.module, [](const llvm::Function& function) {
                       return function.isDeclaration() || function.use_empty();
                     }));
-  const std::string ptx = protect_narrow_stores(KIRC_TRY(generate(unit)));
+  const std::string ptx = protect_narrow_stores(drop_debug_indices(KIRC_TRY(generate(unit))));
   return unit.is_imported && unit.options.flush_subnormals ? keep_subnormal_halves(ptx) : ptx;
 }
 

@@ -90,6 +90,12 @@ std::string protect_narrow_stores(std::string_view ptx) {
   return result;
 }
 
+std::string drop_debug_indices(std::string ptx) {
+  for (size_t at = 0; (at = ptx.find("\n\t.section\t.debug_pub", at)) != std::string::npos;)
+    ptx.erase(at, ptx.find('}', at) + 1 - at);
+  return ptx;
+}
+
 std::string keep_subnormal_halves(std::string_view ptx) {
   constexpr StringRef flush = ".ftz";
   std::string result;

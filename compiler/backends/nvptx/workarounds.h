@@ -25,4 +25,7 @@ std::string protect_narrow_stores(std::string_view ptx);
 // LLVM extends f32's flushing of subnormals to f16 and bf16, which CUDA's headers never flush.
 std::string keep_subnormal_halves(std::string_view ptx);
 
+// ptxas fails on the indices of debug information when there are several. Debuggers do without them.
+std::string drop_debug_indices(std::string ptx);
+
 }  // namespace kirc
