@@ -39,4 +39,8 @@ endif()
 if(KIRC_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+
+  # The tests build the examples against an installed kirc. This target is for clang-tidy.
+  add_executable(embed_cpp EXCLUDE_FROM_ALL examples/embed_cpp/main.cpp)
+  target_link_libraries(embed_cpp PRIVATE kirc::kirc)
 endif()

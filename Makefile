@@ -27,6 +27,7 @@ test: build configure-python
 	cmake --build --preset release --parallel $(JOBS)
 	ctest --preset release --parallel $(JOBS)
 	.venv/bin/pytest --quiet --numprocesses $(JOBS)
+	LD_LIBRARY_PATH=$(CURDIR)/build/fake_driver .venv/bin/pytest --quiet tests/fake_gpu
 
 lint: configure-python
 	tools/setup.sh lint
@@ -34,7 +35,7 @@ lint: configure-python
 
 bench: build configure-python
 	cmake --build --preset release --parallel $(JOBS)
-	.venv/bin/python tools/bench/benchmark.py
+	PYTHONPATH=$(CURDIR)/build/python .venv/bin/python tools/bench/benchmark.py
 
 clean:
 	rm -rf build build-debug

@@ -4,9 +4,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 llvm_tool() { command -v "$1-22" || command -v "$1"; }
-sources() { find compiler include python runtime tests tools -name "$1" -print0; }
+sources() { find compiler examples include python runtime tests tools -name "$1" -print0; }
 
-{ sources '*.cpp' && sources '*.h'; } | xargs -0 "$(llvm_tool clang-format)" --dry-run --Werror
+{ sources '*.cpp' && sources '*.[ch]' && sources '*.hpp'; } | xargs -0 "$(llvm_tool clang-format)" --dry-run --Werror
 .venv/bin/ruff format --check --quiet
 .venv/bin/ruff check --quiet
 .venv/bin/mypy

@@ -73,6 +73,19 @@ def median_seconds(action: Callable[[], object], repeats: int) -> float:
     return statistics.median(times)
 
 
+def launch_seconds(launch: Callable[[], object], wait: Callable[[], object]) -> float:
+    """The host's time for one launch: the median of 15 batches, each too short to fill the GPU's queue."""
+    times, batch = [], 200
+    for _ in range(16):
+        wait()
+        start = time.perf_counter()
+        for _ in range(batch):
+            launch()
+        times.append((time.perf_counter() - start) / batch)
+    wait()
+    return statistics.median(times[1:])
+
+
 def print_table(
     title: str, unit: str, rows: Iterable[tuple[str, dict[str, float]]], ratio: str = "speed-up"
 ) -> None:

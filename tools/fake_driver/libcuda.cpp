@@ -123,9 +123,8 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
   void* library = ::dlopen("libcuda.so.1", RTLD_NOW);
   *function = ::dlsym(library, (std::string(name) + "_v2").c_str());
   if (*function == nullptr) *function = ::dlsym(library, name);
-  if (found != nullptr)
-    *found = *function != nullptr ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
-  return CUDA_SUCCESS;
+  if (*function == nullptr) *function = reinterpret_cast<void*>(+[] { return CUDA_ERROR_NOT_SUPPORTED; });
+  return found == nullptr ? CUDA_SUCCESS : give(found, CU_GET_PROC_ADDRESS_SUCCESS);
 }
 
 // Devices and contexts

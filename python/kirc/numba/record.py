@@ -47,7 +47,7 @@ class Ledger:
         self._compiled = 0
         self._reasons: Counter[str] = Counter()
 
-    def add_compiled(self, count: int = 1) -> None:
+    def add_compiled(self, count: int) -> None:
         with self._lock:
             self._compiled += count
 

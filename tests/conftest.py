@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    """The user's cache is left alone, and child processes find the package that is under test."""
+    import kirc
+
+    os.environ["KIRC_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("KIRC_CACHE_SIZE", None)
+    folders = [str(Path(kirc.__file__).parents[1]), *os.environ.get("PYTHONPATH", "").split(":")]
+    os.environ["PYTHONPATH"] = ":".join(filter(None, folders))

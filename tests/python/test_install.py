@@ -1,0 +1,111 @@
+"""kirc as it is installed, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import numpy as np
+import pytest
+from common import BIN, ROOT
+from harness import needs
+
+import kirc
+
+pytestmark = pytest.mark.skipif(
+    not (BIN.parent / "CMakeCache.txt").exists(), reason="needs: the build folder"
+)
+
+
+def run(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BIN.parent, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.mark.parametrize("example", ["embed_c", "embed_cpp"])
+def test_an_example_builds_and_checks_its_result(example, prefix, tmp_path):
+    source = shutil.copytree(ROOT / "examples" / example, tmp_path / "my project")
+    run("cmake", "-S", source, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path)
+    assert run(tmp_path / example).startswith("saxpy is right on ")
+    assert str(prefix) in run("ldd", tmp_path / example)
+
+
+def test_pkg_config_serves_plain_c(prefix, tmp_path):
+    (folder,) = prefix.glob("**/pkgconfig")
+    flags = run("pkg-config", "--cflags", "--libs", "kirc", env=os.environ | {"PKG_CONFIG_PATH": str(folder)})
+    (tmp_path / "a.c").write_text(
+        "#include <kirc/kirc.h>\n#include <stdio.h>\nint main(void) { puts(kirc_version()); return 0; }\n"
+    )
+    run(
+        "cc",
+        "-std=c99",
+        "-pedantic",
+        "-Wall",
+        "-Werror",
+        tmp_path / "a.c",
+        *flags.split(),
+        "-o",
+        tmp_path / "a",
+    )
+    assert run(tmp_path / "a") == kirc.__version__ + "\n"
+
+
+def test_the_wheel_runs_mandelbrot(tmp_path):
+    needs("libdevice")
+    offline = ["--no-deps", "--no-index"]
+    build = ["--no-build-isolation", f"-Cbuild-dir={ROOT / 'build-wheel'}"]  # which a second run reuses
+    run(sys.executable, "-m", "pip", "wheel", *offline, *build, "-w", tmp_path, ROOT)
+    (wheel,) = tmp_path.glob("kirc-*.whl")
+    venv.create(tmp_path / "env")
+    python = tmp_path / "env/bin/python"
+    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        "--no-index",
+        wheel,
+        env=clean,
+    )
+    source = shutil.copy(ROOT / "examples/mandelbrot.kir", tmp_path)
+    program = f"""import kirc, numpy as np
+assert kirc.__file__.startswith({str(tmp_path)!r})
+image = np.zeros((8, 12), np.uint8)
+kirc.compile({source!r}).mandelbrot[1, (4, 4)](-2, 1, -1, 1, image, 20)
+print(image.tolist())"""
+    printed = run(
+        python, "-c", program, cwd=tmp_path, env=clean | {"PYTHONPATH": sysconfig.get_path("platlib")}
+    )
+
+    def escape(c):
+        z = 0
+        return next((step for step in range(20) if abs(z := z * z + c) >= 2), 20)
+
+    assert (
+        printed
+        == f"{[[escape(complex(x, y)) for x in np.arange(-2, 1, 0.25)] for y in np.arange(-1, 1, 0.25)]}\n"
+    )
+    assert ".entry mandelbrot" in run(tmp_path / "env/bin/kirc", source, env=clean)
+
+
+def test_the_stub_names_all_that_the_extension_has():
+    stub = (ROOT / "python/kirc/_native.pyi").read_text()
+    native = kirc._native
+    owners = [native, *(value for value in vars(native).values() if isinstance(value, type))]
+    names = {name for owner in owners for name in vars(owner) if not name.startswith("_")}
+    assert [name for name in names if not any(f"{name}{after}" in stub for after in ":(")] == []

@@ -1,0 +1,103 @@
+"""kirc.numba, as far as it goes without a driver, and on a GPU."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from common import NAMES, build, require_close
+from harness import needs
+from references import reference
+
+import kirc.numba
+
+
+def python(*words, **options):
+    return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, **options)
+
+
+def test_it_switches_on_and_off_and_leaves_numpy_alone():
+    needs("libNVVM")
+    done = python("-c", """import numpy as np, kirc.numba
+from numba import cuda
+had_it = hasattr(np, "row_stack")
+def by_kirc(): return "NVIDIA" not in cuda.compile_ptx(lambda x: None, "void(f4[:])", cc=(9, 0))[0]
+kirc.numba.enable(), kirc.numba.enable()
+first = by_kirc()
+kirc.numba.disable()
+print(first, by_kirc(), kirc.numba.stats().compiled, hasattr(np, "row_stack") == had_it)""")  # fmt: skip
+    assert (done.stdout, done.stderr) == ("True False 1 True\n", "")
+
+
+def test_an_untested_version_is_warned_of():
+    done = python("-c", """import importlib.metadata as metadata, kirc.numba
+real = metadata.version
+metadata.version = lambda name: "0.31.0" if name == "numba-cuda" else real(name)
+kirc.numba.enable()""")  # fmt: skip
+    assert (done.returncode, "this is 0.31.0" in done.stderr) == (0, True)
+
+
+def test_the_pytest_plugin_counts_across_workers(tmp_path):
+    needs("libNVVM")
+    (tmp_path / "test_mine.py").write_text("""import pytest
+from numba import cuda
+
+@pytest.mark.parametrize("output", ["ptx", "ltoir"])
+def test_compiles(output):
+    cuda.compile(lambda x: x, "f4(f4)", cc=(9, 0), output=output)
+""")
+    done = python("-m", "pytest", "-p", "kirc.numba", "-n", 1, cwd=tmp_path)
+    assert (done.returncode, "kirc: 1 compiled, 1 handed back" in done.stdout) == (0, True)
+    assert (
+        "1 failed, 1 passed"
+        in python("-m", "pytest", "-p", "kirc.numba", "--kirc-strict", cwd=tmp_path).stdout
+    )
+
+
+@pytest.fixture
+def cuda():
+    needs("GPU")
+    kirc.numba.enable(strict=True)
+    from numba import cuda
+
+    yield cuda
+    kirc.numba.disable()
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("library", ["numba", "cupy", "torch"])
+def test_a_workload_matches_numpy(name, library, cuda):
+    module = pytest.importorskip(library)
+    move = {
+        "numba": cuda.to_device,
+        "cupy": lambda array: module.asarray(array),
+        "torch": lambda array: module.from_numpy(array).cuda(),
+    }[library]
+    work = build(name, small=True)
+    kernel, before = cuda.jit(work.kernel)[work.grid, work.block], kirc.numba.stats().native_launches
+    for _ in range(2):
+        arguments = [move(a) if isinstance(a, np.ndarray) else a for a in work.args]
+        kernel(*arguments)
+        result = cuda.as_cuda_array(arguments[work.out]).copy_to_host()
+        require_close(name, result, reference(name, work), work.tolerance)
+    assert kirc.numba.stats().native_launches == before + 1
+
+
+def test_a_native_launch_waits_for_cupys_stream(cuda):
+    cupy = pytest.importorskip("cupy")
+    slowly_set = kirc.compile(
+        "kernel k(x: f32[:], n: f32) { for i in range(30) { nanosleep(1000000) }; x[0] = n }"
+    ).k
+
+    @cuda.jit
+    def copy(x):
+        x[1] = x[0]
+
+    x, stream = cupy.zeros(2, "f4"), cuda.stream()
+    cuda.synchronize()
+    for value in (1, 2):
+        with cupy.cuda.Stream(non_blocking=True):
+            slowly_set[1, 1](x, value)
+            copy[1, 1, stream](x)
+        cuda.synchronize()
+        assert x.tolist() == [value, value]
