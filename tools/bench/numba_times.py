@@ -1,9 +1,10 @@
-"""Unchanged Numba kernels with kirc enabled, against Numba's own backend: first calls, launches and kernels."""
+"""Unchanged Numba kernels with kirc, against Numba's own backend: first calls, launches and kernels."""
 
 import json
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -91,4 +92,5 @@ def report(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # of small grids
     print(json.dumps(first_calls(sys.argv[1], sys.argv[2:])))
