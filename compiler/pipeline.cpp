@@ -91,7 +91,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   const BoundsChecks checks =
       options.bounds_check || checked ? BoundsChecks::All : BoundsChecks::ExceptOnArguments;
   KIRC_CHECK(make_module(sources, unit, checks, checked));
-  if (unit.is_imported) KIRC_CHECK(adapt_import_to_host(unit));
+  if (unit.is_imported) KIRC_CHECK(adapt_import_to_host(unit, checked));
   prepare(unit, checked ? Destination::Checker : Destination::Host);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
   if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));

@@ -24,6 +24,9 @@ namespace id = llvm::Intrinsic;
 using llvm::StringRef;
 using llvm::Value;
 
+// `void (ptr text, i64 index, i64 extent)`, which kirc.numba.on_cpu calls where an index is outside its axis.
+constexpr std::string_view bad_index = "__kirc_bad_index";
+
 // Numba's conversions to and from f16, which it holds in an i16: "rni.s32.f16" and the like.
 Value* convert_half(llvm::IRBuilder<>& builder, StringRef form, Value* value, llvm::Type* type) {
   if (form.consume_front("rn.f16.") && type->isIntegerTy(16)) {
@@ -82,7 +85,7 @@ void call_fail(llvm::Instruction& at, FailureKind kind, Value* text, Value* valu
               builder.CreateSExt(value, builder.getInt64Ty()), limit});
 }
 
-void replace_runtime_call(llvm::CallInst& call, std::string_view name) {
+void replace_runtime_call(llvm::CallInst& call, std::string_view name, bool checked) {
   llvm::IRBuilder<> builder(&call);
   const auto takes = [&](llvm::ArrayRef<llvm::Type*> types) {
     return call.getFunctionType()->params().take_front(types.size()) == types;
@@ -97,7 +100,7 @@ void replace_runtime_call(llvm::CallInst& call, std::string_view name) {
   } else if (name == "llvm.trap" || name == "llvm.debugtrap") {
     call_fail(call, FailureKind::Assertion, define_string(*call.getModule(), "the kernel trapped"),
               builder.getInt64(0), builder.getInt64(0));
-  } else if (name == "__kirc_bad_index" && takes({builder.getPtrTy(), word, word})) {
+  } else if (name == bad_index && checked && takes({builder.getPtrTy(), word, word})) {
     call_fail(call, FailureKind::Index, define_string(*call.getModule(), string_at(call.getArgOperand(0))),
               call.getArgOperand(1), call.getArgOperand(2));
   } else if (name != importing::get_group) {
@@ -107,7 +110,7 @@ void replace_runtime_call(llvm::CallInst& call, std::string_view name) {
                       call.getType()->isVoidTy() ? nullptr : llvm::Constant::getNullValue(call.getType()));
 }
 
-void adapt(llvm::Instruction& instruction) {
+void adapt(llvm::Instruction& instruction, bool checked) {
   llvm::IRBuilder<> builder(&instruction);
   llvm::Type* type = instruction.getType();
   if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(instruction) && type->isIntegerTy()) {
@@ -126,8 +129,8 @@ void adapt(llvm::Instruction& instruction) {
     if (const auto* ptx = llvm::dyn_cast<llvm::InlineAsm>(call->getCalledOperand())) {
       if (Value* plain = translate(*call, ptx->getAsmString())) replace_instruction(call, plain);
     } else if (const llvm::Function* callee = call->getCalledFunction();
-               callee != nullptr && callee->isDeclaration()) {
-      replace_runtime_call(*call, callee->getName());
+               callee != nullptr && (callee->isDeclaration() || callee->getName() == StringRef(bad_index))) {
+      replace_runtime_call(*call, callee->getName(), checked);
     }
   } else if (llvm::isa<llvm::OverflowingBinaryOperator>(instruction)) {
     instruction.setHasNoSignedWrap(false);  // integers wrap, so the checker has no overflow to report
@@ -203,6 +206,18 @@ llvm::MDNode* describe_array(Value& array, llvm::Type* type, const llvm::DataLay
   return llvm::MDNode::get(context, fields);
 }
 
+bool is_part_of_numba(const llvm::Function& function) {
+  return function.getName().starts_with("_ZN5numba") || function.getName().ends_with("__exc_helper__");
+}
+
+// Inlined code without lines of its own takes that of the call, which is the user's.
+void take_callers_lines(llvm::Function& function) {
+  llvm::stripDebugInfo(function);
+  function.removeFnAttr(llvm::Attribute::OptimizeNone);
+  function.removeFnAttr(llvm::Attribute::NoInline);
+  function.addFnAttr(llvm::Attribute::AlwaysInline);
+}
+
 // So that findings can quote their lines.
 void read_source_files(Unit& unit) {
   std::set<std::string> paths;
@@ -217,10 +232,11 @@ void read_source_files(Unit& unit) {
 
 }  // namespace
 
-Status adapt_import_to_host(Unit& unit) {
+Status adapt_import_to_host(Unit& unit, bool checked) {
   llvm::Module& module = *unit.module;
+  if (unit.options.backend != Backend::Nvptx) importing::define_half_shims(module, unit.target);
   llvm::removeFromUsedLists(module, [](llvm::Constant*) { return true; });
-  for (llvm::Instruction* instruction : instructions_of(module)) adapt(*instruction);
+  for (llvm::Instruction* instruction : instructions_of(module)) adapt(*instruction, checked);
   for (llvm::GlobalVariable& global : llvm::make_early_inc_range(module.globals())) {
     global.removeDeadConstantUsers();
     if (global.use_empty()) {
@@ -243,6 +259,7 @@ Status adapt_import_to_host(Unit& unit) {
   for (llvm::Function& function : module) {
     if (function.isDeclaration() || function.getCallingConv() == llvm::CallingConv::PTX_Kernel) continue;
     function.setLinkage(llvm::Function::InternalLinkage);
+    if (is_part_of_numba(function)) take_callers_lines(function);
   }
   read_source_files(unit);
   return {};

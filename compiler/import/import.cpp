@@ -80,7 +80,7 @@ Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {
   importing::mend_debug_info(unit);
   KIRC_CHECK(importing::resolve_calls(unit));
   importing::keep_libnvvm_meaning(*unit.module);
-  importing::define_half_shims(*unit.module, unit.target);
+  if (options.backend == Backend::Nvptx) importing::define_half_shims(*unit.module, unit.target);
   return importing::list_kernels(unit);
 }
 

@@ -15,6 +15,6 @@ Status import_nvvm_ir(std::span<const Source> sources, Unit& unit);
 
 // After the import, for the CPU device: replaces what Numba leaves to inline PTX, to CUDA's device runtime or
 // to the host, and describes the arrays to the checker.
-Status adapt_import_to_host(Unit& unit);
+Status adapt_import_to_host(Unit& unit, bool checked);
 
 }  // namespace kirc

@@ -21,7 +21,7 @@ std::string unsupported(llvm::Instruction& instruction) {
   if (callee == nullptr) return "the CPU device cannot call a function through a pointer";
   const llvm::StringRef name = callee->getName();
   if (!callee->isDeclaration() || callee->isIntrinsic() || name.starts_with("__nv_") ||
-      name.starts_with("kirc.") || name == "vprintf")
+      name.starts_with("kirc.") || name == "vprintf" || name == "__nvvm_reflect")
     return "";
   return cat("no source defines the extern function ", quote(name),
              ", and the CPU device cannot run PTX or a cubin");

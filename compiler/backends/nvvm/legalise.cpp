@@ -3,6 +3,7 @@
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "compiler/backends/nvvm/nvvm.h"
 #include "compiler/support/ir_helpers.h"
@@ -54,12 +55,12 @@ std::string ptx_type(const llvm::Type* type) {
 
 class Legaliser {
  public:
-  Legaliser(llvm::Instruction& instruction, const Target& target, bool fastmath)
+  Legaliser(llvm::Instruction& instruction, const Target& target, bool flushes)
       : instruction_(instruction),
         type_(instruction.getType()),
         builder_(&instruction),
         target_(target),
-        fastmath_(fastmath) {}
+        flushes_(flushes) {}
 
   // The replacement, or null when the instruction can stay.
   Value* run() {
@@ -88,7 +89,7 @@ class Legaliser {
 
  private:
   Value* operand(unsigned index) const { return instruction_.getOperand(index); }
-  std::string_view ftz() const { return fastmath_ && type_->isFloatTy() ? ".ftz" : ""; }
+  std::string_view ftz() const { return flushes_ && type_->isFloatTy() ? ".ftz" : ""; }
   llvm::IntegerType* bits_type(const llvm::Type* type) {
     return builder_.getIntNTy(type->getPrimitiveSizeInBits());
   }
@@ -163,7 +164,7 @@ class Legaliser {
   }
 
   Value* atomic(llvm::AtomicRMWInst& update) {
-    Value* address = update.getPointerOperand();
+    Value* address = builder_.CreateAddrSpaceCast(update.getPointerOperand(), builder_.getPtrTy());
     Value* value = update.getValOperand();
     switch (update.getOperation()) {
       case llvm::AtomicRMWInst::UIncWrap:
@@ -231,11 +232,10 @@ class Legaliser {
   }
 
   Value* shuffle(int mode) {
-    llvm::Type* pair = llvm::StructType::get(type_, builder_.getInt1Ty());
-    return builder_.CreateExtractValue(
-        call("llvm.nvvm.shfl.sync.i32", pair,
-             {operand(0), builder_.getInt32(mode), operand(1), operand(2), operand(3)}),
-        0);
+    llvm::Type* pair = llvm::StructType::get(builder_.getInt32Ty(), builder_.getInt1Ty());
+    Value* both = call("llvm.nvvm.shfl.sync.i32", pair,
+                       {operand(0), builder_.getInt32(mode), operand(1), operand(2), operand(3)});
+    return type_ == pair ? both : builder_.CreateExtractValue(both, 0);
   }
 
   Value* vote(int mode) {
@@ -251,7 +251,23 @@ class Legaliser {
     return type_->isIntegerTy(1) ? builder_.CreateIsNotNull(result) : result;
   }
 
+  // The dialect names a pointer's element, and has no overloads that are not spelled out.
+  Value* block_operation(llvm::MemIntrinsic& block) {
+    const auto generic = [&](Value* pointer) {
+      return builder_.CreateAddrSpaceCast(pointer, builder_.getPtrTy());
+    };
+    const bool fills = llvm::isa<llvm::MemSetInst>(block);
+    return call(fills                                 ? "llvm.memset.p0i8.i64"
+                : llvm::isa<llvm::MemMoveInst>(block) ? "llvm.memmove.p0i8.p0i8.i64"
+                                                      : "llvm.memcpy.p0i8.p0i8.i64",
+                type_,
+                {generic(operand(0)), fills ? operand(1) : generic(operand(1)),
+                 builder_.CreateZExt(operand(2), builder_.getInt64Ty()), operand(3)});
+  }
+
   Value* intrinsic(llvm::IntrinsicInst& original) {
+    if (auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(&original)) return block_operation(*block);
+    if (original.isLifetimeStartOrEnd()) return &original;
     const llvm::SmallVector<Value*> arguments(original.args());
     const auto* form = std::ranges::find(ptx_forms, std::string_view(original.getCalledFunction()->getName()),
                                          &PtxForm::intrinsic);
@@ -280,13 +296,20 @@ class Legaliser {
       case id::copysign: return operation("copysign." + ptx_type(type_), {operand(1), operand(0)});
       case id::sqrt: return float_intrinsic(original.hasApproxFunc() ? "sqrt.approx" : "sqrt.rn", arguments);
       case id::fma: return is_half(type_) ? operation("fma.rn." + ptx_type(type_), arguments) : nullptr;
-      case id::nvvm_barrier_cta_sync_aligned_all: return call("llvm.nvvm.barrier0", type_, {});
+      case id::nvvm_barrier_cta_sync_aligned_all:
+        return llvm::PatternMatch::match(operand(0), llvm::PatternMatch::m_Zero())
+                   ? call("llvm.nvvm.barrier0", type_, {})
+                   : inline_ptx("bar.sync $0;", type_, arguments, AsmEffects::Any);
       case id::nvvm_barrier_cta_red_popc_aligned_all: return reducing_barrier("popc");
       case id::nvvm_barrier_cta_red_and_aligned_all: return reducing_barrier("and");
       case id::nvvm_barrier_cta_red_or_aligned_all: return reducing_barrier("or");
+      case id::nvvm_shfl_sync_idx_i32p:
       case id::nvvm_shfl_sync_idx_i32: return shuffle(0);
+      case id::nvvm_shfl_sync_up_i32p:
       case id::nvvm_shfl_sync_up_i32: return shuffle(1);
+      case id::nvvm_shfl_sync_down_i32p:
       case id::nvvm_shfl_sync_down_i32: return shuffle(2);
+      case id::nvvm_shfl_sync_bfly_i32p:
       case id::nvvm_shfl_sync_bfly_i32: return shuffle(3);
       case id::nvvm_vote_all_sync: return vote(0);
       case id::nvvm_vote_any_sync: return vote(1);
@@ -304,7 +327,7 @@ class Legaliser {
   llvm::Type* type_;
   llvm::IRBuilder<> builder_;
   const Target& target_;
-  bool fastmath_;
+  bool flushes_;
 };
 
 // The dialect has no range attribute, so say the same with an assumption.
@@ -320,9 +343,9 @@ void assume_extents(llvm::Function& function) {
 
 }  // namespace
 
-void legalise_for_nvvm(llvm::Module& module, const Target& target, bool fastmath) {
+void legalise_for_nvvm(llvm::Module& module, const Target& target, bool flushes) {
   for (llvm::Instruction* instruction : instructions_of(module)) {
-    if (Value* replacement = Legaliser(*instruction, target, fastmath).run())
+    if (Value* replacement = Legaliser(*instruction, target, flushes).run())
       replace_instruction(instruction, replacement);
   }
   for (llvm::Function& function : module) {

@@ -27,12 +27,18 @@ void NvvmMetadata::annotate_kernel(const llvm::Function& kernel, const std::stri
     annotations_.push_back(add(cat("!{", reference, ", !\"", key, "\", i32 ", value.str(), '}')));
   };
   annotate("kernel", "1");
-  for (const std::string key : {"reqntid", "maxntid", "minctasm", "maxnreg"}) {
+  for (const std::string key :
+       {"reqntid", "maxntid", "minctasm", "maxnreg", "maxclusterrank", "cluster_dim"}) {
     if (!kernel.hasFnAttribute("nvvm." + key)) continue;
     char axis = 'x';
     for (const llvm::StringRef value :
          llvm::split(kernel.getFnAttribute("nvvm." + key).getValueAsString(), ',')) {
-      annotate(key.ends_with("ntid") ? key + axis++ : key, value);
+      if (key == "maxclusterrank")
+        annotate("cluster_max_blocks", value);
+      else if (key == "cluster_dim")
+        annotate(cat(key, '_', axis++), value);
+      else
+        annotate(key.ends_with("ntid") ? key + axis++ : key, value);
     }
   }
 }
@@ -51,12 +57,15 @@ std::string NvvmMetadata::name_of(const llvm::MDNode* node) {
 std::string NvvmMetadata::body_of(const llvm::MDNode* node) {
   if (const auto* location = llvm::dyn_cast<llvm::DILocation>(node)) {
     return cat("!DILocation(line: ", location->getLine(), ", column: ", location->getColumn(),
-               ", scope: ", name_of(location->getScope()), ')');
+               ", scope: ", name_of(location->getScope()),
+               location->getInlinedAt() != nullptr ? ", inlinedAt: " + name_of(location->getInlinedAt()) : "",
+               ')');
   }
   if (const auto* file = llvm::dyn_cast<llvm::DIFile>(node)) {
-    return cat("!DIFile(filename: ", nvvm_string(file->getFilename()), ", directory: \"\")");
+    return cat("!DIFile(filename: ", nvvm_string(file->getFilename()),
+               ", directory: ", nvvm_string(file->getDirectory()), ')');
   }
-  if (const auto* block = llvm::dyn_cast<llvm::DILexicalBlockFile>(node)) {
+  if (const auto* block = llvm::dyn_cast<llvm::DILexicalBlockBase>(node)) {
     const std::string scope = name_of(block->getScope());
     return cat("!DILexicalBlockFile(scope: ", scope, ", file: ", name_of(block->getFile()),
                ", discriminator: 0)");
@@ -68,7 +77,7 @@ std::string NvvmMetadata::body_of(const llvm::MDNode* node) {
   }
   if (const auto* function = llvm::dyn_cast<llvm::DISubprogram>(node)) {
     const std::string file = name_of(function->getFile());
-    compile_unit_ = name_of(function->getUnit());
+    if (compile_unit_.empty()) compile_unit_ = name_of(function->getUnit());  // one serves all modules
     return cat("distinct !DISubprogram(name: ", nvvm_string(function->getName()),
                ", linkageName: ", nvvm_string(function->getName()), ", scope: ", file, ", file: ", file,
                ", line: ", function->getLine(), ", type: !DISubroutineType(types: !{}), isLocal: false",

@@ -19,9 +19,27 @@ constexpr auto shared_intrinsics = std::to_array<std::string_view>(
     {"llvm.assume", "llvm.bitreverse.", "llvm.ctlz.", "llvm.ctpop.", "llvm.fma.", "llvm.nvvm.bar.warp.sync",
      "llvm.nvvm.isspacep.", "llvm.nvvm.match.any.sync.", "llvm.nvvm.membar.", "llvm.nvvm.read.ptx.sreg."});
 
+// Imported code has these from NVVM IR, under the same names.
+bool came_from_nvvm(llvm::StringRef intrinsic) {
+  return intrinsic.starts_with("llvm.nvvm.") || intrinsic.contains(".with.overflow.") ||
+         intrinsic.starts_with("llvm.cttz.") || intrinsic.starts_with("llvm.bswap.") ||
+         intrinsic.starts_with("llvm.fmuladd.") || intrinsic == "llvm.trap";
+}
+
+bool is_packed(const llvm::Type* type) {
+  return type->isStructTy() && llvm::cast<llvm::StructType>(type)->isPacked();
+}
+
+std::string_view linkage_of(const llvm::GlobalValue& symbol) {
+  if (symbol.hasLocalLinkage()) return "internal ";
+  if (symbol.hasCommonLinkage()) return "common ";
+  return symbol.isWeakForLinker() ? "weak_odr " : "";
+}
+
 class Printer {
  public:
-  explicit Printer(const SourceMap& sources) : sources_(sources) {}
+  Printer(const llvm::DataLayout& layout, const SourceMap& sources, bool is_imported)
+      : layout_(layout), sources_(sources), is_imported_(is_imported) {}
 
   Result<std::string> run(const llvm::Module& module) && {
     out_ = nvvm_ir_header;
@@ -65,9 +83,9 @@ class Printer {
         return cat('<', llvm::cast<llvm::FixedVectorType>(type)->getNumElements(), " x ",
                    this->type(type->getScalarType()), '>');
       case llvm::Type::StructTyID:
-        if (llvm::cast<llvm::StructType>(type)->isPacked()) break;
-        return cat("{ ", join(type->subtypes(), ", ", [&](llvm::Type* member) { return this->type(member); }),
-                   " }");
+        return cat(is_packed(type) ? "<{ " : "{ ",
+                   join(type->subtypes(), ", ", [&](llvm::Type* member) { return this->type(member); }),
+                   is_packed(type) ? " }>" : " }");
       default: break;
     }
     return refuse(to_text(*llvm::UndefValue::get(const_cast<llvm::Type*>(type))));
@@ -114,7 +132,8 @@ class Printer {
       while (const llvm::Constant* member = value->getAggregateElement(members.size()))
         members.push_back(typed(member));
       const std::string_view brackets = of->isVectorTy() ? "<>" : of->isArrayTy() ? "[]" : "{}";
-      return cat(brackets[0], join(members, ", "), brackets[1]);
+      const std::string list = cat(brackets[0], join(members, ", "), brackets[1]);
+      return is_packed(of) ? cat('<', list, '>') : list;
     }
     if (const auto* integer = llvm::dyn_cast<llvm::ConstantInt>(value))
       return llvm::toString(integer->getValue(), 10, !of->isIntegerTy(1));
@@ -138,7 +157,7 @@ class Printer {
     if (address == nullptr)
       return cat(value.getOpcodeName(), " (", first, ", ", typed(value.getOperand(1)), ')');
     llvm::APInt offset(64, 0);
-    if (!address->accumulateConstantOffset(current_->getDataLayout(), offset)) return refuse(to_text(value));
+    if (!address->accumulateConstantOffset(layout_, offset)) return refuse(to_text(value));
     return cat("getelementptr (i8, ", first, ", i64 ", offset.getSExtValue(), ')');
   }
 
@@ -172,17 +191,17 @@ class Printer {
   }
 
   void print(const llvm::GlobalVariable& global) {
-    if (global.use_empty()) return;
-    out_ += cat(global_name(global), " = ",
-                global.isDeclaration()     ? "external "
-                : global.hasLocalLinkage() ? "internal "
-                                           : "",
+    if ((global.use_empty() && (global.hasLocalLinkage() || global.isDeclaration())) ||
+        global.getName().starts_with("llvm."))
+      return;
+    out_ += cat(global_name(global), " = ", global.isDeclaration() ? "external " : linkage_of(global),
                 "addrspace(", global.getAddressSpace(), global.isConstant() ? ") constant " : ") global ",
                 type(global.getValueType()),
                 global.isDeclaration() ? "" : ' ' + constant(global.getInitializer()), ", align ",
-                global.getAlign().valueOrOne().value(), '\n');
+                layout_.getValueOrABITypeAlignment(global.getAlign(), global.getValueType()).value(), '\n');
     if (!global.isDeclaration() && !global.hasLocalLinkage()) {
-      kept_.push_back(cat("i8* addrspacecast (", typed(&global), " to i8*)"));
+      kept_.push_back(global.getAddressSpace() == 0 ? typed(&global)
+                                                    : cat("i8* addrspacecast (", typed(&global), " to i8*)"));
     }
   }
 
@@ -202,14 +221,15 @@ class Printer {
     const llvm::AttributeList list =
         function.isIntrinsic() ? llvm::AttributeList() : function.getAttributes();
     const std::string parameters = join(function.args(), ", ", [&](const llvm::Argument& argument) {
+      if (argument.hasByValAttr()) return refuse("byval");
       return cat(parameter_type(function, argument.getArgNo()),
                  attributes(list.getParamAttrs(argument.getArgNo())), ' ', operand(&argument));
     });
-    out_ += cat(function.isDeclaration()     ? "declare"
-                : function.hasLocalLinkage() ? "define internal"
-                                             : "define",
-                attributes(list.getRetAttrs()), ' ', type(function.getReturnType()), ' ',
-                global_name(function), '(', parameters, ')', attributes(list.getFnAttrs()));
+    out_ +=
+        cat(function.isDeclaration() ? "declare"
+                                     : llvm::StringRef(cat("define ", linkage_of(function))).rtrim().str(),
+            attributes(list.getRetAttrs()), ' ', type(function.getReturnType()), ' ', global_name(function),
+            '(', parameters, ')', attributes(list.getFnAttrs()));
     if (function.isDeclaration()) {
       out_ += '\n';
       return;
@@ -248,9 +268,9 @@ class Printer {
               nvvm_string(inline_ptx->getAsmString()), ", ", nvvm_string(inline_ptx->getConstraintString()));
     } else if (callee == nullptr) {
       return refuse(to_text(call));
-    } else if (callee->isIntrinsic() && llvm::none_of(shared_intrinsics, [&](auto name) {
-                 return callee->getName().starts_with(name);
-               })) {
+    } else if (callee->isIntrinsic() && !(is_imported_ && came_from_nvvm(callee->getName())) &&
+               llvm::none_of(shared_intrinsics,
+                             [&](auto name) { return callee->getName().starts_with(name); })) {
       return refuse(callee->getName().str());
     } else {
       target = global_name(*callee);
@@ -326,6 +346,13 @@ class Printer {
         if (instruction.getNumSuccessors() == 1) return "br " + first();
         return cat("br ", first(), ", ",
                    typed_list(std::array{instruction.getSuccessor(0), instruction.getSuccessor(1)}));
+      case Instruction::Switch:
+        return cat("switch ", first(), ", ", typed(instruction.getSuccessor(0)), " [",
+                   join(llvm::cast<llvm::SwitchInst>(instruction).cases(), " ",
+                        [&](const auto& each) {
+                          return cat(typed(each.getCaseValue()), ", ", typed(each.getCaseSuccessor()));
+                        }),
+                   ']');
       case Instruction::PHI:
         return cat("phi ", type(instruction.getType()), ' ',
                    join(instruction.operands(), ", ", [&](const llvm::Use& value) {
@@ -360,7 +387,9 @@ class Printer {
     return refuse(to_text(instruction));
   }
 
+  const llvm::DataLayout& layout_;
   const SourceMap& sources_;
+  bool is_imported_;
   std::string out_;
   NvvmMetadata metadata_;
   std::vector<std::string> kept_;
@@ -372,8 +401,8 @@ class Printer {
 
 }  // namespace
 
-Result<std::string> print_nvvm_ir(const llvm::Module& module, const SourceMap& sources) {
-  return Printer(sources).run(module);
+Result<std::string> print_nvvm_ir(const llvm::Module& module, const SourceMap& sources, bool is_imported) {
+  return Printer(module.getDataLayout(), sources, is_imported).run(module);
 }
 
 }  // namespace kirc

@@ -1,0 +1,269 @@
+#include <llvm/AsmParser/Parser.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/SourceMgr.h>
+
+#include "tests/support/helpers.h"
+
+namespace kirc::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+
+// A module with the kernel `k`. `rest` follows it.
+std::string kernel(const std::string& parameters, const std::string& body, const std::string& rest = "",
+                   const std::string& annotations = "") {
+  return cat("target triple = \"nvptx64-nvidia-cuda\"\ndefine void @k(", parameters, ") {\n", body,
+             "\nret void\n}\n", rest, "\n!nvvm.annotations = !{!0}\n!0 = !{ptr @k, !\"kernel\", i32 1",
+             annotations, "}\n");
+}
+
+CompileOptions with(const std::vector<std::string>& flags) {
+  CompileOptions options{.arch = "sm_90"};
+  for (const std::string& flag : flags) must(apply_nvvm_option(options, flag));
+  return options;
+}
+
+Result<Compiled> compile_ir(const std::vector<std::string>& modules, const CompileOptions& options = with({}),
+                            Stage stage = Stage::Ptx) {
+  std::vector<Source> sources;
+  sources.reserve(modules.size());
+  for (const std::string& text : modules) sources.push_back({cat('m', sources.size(), ".ll"), text});
+  return compile(sources, options, stage);
+}
+
+std::string ptx_of(const std::string& module, const std::vector<std::string>& flags = {}) {
+  return must(compile_ir({module}, with(flags))).output;
+}
+
+// What the kernel prints on the CPU device.
+std::string run(const std::string& module, const std::string& level) {
+  const Source source{"test.ll", module};
+  const CompileOptions options = with({"-opt=" + level});
+  std::string printed;
+  const auto device = open_cpu_device({.print = [&](std::string_view text) { printed += text; }});
+  must(must(device->load({&source, 1}, options))->run("k", {.shared_bytes = 16}, {}));
+  return printed;
+}
+
+// Computes %r, an i64, and prints it.
+std::string value_of(const std::string& body, const std::string& rest = "") {
+  const std::string module = kernel(
+      "",
+      cat("%slot = alloca i64\n", body,
+          "\nstore i64 %r, i64* %slot\ncall i32 @vprintf(ptr @format, ptr %slot)"),
+      cat("@format = internal constant [5 x i8] c\"%lld\\00\"\ndeclare i32 @vprintf(i8*, i8*)\n", rest));
+  const std::string value = run(module, "3");
+  EXPECT_EQ(run(module, "0"), value) << body;
+  return value;
+}
+
+TEST(NvvmOptions, SetTheirFields) {
+  const CompileOptions options = with(
+      {"-ftz=1", "-prec-div=0", "-prec-sqrt=1", "-fma=0", "-opt=0", "-g", "-arch=compute_90a", "-maxreg=40"});
+  EXPECT_EQ(options, (CompileOptions{.arch = "sm_90a",
+                                     .opt_level = 0,
+                                     .flush_subnormals = true,
+                                     .approximate_division = true,
+                                     .fuse_multiply_add = false,
+                                     .debug = true,
+                                     .max_registers = 40}));
+  for (const char* flag :
+       {"-gen-lto", "-made-up=2", "-ftz=2", "-ftz", "-opt=", "-arch=compute_1", "-g=1", ""}) {
+    CompileOptions unchanged;
+    EXPECT_THAT(error_of(apply_nvvm_option(unchanged, flag)),
+                HasSubstr(cat(flag, " is an unsupported option")));
+    EXPECT_EQ(unchanged, CompileOptions{});
+  }
+}
+
+TEST(Import, GivesEachOptionItsMeaning) {
+  const std::string module =
+      kernel("float* %p, float %a, float %b",
+             "%m = fmul float %a, %b\n%s = fadd float %m, 1.0\n%d = fdiv afn float %s, %b\n"
+             "%r = call float @llvm.nvvm.sqrt.f(float %d)\nstore float %r, float* %p",
+             "declare float @llvm.nvvm.sqrt.f(float)");
+  EXPECT_THAT(ptx_of(module),
+              AllOf(HasSubstr("fma.rn.f32"), HasSubstr("div.rn.f32"), HasSubstr("sqrt.rn.f32")));
+  EXPECT_THAT(ptx_of(module, {"-ftz=1"}), AllOf(HasSubstr("div.rn.ftz.f32"), HasSubstr("sqrt.rn.ftz.f32")));
+  EXPECT_THAT(ptx_of(module, {"-prec-div=0"}), AllOf(HasSubstr("div.full.f32"), HasSubstr("sqrt.rn.f32")));
+  EXPECT_THAT(ptx_of(module, {"-prec-sqrt=0"}), AllOf(HasSubstr("div.rn.f32"), HasSubstr("sqrt.approx.f32")));
+  EXPECT_THAT(ptx_of(module, {"-fma=0"}), AllOf(HasSubstr("mul.rn.f32"), HasSubstr("add.rn.f32")));
+  EXPECT_THAT(ptx_of(module, {"-maxreg=40"}), HasSubstr(".maxnreg 40"));
+}
+
+TEST(Import, KeepsLibdevicesSquareRootExact) {
+  KIRC_NEEDS(has(Component::Libdevice), "libdevice");
+  const std::string module =
+      kernel("float* %p, float %a", "%r = call float @__nv_sqrtf(float %a)\nstore float %r, float* %p",
+             "declare float @__nv_sqrtf(float)");
+  EXPECT_THAT(ptx_of(module), HasSubstr("sqrt.rn.f32"));
+  EXPECT_THAT(ptx_of(module, {"-prec-sqrt=0"}), HasSubstr("sqrt.approx.f32"));
+}
+
+TEST(Import, ReadsLaunchBounds) {
+  const std::string module = kernel(
+      "", "", "",
+      R"(, !"maxntidx", i32 128, !"minctasm", i32 2, !"cluster_max_blocks", i32 4, !"maxnreg", i32 48)");
+  for (const Backend backend : {Backend::Nvptx, Backend::Nvvm}) {
+    KIRC_NEEDS(backend == Backend::Nvptx || has(Component::Libnvvm), "libNVVM");
+    const Compiled compiled =
+        must(compile_ir({module}, {.arch = "sm_90", .backend = backend, .max_registers = 32}));
+    EXPECT_THAT(compiled.output, AllOf(HasSubstr(".maxntid 128, 1, 1"), HasSubstr(".minnctapersm 2"),
+                                       HasSubstr(".maxclusterrank 4"), HasSubstr(".maxnreg 48")));
+    EXPECT_EQ(compiled.kernels.at(0).max_threads, 128);
+  }
+}
+
+TEST(Import, KeepsWhatTheHostAndTheLinkerLookFor) {
+  const std::string helper =
+      "define linkonce_odr i32 @helper(i64 %x) {\n%r = call i32 @outside(i8 1)\nret i32 %r\n}\n"
+      "declare i32 @outside(i8)\ndefine i32 @exported() { ret i32 1 }\n";
+  const std::string caller = kernel("i32* %p", "%r = call i32 @helper(i32 7)\nstore i32 %r, i32* %p",
+                                    "declare i32 @helper(i32)\n@k__errcode__ = global i32 0");
+  for (const auto& modules : {std::vector{caller, helper}, std::vector{helper, caller}}) {
+    EXPECT_THAT(must(compile_ir(modules)).output,
+                AllOf(ContainsRegex("\\.extern \\.func .* outside"),
+                      ContainsRegex("\\.visible \\.func [^\n]* exported"),
+                      ContainsRegex("\\.visible \\.global [^\n]* k__errcode__"), Not(HasSubstr("helper"))));
+  }
+}
+
+TEST(Import, KnowsBitcodeAndTextByTheirContent) {
+  const std::string text = kernel("i32* %p", "store i32 12345, i32* %p");
+  llvm::LLVMContext context;
+  llvm::SMDiagnostic problem;
+  std::string bitcode;
+  llvm::raw_string_ostream stream(bitcode);
+  llvm::WriteBitcodeToFile(*llvm::parseAssemblyString(text, problem, context), stream);
+  for (const Source& source : {Source{"<stdin>", bitcode}, Source{"<stdin>", "; a comment\n\n" + text}})
+    EXPECT_THAT(must(compile({&source, 1})).output, AllOf(HasSubstr(".entry k("), HasSubstr("12345")));
+  const Source kir{"<stdin>", "@block(32)\nkernel k() {}"};
+  EXPECT_THAT(must(compile({&kir, 1})).output, HasSubstr(".reqntid 32"));
+  const Source cut{"k.bc", bitcode.substr(0, bitcode.size() / 8 * 4)};
+  EXPECT_THAT(error_of(compile({&cut, 1})), HasSubstr("'k.bc' is not valid NVVM IR"));
+}
+
+TEST(Import, TranslatesTheIntrinsicsThatOnlyLibnvvmHas) {
+  const auto warp = [](const std::string& name, const std::string& arguments, const std::string& types) {
+    return ptx_of(
+        kernel("{i32, i1}* %p, i32 %v, i1 %b",
+               cat("%r = call {i32, i1} @llvm.nvvm.", name, '(', arguments, ")\nstore {i32, i1} %r, ptr %p"),
+               cat("declare {i32, i1} @llvm.nvvm.", name, '(', types, ')')));
+  };
+  const std::array shuffles{"idx", "up", "down", "bfly"};
+  const std::array votes{"all", "any", "uni", "ballot"};
+  for (size_t mode = 0; mode < shuffles.size(); ++mode) {
+    EXPECT_THAT(warp("shfl.sync.i32", cat("i32 -1, i32 ", mode, ", i32 %v, i32 3, i32 31"),
+                     "i32, i32, i32, i32, i32"),
+                ContainsRegex(cat("shfl.sync.", shuffles[mode], ".b32[^;]*\\|[^;]*, 3, 31, -1;")));
+    EXPECT_THAT(warp("vote.sync", cat("i32 -1, i32 ", mode, ", i1 %b"), "i32, i32, i1"),
+                HasSubstr(cat("vote.sync.", votes[mode])));
+  }
+  EXPECT_THAT(warp("match.all.sync.i32", "i32 -1, i32 %v", "i32, i32"), HasSubstr("match.all.sync.b32"));
+}
+
+TEST(Import, RefusesWhatItCannotCompile) {
+  const auto calling = [](const std::string& name, const std::string& arguments = "",
+                          const std::string& types = "") {
+    return kernel("i32 %n", cat("call void @", name, '(', arguments, ')'),
+                  cat("declare void @", name, '(', types, ')'));
+  };
+  const std::vector<std::pair<std::vector<std::string>, std::string>> cases{
+      {{kernel("", "%x = add i32 1")}, "m0.ll:4:1: error: expected ','"},
+      {{kernel("", "%x = add i32 %y, 1\n%y = add i32 1, 1")}, "does not dominate"},
+      {{"target triple = \"x86_64-linux-gnu\"\n"}, "its target is 'x86_64-linux-gnu'"},
+      {{calling("llvm.nvvm.made.up")}, "does not know the intrinsic 'llvm.nvvm.made.up'"},
+      {{calling("llvm.x86.sse2.pause")}, "intrinsic of another processor"},
+      {{calling("llvm.nvvm.membar", "i32 %n", "i32")}, "is not one of its constants"},
+      {{calling("llvm.nvvm.vote.sync")}, "declared with the wrong types"},
+      {{calling("llvm.nvvm.tcgen05.wait.ld")}, "cannot be compiled for sm_90"},
+      {{calling("a.b")}, "a name that PTX cannot spell"},
+      {{calling("f"), "define void @f(double %x) { ret void }"},
+       "'f' is void (double), and is called as void ()"},
+      {{kernel("", "call void @k()")}, "is a kernel, and cannot be called"},
+      {{kernel("", ""), kernel("", "")}, "cannot link 'm1.ll'"},
+      {{kernel("", "", "", ", !\"maxntidx\"")}, "!nvvm.annotations"},
+  };
+  for (const auto& [modules, message] : cases) {
+    const Result<Compiled> outcome = compile_ir(modules);
+    ASSERT_THAT(error_of(outcome), HasSubstr(message));
+    EXPECT_EQ(outcome.error().kind, ErrorKind::Input) << message;
+  }
+  EXPECT_THAT(error_of(compile_ir({kernel("", "")}, {}, Stage::Kir)), HasSubstr("cannot be written as KIR"));
+  const std::array mixed{Source{"a.ll", kernel("", "")}, Source{"b.kir", "kernel b() {}"}};
+  EXPECT_THAT(error_of(compile(mixed)), HasSubstr("'b.kir' is KIR"));
+}
+
+TEST(Import, ChecksSignaturesAgainstTheParameters) {
+  const std::string module =
+      kernel("i8* %x.0, i8* %x.1, i64 %x.2, i64 %x.3, float* %x.4, i64 %x.5, i64 %x.6, float %a", "");
+  const auto parameters = [&](const std::string& signatures) {
+    const Result<Compiled> outcome = compile_ir({module}, {.signatures = signatures});
+    if (!outcome) return error_of(outcome);
+    return join(outcome->kernels.at(0).parameters, ", ",
+                [](const Parameter& p) { return cat(p.name, ": ", p.type.name); });
+  };
+  EXPECT_EQ(parameters(""), "x_0: u64, x_1: u64, x_2: i64, x_3: i64, x_4: u64, x_5: i64, x_6: i64, a: f32");
+  EXPECT_EQ(parameters("kernel k(x: f32[::1], a: f32) {}"), "x: f32[::1], a: f32");
+  EXPECT_THAT(parameters("kernel k(x: f32[:, :], a: f32) {}"),
+              HasSubstr("it makes 10 parameters, and the IR has 8"));
+  EXPECT_THAT(parameters("kernel k(x: f32[:], a: i32) {}"),
+              HasSubstr("'a' is i32, and parameter 8 of the IR is f32"));
+  EXPECT_THAT(parameters("kernel other() {}"), HasSubstr("'other', which is no kernel"));
+}
+
+TEST(Import, LoadsAgainAfterABarrierDespiteNoalias) {
+  const std::string module = kernel("i32* noalias %p, i32* noalias %out",
+                                    "store i32 1, i32* %p\ncall void @llvm.nvvm.barrier0()\n"
+                                    "%v = load i32, i32* %p\nstore i32 %v, i32* %out",
+                                    "declare void @llvm.nvvm.barrier0()");
+  EXPECT_THAT(ptx_of(module), ContainsRegex("bar.sync.*ld.global.b32"));
+}
+
+TEST(Import, KeepsSubnormalHalvesWhenItFlushesFloats) {
+  const std::string shim = "@_ZmlRK6__halfS1__nbst(i16* %r, i16* %p, i16* %q)";
+  const std::string module = kernel("i16* %r, i16* %p, i16* %q", "call i32 " + shim, "declare i32 " + shim);
+  EXPECT_THAT(ptx_of(module, {"-ftz=1"}), AllOf(HasSubstr("mul.f16"), Not(HasSubstr("nbst"))));
+}
+
+// The answers are those of the PTX instructions that libNVVM chooses.
+TEST(Import, DefinesWhatLlvmLeavesUndefined) {
+  EXPECT_EQ(value_of("%r = shl i64 1, 64"), "0");
+  EXPECT_EQ(value_of("%r = lshr i64 -1, -1"), "0");
+  EXPECT_EQ(value_of("%r = ashr i64 -8, 100"), "-1");
+  EXPECT_EQ(value_of("%r = shl i64 1, 4294967297"), "2");
+  EXPECT_EQ(value_of("%r = fptosi double 1.0e30 to i64"), "9223372036854775807");
+  EXPECT_EQ(value_of("%r = fptosi double 0x7FF8000000000000 to i64"), "-9223372036854775808");
+  EXPECT_EQ(value_of("%b = fptoui float 300.0 to i8\n%r = zext i8 %b to i64"), "44");
+  EXPECT_EQ(value_of("%b = fcmp fast ult double 0x7FF8000000000000, 1.0\n%r = zext i1 %b to i64"), "1");
+  EXPECT_EQ(value_of("%m = frem double -7.5, 2.0\n%t = fmul double %m, 10.0\n%r = fptosi double %t to i64"),
+            "-15");
+  EXPECT_EQ(
+      value_of("store volatile i64 0, ptr %slot\n%z = load volatile i64, ptr %slot\n%q = sdiv i64 5, %z\n"
+               "store volatile i64 %q, ptr %slot\n%b = icmp eq i64 %z, 0\n%r = zext i1 %b to i64"),
+      "1");
+}
+
+TEST(Import, TakesAllDynamicSharedArraysToBeOne) {
+  EXPECT_EQ(
+      value_of("store i64 1, ptr addrspace(3) @a\nstore i64 2, ptr addrspace(3) @b\n%r = load i64, ptr "
+               "addrspace(3) @a",
+               "@a = external addrspace(3) global [0 x i64]\n@b = external addrspace(3) global [0 x i32]"),
+      "2");
+}
+
+TEST(Import, DropsDebugInformationThatIsNotValid) {
+  const std::string rest = R"(!llvm.dbg.cu = !{!1}
+!llvm.module.flags = !{!2}
+!1 = distinct !DICompileUnit(language: DW_LANG_C, file: !2, emissionKind: FullDebug)
+!2 = !{i32 2, !"Debug Info Version", i32 3})";
+  testing::internal::CaptureStderr();
+  const Compiled compiled = must(compile_ir({kernel("", "", rest)}));
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  EXPECT_THAT(compiled.diagnostics.at(0).message, HasSubstr("debug information is left out"));
+}
+
+}  // namespace
+}  // namespace kirc::test
