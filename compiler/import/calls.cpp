@@ -1,6 +1,7 @@
 // Calls of intrinsics, and calls that disagree with their callees.
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
+#include "compiler/import/import.h"
 #include "compiler/import/steps.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -144,9 +145,12 @@ Status match_callee(const Unit& unit, llvm::CallInst& call, llvm::Function& call
     arguments.push_back(reinterpret(builder, argument, parameter.getType()));
   if (llvm::is_contained(arguments, nullptr)) return mismatch();
   Value* result = builder.CreateCall(&callee, arguments);
-  result = call.use_empty() ? nullptr : reinterpret(builder, result, call.getType());
-  if (result == nullptr && !call.use_empty()) return mismatch();
-  replace_instruction(&call, result);
+  if (!call.use_empty()) {  // to Numba, a function with no result returns a pointer, which stands for None
+    result = result->getType()->isVoidTy() ? llvm::Constant::getNullValue(call.getType())
+                                           : reinterpret(builder, result, call.getType());
+    if (result == nullptr) return mismatch();
+  }
+  replace_instruction(&call, call.use_empty() ? nullptr : result);
   return {};
 }
 
@@ -171,3 +175,12 @@ Status resolve_calls(Unit& unit) {
 }
 
 }  // namespace kirc::importing
+
+kirc::Status kirc::redeclare(const Unit& unit, llvm::Function& declared, llvm::FunctionType* type) {
+  llvm::Function* exact = llvm::Function::Create(type, declared.getLinkage(), "", declared.getParent());
+  exact->takeName(&declared);
+  declared.replaceAllUsesWith(exact);
+  declared.eraseFromParent();
+  for (llvm::CallInst* call : calls_to(exact)) KIRC_CHECK(importing::match_callee(unit, *call, *exact));
+  return {};
+}

@@ -52,6 +52,9 @@ void clear_in_words(llvm::MemSetInst& fill) {
 
 void choose_instructions(Unit& unit) {
   const CompileOptions& options = unit.options;
+  // An array's alignment is not seen through a generic pointer, and neighbouring loads merge only if aligned.
+  if (unit.is_imported && options.opt_level > 0)
+    run_passes(*unit.module, *unit.machine, "function(infer-address-spaces,infer-alignment)");
   for (llvm::Instruction* instruction : instructions_of(*unit.module)) {
     if (auto* fill = llvm::dyn_cast<llvm::MemSetInst>(instruction)) {
       clear_in_words(*fill);

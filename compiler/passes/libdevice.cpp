@@ -3,6 +3,7 @@
 #include <llvm/Transforms/IPO/Internalize.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include "compiler/import/import.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/text.h"
@@ -91,13 +92,10 @@ Result<Libdevice> open_libdevice(Unit& unit) {
     const llvm::StringRef name = call->getCalledFunction()->getName();
     const llvm::Function* offered = libdevice.contents->getFunction(name);
     const bool is_offered = offered != nullptr && !offered->isDeclaration();
-    const bool fits = is_offered && offered->getFunctionType() == call->getFunctionType();
-    if (is_offered && !fits && unit.is_imported) {
-      return Error(ErrorKind::Input,
-                   std::vector{at(Severity::Error, call,
-                                  cat(name.str(), " is declared with other types than libdevice's"))});
-    }
-    if (!fits) {
+    if (is_offered && offered->getFunctionType() == call->getFunctionType()) continue;
+    if (is_offered && unit.is_imported) {
+      KIRC_CHECK(redeclare(unit, *call->getCalledFunction(), offered->getFunctionType()));
+    } else {
       missing.push_back(
           at(Severity::Error, call,
              cat(describe(*where), " has no function ", name.str(), "; use the libdevice of a newer CUDA")));
