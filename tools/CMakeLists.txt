@@ -13,6 +13,9 @@ add_executable(kirc::command ALIAS kirc_command)
 add_executable(kirc_timer bench/timer.cpp)
 target_link_libraries(kirc_timer PRIVATE kirc_subcommands kirc Threads::Threads)
 
+add_executable(kirc_library_timer bench/library_timer.cpp)
+target_link_libraries(kirc_library_timer PRIVATE kirc Threads::Threads ${CMAKE_DL_LIBS})
+
 # cuda.h comes from a toolkit, or from the wheel that the tests install.
 file(GLOB wheel_headers ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cu13/include)
 find_path(KIRC_CUDA_HEADERS cuda.h HINTS ${wheel_headers} /usr/local/cuda-13.0/include NO_DEFAULT_PATH)
