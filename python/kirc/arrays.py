@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kirc.errors import InputError
 
 if TYPE_CHECKING:
+    import numpy as np
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
     from kirc.devices import Device
@@ -22,16 +23,15 @@ class Array:
         import numpy as np
 
         self.device = device
-        self.shape = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
-        self.dtype = np.dtype(dtype)
+        self._shape = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+        self._dtype = np.dtype(dtype)
         self.size = math.prod(self.shape)
         self.nbytes = self.size * self.dtype.itemsize
         if self.dtype.hasobject or min(self.shape, default=0) < 0 or self.nbytes >= 2**63:
             raise InputError(f"a device cannot hold an array of {self.dtype} with the shape {self.shape}")
         self._is_on_host = pinned or not device.is_gpu
         self._buffer = device._native.allocate(self.nbytes, pinned)
-        # A launch reads these two.
-        self._kirc_location = self._buffer.location
+        self._kirc_memory = (self._buffer.address, self._buffer.location)  # a launch reads this
         self._interface = {
             "version": 3,
             "shape": self.shape,
@@ -39,6 +39,14 @@ class Array:
             "descr": self.dtype.descr,
             "data": (self._buffer.address, False),
         }
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> "np.dtype[Any]":
+        return self._dtype
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

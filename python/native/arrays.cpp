@@ -57,6 +57,14 @@ const Library& torch_of(nb::handle object) {
   return torch;
 }
 
+void read_own(nb::handle object, nb::handle description, ForeignArray& array) {
+  set_dtype(array, attribute(object, KIRC_NAME("_dtype")));
+  array.rank = read_integers(attribute(object, KIRC_NAME("_shape")), array.shape);
+  array.set_c_strides();
+  array.data = to_pointer(description[0]);
+  array.location = static_cast<int>(to_integer(description[1]));
+}
+
 // __array_interface__ and __cuda_array_interface__ differ only in the stream.
 void read_interface(nb::handle object, const nb::dict& interface, ForeignArray& array) {
   const auto entry = [&](const char* key) { return interface.get(key, nb::none()); };
@@ -159,8 +167,18 @@ bool ArrayReader::read_cupy(nb::handle object, ForeignArray& array) {
   array.location = static_cast<int>(to_integer(attribute(memory, KIRC_NAME("device_id"))));
   if (array.location < 0) array.location = unknown_memory;
   set_dtype(array, attribute(object, KIRC_NAME("dtype")));
-  array.rank = read_integers(attribute(object, KIRC_NAME("shape")), array.shape);
-  read_integers(attribute(object, KIRC_NAME("strides")), array.strides);
+  // CuPy builds its shape and strides anew each time, which takes longer than all the rest.
+  array.rank = static_cast<int>(to_integer(attribute(object, KIRC_NAME("ndim"))));
+  if (array.rank == 1) {
+    array.shape[0] = to_integer(attribute(object, KIRC_NAME("size")));
+  } else {
+    read_integers(attribute(object, KIRC_NAME("shape")), array.shape);
+  }
+  if (nb::getattr(object, KIRC_NAME("_c_contiguous"), nb::none()).ptr() == Py_True) {
+    array.set_c_strides();
+  } else {
+    read_integers(attribute(object, KIRC_NAME("strides")), array.strides);
+  }
   if (!cupy_stream_) {
     // With a device given, CuPy need not ask CUDA which is current.
     const nb::object stream = cupy_of(object).current_stream(std::max(array.location, -1));
@@ -199,12 +217,13 @@ bool ArrayReader::read_directly(nb::handle object, ForeignArray& array) {
 bool ArrayReader::read(nb::handle object, ForeignArray& array) {
   if (read_directly(object, array)) return true;
   const auto interface = [&](nb::handle name) { return nb::getattr(object, name, nb::none()); };
-  if (const nb::object location = interface(KIRC_NAME("_kirc_location")); !location.is_none()) {
-    read_interface(object, nb::cast<nb::dict>(interface(KIRC_NAME("_interface"))), array);
-    array.location = static_cast<int>(to_integer(location));
+  if (const nb::object own = interface(KIRC_NAME("_kirc_memory")); !own.is_none()) {
+    read_own(object, own, array);
   } else if (const nb::object host = interface(KIRC_NAME("__array_interface__")); !host.is_none()) {
-    read_interface(object, nb::cast<nb::dict>(host), array);
-    array.location = host_memory;
+    // Numba's mapped and managed arrays have both, and need no copy.
+    const nb::object gpu = interface(KIRC_NAME("__cuda_array_interface__"));
+    read_interface(object, nb::cast<nb::dict>(gpu.is_none() ? host : gpu), array);
+    array.location = gpu.is_none() ? host_memory : any_memory;
   } else if (nb::hasattr(object, KIRC_NAME("__dlpack__"))) {
     read_dlpack(object, array);
   } else if (const nb::object gpu = interface(KIRC_NAME("__cuda_array_interface__")); !gpu.is_none()) {

@@ -20,6 +20,9 @@ struct BadArgument : Exception {
   explicit BadArgument(std::string message) : Exception({ErrorKind::Input, std::move(message)}) {}
 };
 
+// For code that Python calls without nanobind.
+void set_python_error(const std::exception_ptr& thrown) noexcept;
+
 // Other threads run meanwhile. `work` returns a Status or Result.
 template <class Work>
 auto without_gil(Work work) {

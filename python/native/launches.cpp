@@ -119,6 +119,20 @@ void run(const ConfiguredLaunch& configured, const nb::args& given) {
   status.or_throw();
 }
 
+// As the type's own slot, which saves a launch the search for __call__.
+PyObject* call_launch(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  try {
+    if (keywords != nullptr && PyDict_Size(keywords) > 0)
+      throw BadArgument("a kernel's arguments have no keywords");
+    if (!nb::inst_ready(self)) throw BadArgument("get a launch from kernel[grid, block]");
+    run(*nb::inst_ptr<ConfiguredLaunch>(self), nb::borrow<nb::args>(arguments));
+    return nb::none().release().ptr();
+  } catch (...) {
+    set_python_error(std::current_exception());
+    return nullptr;
+  }
+}
+
 }  // namespace
 
 void bind_launches(nb::module_& module) {
@@ -128,7 +142,8 @@ void bind_launches(nb::module_& module) {
       .def_ro("static_shared_bytes", &KernelResources::static_shared_bytes)
       .def_ro("max_dynamic_shared_bytes", &KernelResources::max_dynamic_shared_bytes)
       .def_ro("max_threads", &KernelResources::max_threads);
-  nb::class_<ConfiguredLaunch>(module, "Launch").def("__call__", run);
+  const std::array<PyType_Slot, 2> slots{{{Py_tp_call, reinterpret_cast<void*>(call_launch)}}};
+  const nb::class_<ConfiguredLaunch> launch(module, "Launch", nb::type_slots(slots.data()));
   const auto shared_bytes = nb::arg("shared_bytes") = 0;
   nb::class_<DeviceKernel>(module, "Kernel", nb::dynamic_attr())
       .def("__getitem__", configure)

@@ -144,4 +144,4 @@ def test_f16_needs_neither_lto_nor_nvrtc(cuda, monkeypatch):
         x[0] = x[1] * x[2] + x[3]
 
     ptx = kernel.inspect_asm(kernel.signatures[0])
-    assert (".f16" in ptx, "call" in ptx) == (True, False)
+    assert (".f16" in ptx, ".extern" in ptx) == (True, False)

@@ -5,9 +5,15 @@ import statistics
 import tempfile
 
 import numpy as np
-from common import BIN, kir_path, launch_seconds, output_of, print_table, require_close, twin_source
+from common import BIN, kir_path, launch_seconds, output_of, print_table, require_close
 
 import kirc
+
+RAW_SAXPY = """
+extern "C" __global__ void saxpy(float a, const float* x, const float* y, float* out, int size) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < size) out[i] = a * x[i] + y[i];
+}"""
 
 
 def measure(*words: object) -> list[float]:
@@ -18,10 +24,10 @@ def python_launch_times() -> dict[str, float]:
     import cupy
 
     x, y, out = (cupy.ones(256, "f4") for _ in range(3))
-    raw, module = cupy.RawKernel(twin_source("saxpy"), "saxpy"), kirc.compile(kir_path("saxpy"))
+    raw, module = cupy.RawKernel(RAW_SAXPY, "saxpy"), kirc.compile(kir_path("saxpy"))
     a, size = np.float32(2), np.int32(256)
     launches = {
-        "CuPy's RawKernel": lambda: raw((1,), (256,), (a, x, size, y, size, out, size)),
+        "CuPy's RawKernel": lambda: raw((1,), (256,), (a, x, y, out, size)),
         "kirc": lambda: module.saxpy[1, 256](2.0, x, y, out),
     }
     times: dict[str, list[float]] = {}
