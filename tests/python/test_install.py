@@ -65,6 +65,10 @@ def test_the_wheel_runs_mandelbrot(tmp_path):
     needs("libdevice")
     offline = ["--no-deps", "--no-index"]
     build = ["--no-build-isolation", f"-Cbuild-dir={ROOT / 'build-wheel'}"]  # which a second run reuses
+    if "KIRC_WARNINGS_AS_ERRORS:BOOL=ON" in (BIN.parent / "CMakeCache.txt").read_text():
+        build.append(
+            "-Ccmake.define.KIRC_WARNINGS_AS_ERRORS=ON"
+        )  # with the same flags, ccache has every object
     run(sys.executable, "-m", "pip", "wheel", *offline, *build, "-w", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("kirc-*.whl")
     venv.create(tmp_path / "env")

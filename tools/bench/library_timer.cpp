@@ -3,13 +3,14 @@
 //   kirc_library_timer launch SAXPY       seconds a launch: bare, typed, typed with raw pointers, and from C
 //   kirc_library_timer load FILE          seconds from source to a loaded kernel, the GPU being open
 //   kirc_library_timer threads N FILE...  seconds a compile, on N threads together
-//   kirc_library_timer rounds N           resident KiB after a tenth of N rounds of load and unload, and after all
+//   kirc_library_timer rounds N           resident KiB after each tenth of N loads and unloads
 #include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <fstream>
+#include <future>
 #include <iostream>
 #include <thread>
 
@@ -46,8 +47,9 @@ Numbers median_launches(Device& device, const std::vector<std::function<void()>>
   for (int round = 0; round < rounds; ++round) {
     for (size_t way = 0; way < ways.size(); ++way) {
       times[way].push_back(seconds([&] {
-        for (int at = 0; at < batch; ++at) ways[way]();
-      }) / batch);
+                             for (int at = 0; at < batch; ++at) ways[way]();
+                           }) /
+                           batch);
       device.synchronize().or_throw();
     }
   }
@@ -89,16 +91,23 @@ Numbers time_launches(const std::string& source) {
   kirc_module* c_module = nullptr;
   kirc_kernel* c_kernel = nullptr;
   const kirc_source c_source{nullptr, source.c_str()};
-  require(kirc_open_cuda_device(0, &c_device) == nullptr && kirc_load(c_device, &c_source, 1, nullptr, &c_module) == nullptr &&
-              kirc_module_kernel(c_module, nullptr, &c_kernel) == nullptr, "cannot load the kernel from C");
+  require(kirc_open_cuda_device(0, &c_device) == nullptr &&
+              kirc_load(c_device, &c_source, 1, nullptr, &c_module) == nullptr &&
+              kirc_module_kernel(c_module, nullptr, &c_kernel) == nullptr,
+          "cannot load the kernel from C");
   const kirc_launch_shape c_shape{{1}, {size}};
 
   const auto raw = [](const Array<float>& array) { return View<float>{array.data(), array.shape()}; };
   const std::vector<std::function<void()>> ways{
-      [&] { require(bare(function, 1, 1, 1, size, 1, 1, 0, nullptr, parameters.data(), nullptr) == 0, "the launch failed"); },
+      [&] {
+        require(bare(function, 1, 1, 1, size, 1, 1, 0, nullptr, parameters.data(), nullptr) == 0,
+                "the launch failed");
+      },
       [&] { (*kernel)({.block = {size}}, a, x, y, out).or_throw(); },
       [&] { (*kernel)({.block = {size}}, a, raw(x), raw(y), raw(out)).or_throw(); },
-      [&] { require(kirc_launch(c_kernel, &c_shape, c_arguments.data(), 4) == nullptr, "the launch failed"); }};
+      [&] {
+        require(kirc_launch(c_kernel, &c_shape, c_arguments.data(), 4) == nullptr, "the launch failed");
+      }};
   const Numbers times = median_launches(*device, ways);
   for (const auto& launch : ways) {
     out.buffer().write(std::vector<std::byte>(size * 4)).or_throw();
@@ -140,18 +149,28 @@ double resident_kib() {
   return pages * static_cast<double>(::sysconf(_SC_PAGESIZE)) / 1024;
 }
 
-// Each round has a source of its own, so none comes from the cache.
+// Each round has a source of its own, so none comes from the cache. Four threads share the rounds.
 Numbers memory_over_rounds(int rounds) {
   const auto device = open_default_device();
-  const auto x = Array<int32_t>::zeros(*device, {1}).or_throw();
-  Numbers resident;
-  for (int round = 1; round <= rounds; ++round) {
-    const std::string source = "kernel k(x: i32[::1]) { assert x[0] >= 0; x[0] = " + std::to_string(round) + " }";
-    device->load(source).or_throw()->launch("k", {}, x).or_throw();
-    require(x.download().or_throw()[0] == round, "the result is wrong");
-    if (round == rounds / 10 || round == rounds) resident.push_back(resident_kib());
+  std::atomic<int> done = 0;
+  const auto run_until = [&](int last) {
+    const auto x = Array<int32_t>::zeros(*device, {1}).or_throw();
+    for (int round = ++done; round <= last; round = ++done) {
+      const auto module =
+          device->load("kernel k(x: i32[::1]) { x[0] = " + std::to_string(round) + " }").or_throw();
+      module->launch("k", {}, x).or_throw();
+      require(x.download().or_throw()[0] == round, "the result is wrong");
+    }
+  };
+  for (int tenth = 1; tenth <= 10; ++tenth) {
+    std::vector<std::future<void>> threads(4);
+    for (std::future<void>& thread : threads)
+      thread = std::async(std::launch::async, run_until, rounds * tenth / 10);
+    for (std::future<void>& thread : threads) thread.get();
+    done = rounds * tenth / 10;
+    std::cout << resident_kib() << ' ' << std::flush;
   }
-  return resident;
+  return {};
 }
 
 Numbers measure(const Words& words) {

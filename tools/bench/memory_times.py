@@ -11,6 +11,6 @@ import kirc
 def report(_: list[str], rounds: int = 10_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"KIRC_CACHE_DIR": folder, "KIRC_CACHE_SIZE": "", "CUDA_CACHE_DISABLE": "1"}
-        early, late = (kib / 1024 for kib in measure("rounds", rounds))
+        early, *_others, late = (kib / 1024 for kib in measure("rounds", rounds))
     print(f"\n### Memory on {kirc.default_device().name}\n")
     print(f"{early:.1f} MiB after {rounds // 10:,} rounds, and {late:.1f} MiB after {rounds:,}.")
