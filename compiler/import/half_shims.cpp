@@ -75,6 +75,7 @@ std::optional<Shim> read_name(StringRef name, llvm::LLVMContext& context) {
     shim.operand = take_type(name, context);
     if (!name.consume_front("cv")) return std::nullopt;
     shim.operation = name.consume_front("b") ? "bool" : "";
+    if (name == "c") name = "a";  // plain char is signed
     shim.result = take_type(name, context);
   } else if (!name.consume_front("_Z") || !name.consume_back("_nbst")) {
     return std::nullopt;

@@ -1,0 +1,27 @@
+"""Numba's kernels on the CPU device, with no GPU or driver. Importing this imports nothing of Numba."""
+
+from typing import TYPE_CHECKING, Any
+
+from kirc.errors import SetUpError
+from kirc.numba.support import prepare_numba
+
+if TYPE_CHECKING:
+    from kirc.numba.cpu_kernel import CpuKernel
+
+
+def on_cpu(kernel: Any, check: bool = True) -> "CpuKernel":
+    """Runs a `@cuda.jit` kernel, or a plain function, on NumPy arrays: `on_cpu(kernel)[grid, block](x, y)`.
+
+    With `check`, a bad index, a data race, a divergent barrier and the like raise `kirc.DeviceError`, which
+    names the Python file and line. The kernel itself is left as it was, for use on a GPU.
+    """
+    prepare_numba()
+    from numba.cuda.core import config
+
+    if config.ENABLE_CUDASIM:
+        raise SetUpError(
+            "on_cpu needs Numba's compiler, which its simulator replaces; unset NUMBA_ENABLE_CUDASIM"
+        )
+    from kirc.numba.cpu_kernel import CpuKernel
+
+    return CpuKernel(kernel, check)

@@ -1,0 +1,118 @@
+"""The checker names the Python file and line of each fault. That line ends in `# here`."""
+
+import linecache
+
+import numpy as np
+import pytest
+from harness import needs
+from numba import cuda
+from numba.cuda import random
+
+import kirc
+from kirc.numba.cpu import on_cpu
+
+
+def finding(kernel, grid, block, *arguments, check=True):
+    needs("libNVVM")
+    with pytest.raises(kirc.DeviceError) as raised:
+        on_cpu(kernel, check=check)[grid, block](*arguments)
+    first = raised.value.diagnostics[0]
+    line = linecache.getline(first.file, first.line)
+    assert first.file == __file__
+    assert line.endswith("# here\n"), str(raised.value)
+    assert line.strip() in str(raised.value)
+    return first.message
+
+
+def test_an_index_outside_its_axis():
+    def kernel(x, j):
+        x[0, j] = 1  # here
+
+    assert "index 4 is out of bounds for axis 1, whose extent is 4" in finding(
+        kernel, 1, 1, np.zeros((3, 4)), 4
+    )
+    assert "index -5 is out" in finding(kernel, 1, 1, np.zeros((3, 4)), -5)
+
+
+def test_memory_is_safe_without_checking():
+    def kernel(x):
+        x[cuda.grid(1)] = 1  # here
+
+    whole = np.zeros(8)
+    assert "element 4 of 'x'" in finding(kernel, 1, 8, whole[:4], check=False)
+    assert not whole[4:].any()
+
+
+@cuda.jit(device=True)
+def last_but_none(x):
+    return x[x.size]  # here
+
+
+def test_a_fault_in_a_device_function():
+    def kernel(x):
+        x[0] = last_but_none(x)
+
+    assert "index 3 is out" in finding(kernel, 1, 1, np.zeros(3))
+
+
+def test_a_fault_in_numbas_own_code_is_at_the_call():
+    def kernel(states, x):
+        x[0] = random.xoroshiro128p_uniform_float32(states, 2)  # here
+
+    assert "index 2 is out" in finding(kernel, 1, 1, np.zeros(2, random.xoroshiro128p_dtype), np.zeros(1))
+
+
+def test_an_atomic_outside_its_array():
+    def kernel(counts):
+        cuda.atomic.max(counts, 5, 1.0)  # here
+
+    assert "element 5 of 'counts'" in finding(kernel, 1, 1, np.zeros(5))
+
+
+def test_a_missing_barrier():
+    def kernel(out):
+        t = cuda.threadIdx.x
+        tile = cuda.shared.array((2, 4), np.float32)
+        tile[t // 4, t % 4] = t  # here
+        out[t] = tile[0, 1] if t == 1 else t
+        if t == 6:
+            tile[1, 3] = 0
+
+    assert "data race on tile[1, 3]" in finding(kernel, 1, 8, np.zeros(8))
+
+
+def test_a_race_in_an_argument():
+    def kernel(x, total):
+        total[0, 1] += x[cuda.grid(1)]  # here
+
+    assert "data race on total[0, 1]" in finding(kernel, 2, 1, np.ones(2), np.zeros((2, 4))[:, ::2])
+
+
+def test_shared_memory_that_nothing_wrote():
+    def kernel(out):
+        sums = cuda.shared.array(4, np.int32)
+        out[0] = sums[2]  # here
+
+    assert "reads sums[2], which nothing has written" in finding(kernel, 1, 1, np.zeros(1))
+
+
+def test_a_divergent_barrier():
+    def kernel(out):
+        if cuda.threadIdx.x < 2:
+            cuda.syncthreads()  # here
+        out[cuda.threadIdx.x] = 1
+
+    assert "divergent barrier" in finding(kernel, 1, 4, np.zeros(4))
+
+
+def test_threads_may_return_before_a_barrier():
+    def kernel(out):
+        if cuda.threadIdx.x >= out.size:
+            return
+        cuda.syncthreads()
+        out[-1 - cuda.threadIdx.x] = cuda.threadIdx.x
+
+    needs("libNVVM")
+    out = np.zeros(3)
+    on_cpu(kernel)[1, 8](out)
+    assert out.tolist() == [2, 1, 0]
