@@ -114,11 +114,9 @@ void adapt(llvm::Instruction& instruction, bool checked) {
   llvm::IRBuilder<> builder(&instruction);
   llvm::Type* type = instruction.getType();
   if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(instruction) && type->isIntegerTy()) {
-    // PTX converts to 16 bits or more.
-    Value* whole = importing::truncate_to_integer(
-        builder, instruction.getOperand(0), builder.getIntNTy(std::max(type->getIntegerBitWidth(), 16U)),
-        llvm::isa<llvm::FPToSIInst>(instruction));
-    replace_instruction(&instruction, builder.CreateTrunc(whole, type));
+    replace_instruction(&instruction,
+                        importing::truncate_to_integer(builder, instruction.getOperand(0), type,
+                                                       llvm::isa<llvm::FPToSIInst>(instruction)));
   } else if (auto* claim = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction)) {
     // How a kernel that Numba compiled with debug=True reports an exception.
     Value* code = claim->getNewValOperand();

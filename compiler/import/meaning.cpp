@@ -54,6 +54,17 @@ void guard_divisor(Instruction& division) {
                                               llvm::ConstantInt::get(divisor->getType(), 1), divisor));
 }
 
+// The instruction saturates, at 16 bits or more. A constant out of range would be poison, and LLVM would take
+// an unsigned byte from a signed conversion.
+void settle_conversion(llvm::CastInst& conversion) {
+  llvm::IRBuilder<> builder(&conversion);
+  llvm::Type* type = conversion.getType();
+  llvm::Type* wide = type->getWithNewBitWidth(std::max(type->getScalarSizeInBits(), 16U));
+  Value* whole =
+      builder.Insert(llvm::CastInst::Create(conversion.getOpcode(), conversion.getOperand(0), wide));
+  replace_instruction(&conversion, builder.CreateTrunc(builder.CreateFreeze(whole), type));
+}
+
 // libNVVM's formula, which is exact only for small quotients. Spelled out, it is the same on the CPU device.
 void expand_remainder(Instruction& remainder) {
   namespace id = llvm::Intrinsic;
@@ -186,9 +197,7 @@ void settle(Instruction& instruction) {
     case Instruction::URem: return guard_divisor(instruction);
     case Instruction::FRem: return expand_remainder(instruction);
     case Instruction::FPToSI:
-    case Instruction::FPToUI:  // the instruction saturates, but a constant out of range would be poison
-      return wrap_result(instruction,
-                         [&](llvm::IRBuilder<>& after) { return after.CreateFreeze(&instruction); });
+    case Instruction::FPToUI: return settle_conversion(llvm::cast<llvm::CastInst>(instruction));
     case Instruction::Alloca: return settle_slot(llvm::cast<llvm::AllocaInst>(instruction));
     case Instruction::Store: return clear_at_once(llvm::cast<llvm::StoreInst>(instruction));
     case Instruction::Call: return settle_call(llvm::cast<llvm::CallInst>(instruction));

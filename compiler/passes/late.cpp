@@ -58,6 +58,11 @@ void choose_instructions(Unit& unit) {
   for (llvm::Instruction* instruction : instructions_of(*unit.module)) {
     if (auto* fill = llvm::dyn_cast<llvm::MemSetInst>(instruction)) {
       clear_in_words(*fill);
+    } else if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(instruction)) {
+      // To libNVVM, llvm.sqrt is exact under any option.
+      if (options.approximate_sqrt && !unit.is_imported && call->getIntrinsicID() == llvm::Intrinsic::sqrt &&
+          call->getType()->isFloatTy())
+        instruction->setHasApproxFunc(true);
     } else if (options.approximate_division && instruction->getOpcode() == llvm::Instruction::FDiv &&
                instruction->getType()->isFloatTy() && !instruction->hasApproxFunc()) {
       approximate_division(*instruction, options.fastmath || options.flush_subnormals);

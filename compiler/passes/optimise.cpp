@@ -46,8 +46,10 @@ void optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling) {
 }
 
 void inline_only(const Unit& unit, llvm::Module& module) {
-  run_passes(module, *unit.machine,
-             "cgscc(inline),globaldce,function(sroa<modify-cfg>,instsimplify,simplifycfg)");
+  // A load that is moved out of its `if` would seem to race.
+  run_passes(
+      module, *unit.machine,
+      "cgscc(inline),globaldce,function(sroa<modify-cfg>,instsimplify,simplifycfg<no-speculate-blocks>)");
 }
 
 }  // namespace kirc

@@ -43,7 +43,7 @@ struct CompileOptions {
   bool approximate_sqrt = false;      // of f32
   bool fuse_multiply_add = true;
   bool lineinfo = false;
-  bool debug = false;  // assemble for a debugger; implies `lineinfo`. NVVM IR keeps its own either way
+  bool debug = false;  // implies `lineinfo`; NVVM IR keeps its own debug information either way
   bool bounds_check = false;
   bool remarks = false;
   int max_registers = 0;                       // for each kernel that sets no limit of its own

@@ -127,6 +127,7 @@ void begin_block(Block& block, uint64_t number) {
     thread.activity = Activity::Running;
     thread.exit = 0;
     thread.went_out_of_bounds = false;
+    thread.refused_atomics = 0;
     thread.patience = 0;
     thread.watch = {};
     thread.locals.clear();

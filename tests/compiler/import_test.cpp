@@ -93,6 +93,14 @@ TEST(Import, GivesEachOptionItsMeaning) {
   EXPECT_THAT(ptx_of(module, {"-maxreg=40"}), HasSubstr(".maxnreg 40"));
 }
 
+TEST(NvvmOptions, ApplyToKir) {
+  const std::string source = "kernel k(x: f32[:]) { x[0] = sqrt(x[1] / x[2]) }";
+  EXPECT_THAT(
+      must(compile_text(source, with({"-prec-div=0", "-prec-sqrt=0", "-ftz=1", "-maxreg=40", "-g"}))).output,
+      AllOf(HasSubstr("div.full.ftz.f32"), HasSubstr("sqrt.approx.ftz.f32"), HasSubstr(".maxnreg 40"),
+            HasSubstr(".loc")));
+}
+
 TEST(Import, KeepsLibdevicesSquareRootExact) {
   KIRC_NEEDS(has(Component::Libdevice), "libdevice");
   const std::string module =

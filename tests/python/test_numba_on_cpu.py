@@ -80,8 +80,8 @@ def test_records(cpu, align):
         if item.tag == 1:
             one.mass = 0.5
 
-    dtype = np.dtype([("tag", "u2"), ("trail", "i2", (2,)), ("mass", "f8")], align=align)
-    items = np.array([(k, [1, 10], 0) for k in range(4)], dtype)
+    dtype = np.dtype([("tag", "u2"), ("trail", "i2", (3,)), ("mass", "f8")], align=align)
+    items = np.array([(k, [1, 10, 100], 0) for k in range(4)], dtype)
     others = np.array([(7, 0, 0)], dtype)
     cpu(kernel)[2, 2](items, others[0])
     assert items["mass"].tolist() == [7, 17, 27, 37]
