@@ -18,9 +18,23 @@ namespace {
 
 using Module = std::unique_ptr<llvm::Module>;
 
-// LLVM's reader trusts the annotations' form, so they pass through it under a name of the same length.
+// LLVM's parser rewrites the annotations and these old intrinsics, and crashes if they are malformed. So they
+// pass through it with other first letters, and are rewritten once they have been looked at.
+constexpr std::string_view disguise = "kirc";
 constexpr std::string_view annotations = "nvvm.annotations";
-constexpr std::string_view unchecked_annotations = "kirc.annotations";
+
+struct OldIntrinsic {
+  std::string_view prefix;
+  size_t operands;
+};
+constexpr auto old_intrinsics = std::to_array<OldIntrinsic>({{"llvm.nvvm.atomic.load.", 2}, {"llvm.nvvm.barrier0.", 1}});
+
+std::string disguised(std::string_view name) { return cat(disguise, name.substr(disguise.size())); }
+
+void hide(std::string& text, std::string_view sigil, std::string_view name) {
+  const std::string whole = cat(sigil, name);
+  for (size_t at = 0; (at = text.find(whole, at)) != std::string::npos;) text.replace(at + sigil.size(), disguise.size(), disguise);
+}
 
 // Otherwise the readers verify a module that has debug information, and print what they find.
 void keep_readers_quiet() {
@@ -51,11 +65,40 @@ bool is_well_formed(const llvm::MDNode& annotation) {
   return true;
 }
 
+Status upgrade_annotations(const Source& source, llvm::Module& module) {
+  llvm::NamedMDNode* list = module.getNamedMetadata(disguised(annotations));
+  if (list == nullptr) return {};
+  for (llvm::MDNode* annotation : list->operands()) {
+    if (!is_well_formed(*annotation))
+      return invalid(source, "an entry of !nvvm.annotations is not a symbol with its keys and values");
+    module.getOrInsertNamedMetadata(annotations)->addOperand(annotation);
+  }
+  list->eraseFromParent();
+  llvm::UpgradeNVVMAnnotations(module);
+  return {};
+}
+
+Status upgrade_intrinsics(const Source& source, llvm::Module& module, const OldIntrinsic& old) {
+  const std::string prefix = disguised(old.prefix);
+  for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+    if (!function.getName().starts_with(prefix)) continue;
+    function.setName(cat(old.prefix, function.getName().substr(prefix.size()).str()));
+    const auto calls = calls_to(&function);
+    const auto agrees = [&](const llvm::CallInst* call) { return call->getFunctionType() == function.getFunctionType(); };
+    if (function.arg_size() != old.operands || function.getReturnType() != function.getFunctionType()->params().back() ||
+        calls.size() != function.getNumUses() || !llvm::all_of(calls, agrees))
+      return invalid(source, quote(function.getName()) + " is declared or used with the wrong types");
+    llvm::UpgradeCallsToIntrinsic(&function);
+  }
+  return {};
+}
+
 Result<Module> parse_text(const Source& source, Unit& unit) {
   std::string text(unit.sources.text(KIRC_TRY(unit.sources.add(source))));
-  const std::string definition = cat("\n!", annotations);
-  for (size_t at = 0; (at = text.find(definition, at)) != std::string::npos;)
-    text.replace(at + 2, annotations.size(), unchecked_annotations);
+  hide(text, "\n!", annotations);
+  for (const OldIntrinsic& old : old_intrinsics) {
+    for (const char* sigil : {"@", "@\""}) hide(text, sigil, old.prefix);
+  }
   llvm::SMDiagnostic problem;
   Module module = llvm::parseAssembly({text, source.name}, problem, *unit.context);
   if (module == nullptr) {
@@ -63,15 +106,8 @@ Result<Module> parse_text(const Source& source, Unit& unit) {
     return Error(ErrorKind::Input,
                  std::vector{unit.sources.diagnostic(Severity::Error, position, problem.getMessage().str())});
   }
-  if (llvm::NamedMDNode* list = module->getNamedMetadata(unchecked_annotations)) {
-    for (llvm::MDNode* annotation : list->operands()) {
-      if (!is_well_formed(*annotation))
-        return invalid(source, "an entry of !nvvm.annotations is not a symbol with its keys and values");
-      module->getOrInsertNamedMetadata(annotations)->addOperand(annotation);
-    }
-    list->eraseFromParent();
-    llvm::UpgradeNVVMAnnotations(*module);
-  }
+  KIRC_CHECK(upgrade_annotations(source, *module));
+  for (const OldIntrinsic& old : old_intrinsics) KIRC_CHECK(upgrade_intrinsics(source, *module, old));
   return module;
 }
 

@@ -11,6 +11,7 @@ from numba import cuda
 import kirc
 from kirc.numba.cpu import on_cpu
 from kirc.numba.cpu_front_end import translate
+from kirc.numba.support import prepare_numba
 
 SIGNED = ["i1", "i2", "i4", "i8"]
 UNSIGNED = ["u1", "u2", "u4", "u8"]
@@ -28,8 +29,8 @@ def run(request):
 
 def ptx_of(function, *arguments, backend="nvptx", **options):
     """Compiled on_cpu's way, as Numba's own way needs a device. It also has to assemble."""
+    prepare_numba()
     kernel = cuda.jit(**options)(function)
-    on_cpu(kernel)
     program = translate(kernel, tuple(map(kernel.typeof_pyval, arguments)))
     sources = [kirc.Source(f"{at}.ll", text) for at, text in enumerate(program.modules)]
     needs("ptxas")

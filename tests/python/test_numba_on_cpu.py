@@ -6,17 +6,19 @@ import math
 import subprocess
 import sys
 from collections import namedtuple
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from common import NAMES, build, require_close
 from harness import needs
 from numba import cuda
-from numba.cuda import random
+from numba.cuda import codegen, dispatcher, random
 from references import reference
 
 import kirc
 from kirc.numba.cpu import on_cpu
+from kirc.numba.support import prepare_numba
 
 
 @pytest.fixture(params=[False, True], ids=["plain", "checked"])
@@ -232,6 +234,28 @@ def test_device_functions_are_left_as_they_were(cpu):
     assert not kernel.overloads
 
 
+def test_declared_signatures_convert_the_arguments(cpu, monkeypatch):
+    with monkeypatch.context() as without_gpu:  # Numba compiles these as it decorates
+        prepare_numba()
+        without_gpu.setattr(dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+        without_gpu.setattr(dispatcher._Kernel, "bind", lambda _: None)
+        without_gpu.setattr(codegen.CUDACodeLibrary, "get_asm_str", lambda _: "")
+
+        @cuda.jit("int8(int64)", device=True)
+        def narrow(n):
+            return n
+
+        @cuda.jit("void(float64[:], float32)")
+        def kernel(out, x):
+            out[0], out[1] = x, narrow(300)
+
+    out = np.zeros(2)
+    cpu(kernel)[1, 1](out, 0.1)
+    assert out.tolist() == [float(np.float32(0.1)), 300 - 256]
+    with pytest.raises(kirc.ArgumentError, match="has no signature for"):
+        cpu(kernel)[1, 1](np.zeros(2, np.int32), 0.1)
+
+
 def test_print(cpu, capfd):
     def kernel(x):
         print("100%", x[0], 2.5, x[0] > 0, (1, -2), cuda.blockDim)
@@ -283,9 +307,7 @@ def test_what_cannot_run_is_an_error(cpu):
 
 def test_a_new_process_needs_nothing_else():
     needs("libNVVM")
-    program = f"""if True:
-        import sys
-        sys.path.insert(0, {kirc.__path__[0] + "/.."!r})
+    program = """if True:
         import numpy as np
         names = set(vars(np))
         from numba import cuda
