@@ -237,7 +237,9 @@ def test_device_functions_are_left_as_they_were(cpu):
 def test_declared_signatures_convert_the_arguments(cpu, monkeypatch):
     with monkeypatch.context() as without_gpu:  # Numba compiles these as it decorates
         prepare_numba()
-        without_gpu.setattr(dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+        without_gpu.setattr(
+            dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0))
+        )
         without_gpu.setattr(dispatcher._Kernel, "bind", lambda _: None)
         without_gpu.setattr(codegen.CUDACodeLibrary, "get_asm_str", lambda _: "")
 
