@@ -93,6 +93,14 @@ TEST(Import, GivesEachOptionItsMeaning) {
   EXPECT_THAT(ptx_of(module, {"-maxreg=40"}), HasSubstr(".maxnreg 40"));
 }
 
+TEST(NvvmOptions, ApplyToKir) {
+  const std::string source = "kernel k(x: f32[:]) { x[0] = sqrt(x[1] / x[2]) }";
+  EXPECT_THAT(
+      must(compile_text(source, with({"-prec-div=0", "-prec-sqrt=0", "-ftz=1", "-maxreg=40", "-g"}))).output,
+      AllOf(HasSubstr("div.full.ftz.f32"), HasSubstr("sqrt.approx.ftz.f32"), HasSubstr(".maxnreg 40"),
+            HasSubstr(".loc")));
+}
+
 TEST(Import, KeepsLibdevicesSquareRootExact) {
   KIRC_NEEDS(has(Component::Libdevice), "libdevice");
   const std::string module =
@@ -179,7 +187,8 @@ TEST(Import, RefusesWhatItCannotCompile) {
       {{calling("llvm.nvvm.membar", "i32 %n", "i32")}, "is not one of its constants"},
       {{calling("llvm.nvvm.vote.sync")}, "declared with the wrong types"},
       {{calling("llvm.nvvm.tcgen05.wait.ld")}, "cannot be compiled for sm_90"},
-      {{calling("a.b")}, "a name that PTX cannot spell"},
+      {{calling("llvm.nvvm.atomic.load.add.f32.p0f32")}, "declared or used with the wrong types"},
+{{calling("a.b")}, "a name that PTX cannot spell"},
       {{calling("f"), "define void @f(double %x) { ret void }"},
        "'f' is void (double), and is called as void ()"},
       {{kernel("", "call void @k()")}, "is a kernel, and cannot be called"},
