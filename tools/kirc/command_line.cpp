@@ -6,6 +6,7 @@
 
 #include "compiler/support/text.h"
 #include "kirc/files.h"
+#include "kirc/flags.h"
 #include "tools/kirc/commands.h"
 
 namespace kirc::command {
@@ -38,28 +39,38 @@ void add_toolkit_options(CLI::App& app, ToolkitPaths& paths) {
   app.add_option("--ptxas", paths.ptxas, "The assembler, or its folder")->type_name("PATH");
 }
 
-void add_compile_options(CLI::App& app, CompileSettings& settings) {
-  CompileOptions& options = settings.options;
+void require(const Status& status) {
+  if (!status) throw CLI::ValidationError(status.error().diagnostics[0].message);
+}
+
+// With `sides`, an option also takes a choice for each side of a diff: sm_80,sm_90.
+void add_compile_options(CLI::App& app, CompileSettings& settings,
+                         std::array<std::string, 2>* sides = nullptr) {
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-  app.add_option("--arch", options.arch, "The target, or 'native' for this machine's GPU")
-      ->type_name("sm_90");
-  add_choice(app, "--backend", options.backend, {"nvptx", "nvvm"},
-             "What writes the PTX: LLVM (the default) or NVIDIA's libNVVM");
-  app.add_option("-O", options.opt_level, "The optimisation level; 3 by default")
-      ->check(CLI::Range(0, 3).description(""))
-      ->type_name("0..3");
-  add_repeated(app, "-D", settings.defines, "NAME=VALUE", "Give a constant another value");
-  app.add_flag("--fastmath", options.fastmath,
-               "Use the hardware's approximate f32 functions, and flush subnormals");
-  app.add_flag_callback(
-      "--no-fma", [&] { options.fuse_multiply_add = false; }, "Round every product before it is added");
-  app.add_flag("--lineinfo", options.lineinfo, "Record source lines for profilers and sanitizers");
-  app.add_flag("--bounds-check", options.bounds_check, "Check every index as the kernel runs");
-  app.add_flag("--remarks", options.remarks, "Point out costly code");
-  app.add_option("--ptx-version", settings.ptx_version,
-                 "The least PTX version, for inline PTX that needs one")
-      ->type_name("8.0");
-  add_toolkit_options(app, options.toolkit);
+  for (const Flag<CompileOptions>& flag : compile_flags()) {
+    const auto apply = [&settings, &flag, sides](const std::string& value) {
+      const size_t comma = value.find(',');
+      if (sides == nullptr || flag.name == "-D" || comma == std::string::npos)
+        return require(flag.apply(settings.options, value));
+      (*sides)[0] += cat(' ', flag.name, ' ', value.substr(0, comma));
+      (*sides)[1] += cat(' ', flag.name, ' ', value.substr(comma + 1));
+    };
+    if (flag.value.empty()) {
+      app.add_flag_callback(cat(flag.name), [apply] { apply(""); }, cat(flag.help));
+    } else {
+      app.add_option_function<std::string>(cat(flag.name), apply, cat(flag.help))
+          ->type_name(cat(flag.value))
+          ->trigger_on_parse();
+    }
+  }
+  add_toolkit_options(app, settings.options.toolkit);
+}
+
+void add_stats_options(CLI::App& app, StatsSettings& settings) {
+  app.add_option("--block", settings.block, "The block that the occupancy is for; by default the best one")
+      ->type_name("X[,Y,Z]");
+  app.add_option("--shared", settings.shared_bytes, "Dynamic shared memory for each block")
+      ->type_name("BYTES");
 }
 
 void add_words(CLI::App& app, const std::string& name, std::vector<std::string>& words,
@@ -104,6 +115,9 @@ int compile_command(std::span<const std::string> arguments) {
   app.footer(
       "Other commands, each with its own --help:\n"
       "  kirc run       Run a kernel on a GPU or the CPU\n"
+      "  kirc stats     Show what each kernel costs\n"
+      "  kirc diff      Compare two versions of a kernel\n"
+      "  kirc test      Check kernels against baselines and directives\n"
       "  kirc fmt       Lay source out in the standard way\n"
       "  kirc doctor    Check this machine's set-up\n"
       "  kirc embed     Compile kernels into a C header\n"
@@ -157,6 +171,79 @@ int run_command(std::span<const std::string> arguments) {
       (is_value ? settings.values : compile_settings.files).push_back(word);
     }
     return run_kernel(compile_settings, settings);
+  });
+}
+
+int stats_command(std::span<const std::string> arguments) {
+  CLI::App app("Shows each kernel's instructions, memory accesses, registers and occupancy.", "kirc stats");
+  app.footer("Example: kirc stats saxpy.kir --arch sm_90 --block 256");
+  CompileSettings compile_settings;
+  StatsSettings settings;
+  bool as_json = false;
+  add_words(app, "FILE", compile_settings.files, "KIR, NVVM IR or PTX, or - for standard input");
+  app.add_flag("--json", as_json, "Print JSON");
+  add_stats_options(app, settings);
+  add_compile_options(app, compile_settings);
+  return dispatch(app, arguments, [&] { return show_stats(compile_settings, settings, as_json); });
+}
+
+int diff_command(std::span<const std::string> arguments) {
+  CLI::App app("Compares figures, then code. The exit status is 0 for the same and 1 for different.",
+               "kirc diff");
+  app.footer(
+      "Register numbers, labels, comments and mangled names make no difference.\n\n"
+      "Example: kirc diff old.ptx new.ptx\n"
+      "Example: kirc diff saxpy.kir --backend nvptx,nvvm\n"
+      "Example: kirc diff saxpy.kir --new=--fastmath");
+  CompileSettings compile_settings;
+  StatsSettings settings;
+  std::array<std::string, 2> sides;
+  add_words(app, "FILE", compile_settings.files, "OLD and NEW, or one file to compile in two ways");
+  for (const size_t side : {0, 1}) {
+    app.add_option_function<std::string>(
+           side == 0 ? "--old" : "--new",
+           [&sides, side](const std::string& flags) { sides[side] += ' ' + flags; },
+           "Compile options for that side alone")
+        ->type_name("OPTIONS");
+  }
+  add_stats_options(app, settings);
+  add_compile_options(app, compile_settings, &sides);
+  return dispatch(app, arguments, [&] { return diff_files(compile_settings, settings, sides); });
+}
+
+int test_command(std::span<const std::string> arguments) {
+  CLI::App app("Checks each file against its baseline, or against the directives in its comments.",
+               "kirc test");
+  app.footer(
+      "Directives:\n"
+      "  # ARCH: sm_80 sm_90             also BACKEND:, OPTIONS: and MATRIX: -O0 | -O3\n"
+      "  # BUDGET: registers <= 32, no spills, no f64\n"
+      "  # CHECK: ld.global.v4           FileCheck's patterns, and CHECK-NEVER:\n"
+      "  # BASELINE:                     compare with the baseline as well\n"
+      "  # COMPILE: -D N=0               starts a case with these options\n"
+      "  # ERROR: part of the message    or OUTPUT: for each line of all that is said\n"
+      "  # RUN: --grid 1 --block 2 x=[1,2]\n"
+      "  # EXPECT: x = [2, 4] within 1e-6\n\n"
+      "Example: kirc test kernels/ --update\n"
+      "Example: kirc test kernels/ --require toolkit --junit report.xml");
+  std::vector<std::string> paths;
+  std::vector<std::string> required;
+  TestOptions options;
+  std::string junit;
+  add_words(app, "PATH", paths, "Files, and folders to search for .kir, .ll, .bc and .ptx files");
+  app.add_flag("--update", options.update, "Record baselines and OUTPUT lines");
+  app.add_option("--junit", junit, "Also write the results as JUnit XML")->type_name("FILE");
+  add_repeated(app, "--require", required, "", "Fail, rather than skip, a test that lacks this")
+      ->check(CLI::IsMember({"toolkit", "gpu"}));
+  app.add_flag("--pinned", options.pinned, "Skip a difference when the toolchain is not the recorded one");
+  app.add_option("-j,--jobs", options.jobs, "Files at once; by default one for each core")->type_name("N");
+  app.add_option("--timeout", options.timeout, "The limit for a run on the CPU; 300 by default")
+      ->type_name("SECONDS");
+  add_toolkit_options(app, options.toolkit);
+  return dispatch(app, arguments, [&] {
+    options.require_toolkit = std::ranges::count(required, "toolkit") > 0;
+    options.require_gpu = std::ranges::count(required, "gpu") > 0;
+    return test_paths(paths, options, junit);
   });
 }
 
@@ -221,26 +308,29 @@ int builtins_command(std::span<const std::string> arguments) {
 
 }  // namespace
 
-void show(std::span<const Diagnostic> diagnostics) {
+bool wants_colour(int descriptor) {
   const auto variable = [](const char* name) {
     return std::string_view(std::getenv(name) != nullptr ? std::getenv(name) : "");
   };
-  const bool colour =
-      ::isatty(STDERR_FILENO) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  return ::isatty(descriptor) != 0 && variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+}
+
+void show(std::span<const Diagnostic> diagnostics) {
+  const bool colour = wants_colour(STDERR_FILENO);
   for (const Diagnostic& diagnostic : diagnostics) std::fputs(render(diagnostic, colour).c_str(), stderr);
 }
 
 Result<std::pair<std::string, std::string>> split_assignment(const std::string& text,
                                                              std::string_view option) {
-  const size_t equals = text.find('=');
-  if (equals == 0 || equals == std::string::npos)
-    return Error(ErrorKind::Option, cat(option, " takes NAME=VALUE, not ", quote(text)));
-  return std::pair(text.substr(0, equals), text.substr(equals + 1));
+  return parse_assignment(text, option);
 }
 
 int run_command_line(const std::vector<std::string>& arguments) {
   using Subcommand = std::pair<std::string_view, int (*)(std::span<const std::string>)>;
   constexpr auto subcommands = std::to_array<Subcommand>({{"run", run_command},
+                                                          {"stats", stats_command},
+                                                          {"diff", diff_command},
+                                                          {"test", test_command},
                                                           {"fmt", format_command},
                                                           {"doctor", doctor_command},
                                                           {"embed", embed_command},

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kirc/device.h"
+#include "kirc/testing.h"
 
 namespace kirc::command {
 
@@ -44,6 +45,21 @@ struct RunSettings {
 
 Status run_kernel(const CompileSettings& compile_settings, const RunSettings& settings);
 
+// What the occupancy is worked out for.
+struct StatsSettings {
+  std::string block;
+  int64_t shared_bytes = 0;
+};
+
+Result<Stats> measure_files(const CompileSettings& compile_settings, const StatsSettings& settings);
+Status show_stats(const CompileSettings& compile_settings, const StatsSettings& settings, bool as_json);
+
+// `flags` has more compile options for each side, each after a space.
+Status diff_files(const CompileSettings& compile_settings, const StatsSettings& settings,
+                  const std::array<std::string, 2>& flags);
+
+Status test_paths(const std::vector<std::string>& paths, TestOptions options, const std::string& junit);
+
 enum class FormatMode : uint8_t { Print, Write, Check };
 Status format_files(const std::vector<std::string>& files, FormatMode mode);
 
@@ -53,6 +69,11 @@ Status doctor(const ToolkitPaths& paths, bool as_json);
 Status embed_files(CompileSettings settings, const std::string& name, const std::string& output);
 
 Status manage_cache(bool clear);
+
+// The exit status 1, when the output has said all there is to say.
+inline Error already_reported() { return {ErrorKind::Input, std::vector<Diagnostic>()}; }
+
+bool wants_colour(int descriptor);
 
 // To standard error, in colour on a terminal.
 void show(std::span<const Diagnostic> diagnostics);

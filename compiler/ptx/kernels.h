@@ -1,0 +1,24 @@
+// The parts of a module that are measured and compared.
+#pragma once
+
+#include "compiler/ptx/reader.h"
+
+namespace kirc::ptx {
+
+// A kernel, or an exported function that no kernel reaches.
+struct Root {
+  std::string name;  // without mangling, and unique in the module
+  const Function* function;
+};
+
+std::vector<Root> roots_of(const Module& module);
+
+// The functions and variables that it uses, directly or not, in the order of their first use. It comes first.
+std::vector<int32_t> reached_from(const Module& module, const Function& function);
+
+// The plain name in a symbol of C++ or Numba. Any other stays as it is.
+std::string unmangle(std::string_view symbol);
+
+bool is_numba_symbol(std::string_view symbol);
+
+}  // namespace kirc::ptx

@@ -1,0 +1,113 @@
+// Figures as a table and as JSON.
+#include <llvm/Support/JSON.h>
+
+#include "compiler/ptx/figures.h"
+#include "compiler/ptx/measure.h"
+#include "compiler/support/text.h"
+
+namespace kirc {
+namespace {
+
+using ptx::FigureRow;
+
+// "global 2 x 32 bits, global 1 x 128 bits"
+std::string parts_of(const KernelStats& kernel, std::string_view whole) {
+  std::vector<std::string> parts;
+  const auto add = [&](std::string_view part) {
+    if (const int64_t count = figure(kernel.figures, cat(whole, '.', part)))
+      parts.push_back(cat(part, ' ', count));
+  };
+  for (const std::string_view kind : ptx::instruction_kinds) add(kind);
+  for (const std::string_view access : {"stores", "loads"}) add(access);
+  for (const std::string_view space : ptx::memory_spaces) {
+    for (int bits = 8; bits <= 256; bits *= 2) {
+      if (const int64_t count = figure(kernel.figures, cat(whole, '.', space, '.', bits)))
+        parts.push_back(cat(space, ' ', count, " x ", bits, " bits"));
+    }
+  }
+  return whole == "occupancy" ? cat("with ", counted(kernel.block, "thread"), " in a block")
+                              : join(parts, ", ");
+}
+
+std::string table_row(const KernelStats& kernel, const FigureRow& row) {
+  constexpr size_t width = 22;  // up to the end of the number
+  const std::string number = cat(figure(kernel.figures, row.name));
+  const std::string parts = parts_of(kernel, row.name);
+  return cat("  ", row.name, std::string(width - std::min(width - 1, row.name.size() + number.size()), ' '),
+             number, row.unit, parts.empty() ? "" : "  ", parts, '\n');
+}
+
+std::vector<std::string_view> missing_figures(const Stats& stats) {
+  std::vector<std::string_view> names;
+  for (const FigureRow& row : ptx::figure_rows()) {
+    const auto lacks = [&](const KernelStats& kernel) {
+      return (kernel.is_kernel || !stats.why_missing.empty()) && !ptx::is_known(stats, kernel, row.name);
+    };
+    if (std::ranges::any_of(stats.kernels, lacks)) names.push_back(row.name);
+  }
+  return names;
+}
+
+std::string why_missing(const Stats& stats) {
+  return stats.why_missing.empty() ? cat("kirc does not know the limits of ", stats.target)
+                                   : stats.why_missing;
+}
+
+std::string as_utf8(std::string_view text) {
+  return llvm::json::isUTF8(text) ? std::string(text) : llvm::json::fixUTF8(text);
+}
+
+void write_kernel(llvm::json::OStream& json, const Stats& stats, const KernelStats& kernel) {
+  json.attribute("name", as_utf8(kernel.name));
+  json.attribute("symbol", kernel.symbol);
+  json.attribute("kind", kernel.is_kernel ? "kernel" : "function");
+  json.attribute("code", kernel.code.empty() ? llvm::json::Value(nullptr) : kernel.code);
+  json.attribute("block", kernel.block == 0 ? llvm::json::Value(nullptr) : kernel.block);
+  for (const FigureRow& row : ptx::figure_rows()) {
+    const bool is_known = ptx::is_known(stats, kernel, row.name);
+    json.attribute(row.name, is_known ? figure(kernel.figures, row.name) : llvm::json::Value(nullptr));
+    for (const auto& [name, value] : kernel.figures) {
+      if (name != row.name && ptx::is_under(name, row.name)) json.attribute(name, value);
+    }
+  }
+}
+
+}  // namespace
+
+std::string to_table(const Stats& stats) {
+  std::string text = cat(stats.file, ": ", stats.target,
+                         stats.toolchain.empty() ? "" : cat(" (", ptx::to_text(stats.toolchain), ')'), '\n');
+  for (const KernelStats& kernel : stats.kernels) {
+    text += cat('\n', kernel.is_kernel ? "kernel " : "function ", kernel.name, '\n');
+    for (const FigureRow& row : ptx::figure_rows()) {
+      if (ptx::is_known(stats, kernel, row.name)) text += table_row(kernel, row);
+    }
+  }
+  const std::vector<std::string_view> missing = missing_figures(stats);
+  return missing.empty() ? text
+                         : cat(text, "\nmissing: ", join(missing, ", "), '\n', why_missing(stats), '\n');
+}
+
+std::string to_json(const Stats& stats) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  llvm::json::OStream json(stream, 2);
+  const std::vector<std::string_view> missing = missing_figures(stats);
+  json.object([&] {
+    json.attribute("file", as_utf8(stats.file));
+    json.attribute("target", stats.target);
+    json.attributeObject("toolchain", [&] {
+      for (const auto& [tool, version] : stats.toolchain) json.attribute(as_utf8(tool), as_utf8(version));
+    });
+    json.attributeArray("kernels", [&] {
+      for (const KernelStats& kernel : stats.kernels) json.object([&] { write_kernel(json, stats, kernel); });
+    });
+    json.attributeArray("missing", [&] {
+      for (const std::string_view name : missing) json.value(llvm::StringRef(name));
+    });
+    if (!missing.empty()) json.attribute("why_missing", as_utf8(why_missing(stats)));
+  });
+  return text + '\n';
+}
+
+}  // namespace kirc
