@@ -97,15 +97,6 @@ const FigureRow& row_of(std::string_view name) {
   return *std::ranges::find_if(rows, [&](const FigureRow& row) { return is_under(name, row.name); });
 }
 
-Status check_figure_name(std::string_view name) {
-  static const std::vector<std::string> names = all_names();
-  if (std::ranges::find(names, name) != names.end()) return {};
-  return Error(ErrorKind::Input,
-               cat("unknown figure ", quote(name), did_you_mean(name, names, std::identity())))
-      .note(cat("the figures are ", join(rows, ", ", [](const FigureRow& row) { return row.name; }),
-                ", and their parts, such as loads.global.128"));
-}
-
 std::string amount(std::string_view name, int64_t value) { return cat(value, row_of(name).unit); }
 
 std::vector<Change> compare_figures(const Figures& before, const Figures& after, bool with_assembler) {
@@ -151,10 +142,23 @@ std::string to_text(std::span<const Change> changes) {
 
 }  // namespace kirc::ptx
 
-int64_t kirc::figure(const Figures& figures, std::string_view name) {
+namespace kirc {
+
+Status check_figure_name(std::string_view name) {
+  static const std::vector<std::string> names = ptx::all_names();
+  if (std::ranges::find(names, name) != names.end()) return {};
+  return Error(ErrorKind::Input,
+               cat("unknown figure ", quote(name), did_you_mean(name, names, std::identity())))
+      .note(cat("the figures are ", join(ptx::rows, ", ", [](const ptx::FigureRow& row) { return row.name; }),
+                ", and their parts, such as loads.global.128"));
+}
+
+int64_t figure(const Figures& figures, std::string_view name) {
   int64_t total = 0;
   for (auto at = figures.lower_bound(name); at != figures.end() && at->first.starts_with(name); ++at) {
     if (ptx::is_under(at->first, name)) total += at->second;
   }
   return total;
 }
+
+}  // namespace kirc

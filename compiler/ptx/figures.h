@@ -30,9 +30,6 @@ const FigureRow& row_of(std::string_view name);
 // Whether `name` is `whole`, or a part of it.
 bool is_under(std::string_view name, std::string_view whole);
 
-// An error that suggests a name, unless this is one.
-Status check_figure_name(std::string_view name);
-
 // "128 bytes", "75%"
 std::string amount(std::string_view name, int64_t value);
 

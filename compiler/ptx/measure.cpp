@@ -56,14 +56,15 @@ bool needs_linking(const Module& module, std::span<const Root> roots) {
          std::ranges::none_of(module.functions, &Function::is_kernel);
 }
 
-std::optional<ResourceUsage> assemble_for_figures(Stats& stats, bool relocatable, const Tools& tools) {
+std::optional<ResourceUsage> assemble_for_figures(Stats& stats, const std::vector<std::string>& flags,
+                                                  const Tools& tools) {
   stats.why_missing = tools.why_no_ptxas;
   if (!tools.ptxas) return std::nullopt;
   const Source ptx{stats.toolchain.contains("kirc") ? "the PTX" : stats.file, stats.ptx};
-  Result<ResourceUsage> usage = ask_ptxas(*tools.ptxas, ptx, stats.target, relocatable);
+  Result<ResourceUsage> usage = ask_ptxas(*tools.ptxas, ptx, stats.target, flags);
   // ptxas has dropped the oldest targets, but their PTX still runs on later ones.
   if (!usage && usage.error().kind == ErrorKind::Environment && sm_of(stats.target) < sm_of(default_arch)) {
-    if (Result<ResourceUsage> later = ask_ptxas(*tools.ptxas, ptx, default_arch, relocatable)) {
+    if (Result<ResourceUsage> later = ask_ptxas(*tools.ptxas, ptx, default_arch, flags)) {
       usage = std::move(later);
       stats.target = default_arch;
     }
@@ -176,7 +177,11 @@ Status add_figures(Stats& stats, const StatsOptions& options, const Tools& tools
   const std::vector<Root> roots = roots_of(module);
   if (roots.empty()) return Error(ErrorKind::Input, cat(quote(stats.file), " has no kernel or function"));
   if (stats.target.empty()) stats.target = module.target;
-  const std::optional<ResourceUsage> usage = assemble_for_figures(stats, needs_linking(module, roots), tools);
+  std::vector<std::string> flags;
+  if (needs_linking(module, roots)) flags.emplace_back("-c");
+  if (options.compile.max_registers > 0)
+    flags.push_back(cat("-maxrregcount=", options.compile.max_registers));
+  const std::optional<ResourceUsage> usage = assemble_for_figures(stats, flags, tools);
 
   std::vector<Figures> counts;
   counts.reserve(module.functions.size());

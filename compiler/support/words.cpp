@@ -1,5 +1,7 @@
 #include "compiler/support/words.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include <array>
 #include <cctype>
 
@@ -69,6 +71,13 @@ Status add_define(CompileOptions& options, const std::string& value) {
   return {};
 }
 
+Status set_max_registers(CompileOptions& options, const std::string& value) {
+  if (!llvm::to_integer(value, options.max_registers, 10) || options.max_registers < 0 ||
+      options.max_registers > 255)
+    return misuse(cat("--max-registers takes a count up to 255, not ", quote(value)));
+  return {};
+}
+
 Status set_ptx_version(CompileOptions& options, const std::string& value) {
   if (value.size() != 3 || value[1] != '.' || std::isdigit(value[0]) == 0 || std::isdigit(value[2]) == 0)
     return misuse(cat("--ptx-version takes a version such as 8.0, not ", quote(value)));
@@ -86,9 +95,14 @@ std::span<const Flag<CompileOptions>> compile_flags() {
       {"-D", "NAME=VALUE", "Give a constant another value", add_define},
       {"--fastmath", "", "Use the hardware's approximate f32 functions, and flush subnormals",
        set<&CompileOptions::fastmath>},
+      {"--ftz", "", "Flush f32 subnormals to zero", set<&CompileOptions::flush_subnormals>},
+      {"--approx-div", "", "Use approximate f32 division", set<&CompileOptions::approximate_division>},
+      {"--approx-sqrt", "", "Use approximate f32 square roots", set<&CompileOptions::approximate_sqrt>},
       {"--no-fma", "", "Round every product before it is added",
        set<&CompileOptions::fuse_multiply_add, false>},
       {"--lineinfo", "", "Record source lines for profilers and sanitizers", set<&CompileOptions::lineinfo>},
+      {"-g", "", "Keep all the debug information that NVVM IR has", set<&CompileOptions::debug>},
+      {"--max-registers", "N", "The limit for each kernel that sets none of its own", set_max_registers},
       {"--bounds-check", "", "Check every index as the kernel runs", set<&CompileOptions::bounds_check>},
       {"--remarks", "", "Point out costly code", set<&CompileOptions::remarks>},
       {"--ptx-version", "8.0", "The least PTX version, for inline PTX that needs one", set_ptx_version},

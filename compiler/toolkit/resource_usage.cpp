@@ -81,7 +81,7 @@ const FunctionUsage* ResourceUsage::find(std::string_view function, std::string_
 }
 
 Result<ResourceUsage> ask_ptxas(const Located& ptxas, const Source& ptx, std::string_view arch,
-                                bool relocatable) {
+                                const std::vector<std::string>& flags) {
   const ScratchFolder scratch = KIRC_TRY(ScratchFolder::create());
   const std::string input = scratch.file("kernel.ptx");
   // ptxas refuses a byte order mark, and other characters beyond ASCII even in a comment.
@@ -89,7 +89,7 @@ Result<ResourceUsage> ask_ptxas(const Located& ptxas, const Source& ptx, std::st
   std::ranges::replace_if(text, [](char c) { return c == '\0' || !llvm::isASCII(c); }, ' ');
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::vector<std::string> arguments{"-v", cat("-arch=", arch), "-o", scratch.file("kernel.cubin"), input};
-  if (relocatable) arguments.emplace_back("-c");
+  llvm::append_range(arguments, flags);
   const auto assemble = [&]() -> Result<ProgramResult> {
     KIRC_CHECK(write_file(input, text));
     return run_program(ptxas.path, arguments);

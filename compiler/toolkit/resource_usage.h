@@ -29,6 +29,6 @@ class ResourceUsage {
 // The error is of the kind Environment when this ptxas is too old or too new for the PTX, and Input when it
 // finds fault with it.
 Result<ResourceUsage> ask_ptxas(const Located& ptxas, const Source& ptx, std::string_view arch,
-                                bool relocatable);
+                                const std::vector<std::string>& flags);
 
 }  // namespace kirc

@@ -16,6 +16,9 @@ using Figures = std::map<std::string, int64_t, std::less<>>;
 // The figure, or the total of those under it: "loads.global" adds up all widths.
 KIRC_API int64_t figure(const Figures& figures, std::string_view name);
 
+// An error that suggests a name, unless this is one.
+KIRC_API Status check_figure_name(std::string_view name);
+
 // The version of each tool that had a part in the figures, by the tool's name.
 using Toolchain = std::map<std::string, std::string, std::less<>>;
 

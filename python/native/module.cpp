@@ -49,4 +49,5 @@ NB_MODULE(_native, module) {
   bind_devices(module);
   bind_launches(module);
   bind_numba_launcher(module);
+  bind_testing(module);
 }

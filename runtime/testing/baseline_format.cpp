@@ -30,7 +30,7 @@ Status read_heading(StringRef line) {
 Status read_figure(StringRef name, StringRef value, KernelStats& kernel) {
   // An instruction from a later PTX may have a width that no budget can name.
   const auto [whole, width] = name.rsplit('.');
-  KIRC_CHECK(ptx::check_figure_name(!width.empty() && llvm::all_of(width, llvm::isDigit) ? whole : name));
+  KIRC_CHECK(check_figure_name(!width.empty() && llvm::all_of(width, llvm::isDigit) ? whole : name));
   uint32_t count = 0;
   if (value.getAsInteger(10, count)) return bad(cat("expected a count, found ", quote(value)));
   if (!kernel.figures.emplace(name, count).second) return bad(cat(quote(name), " is given twice"));

@@ -21,7 +21,7 @@ Result<Budget> parse_budget(const StringRef text) {
   Budget budget{.figure =
                     rest.take_while([](char c) { return llvm::isAlnum(c) || c == '_' || c == '.'; }).str()};
   if (budget.figure.empty()) return malformed;
-  KIRC_CHECK(ptx::check_figure_name(budget.figure));
+  KIRC_CHECK(check_figure_name(budget.figure));
   rest = rest.drop_front(budget.figure.size()).ltrim();
   if (is_none) {
     budget.most = 0;

@@ -15,6 +15,7 @@ struct Budget {
 
 Result<std::vector<Budget>> parse_budgets(std::string_view text);
 
+// `source` and `directive` place the messages.
 void check_budgets(const Source& source, const Directive& directive, const Stats& stats, Findings& findings);
 
 }  // namespace kirc::regression

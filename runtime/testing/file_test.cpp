@@ -171,7 +171,8 @@ class FileTest {
     if (!test.uses_baseline() && !test.has(Keyword::Budget)) return {};
 
     stats->file = source_.name;
-    const StatsOptions options{.block = trial.settings.block ? trial.settings.block->count() : 0,
+    const StatsOptions options{.compile = trial.settings.compile,
+                               .block = trial.settings.block ? trial.settings.block->count() : 0,
                                .shared_bytes = trial.settings.shared_bytes};
     KIRC_CHECK(ptx::add_figures(*stats, options, session_.tools));
     if (stats->is_rejected) return Error(ErrorKind::Input, stats->why_missing);

@@ -1,6 +1,7 @@
 // `kirc test`: each check must be able to fail, and must say why.
 #include "kirc/testing.h"
 
+#include "compiler/toolkit/libnvvm.h"
 #include "kirc/arrays.h"
 #include "runtime/testing/baseline.h"
 #include "runtime/testing/launcher.h"
@@ -106,6 +107,9 @@ TEST_F(Testing, NamesAPlantedSpill) {
   EXPECT_THAT(fails("@max_registers(32)\n" + kernel),
               testing::ContainsRegex("spills.stores +0 -> [0-9]+ bytes +\\+[0-9]+ +worse: registers spill"));
   passes(kernel + "# BUDGET: no spills, registers > 48");
+  EXPECT_EQ(run_kirc({path(), "-o", path(".k.ptx")}).status, 0);
+  EXPECT_THAT(run_kirc({"diff", path(".k.ptx"), "--new=--max-registers 32"}).output,
+              HasSubstr("registers spill"));
   EXPECT_THAT(fails("@max_registers(32)\n" + kernel + "# BUDGET: no spills"),
               HasSubstr("over the budget of 0"));
 }
@@ -255,6 +259,18 @@ TEST_F(Testing, APatternInPtxDoesNotFindItself) {
   fails();
   edit("k.ptx", "ret", "exit");
   passes();
+}
+
+TEST_F(Testing, ReadsNvvmIrAndItsComments) {
+  write("k.ll",
+        cat(nvvm_ir_header,
+            "; Function Attrs: nounwind\n; BUDGET: f64 == 1\n; CHECK: st.global\n"
+            "define void @k(double* %x) {\n  %a = load double, double* %x\n  %b = fmul double %a, 3.0\n"
+            "  store double %b, double* %x\n  ret void\n}\n"
+            "!nvvm.annotations = !{!0}\n!0 = !{void (double*)* @k, !\"kernel\", i32 1}\n"));
+  passes();
+  edit("k.ll", "fmul double %a, 3.0", "bitcast double 3.0 to double");
+  EXPECT_THAT(fails(), HasSubstr("k: f64 is 0"));
 }
 
 TEST_F(Testing, ExpectedErrors) {

@@ -6,7 +6,7 @@ import importlib
 import common
 from numba import cuda
 
-PARTS = ("gpu", "compile", "cpu")
+PARTS = ("gpu", "compile", "cpu", "testing")
 
 
 def main() -> None:

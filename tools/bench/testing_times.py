@@ -69,7 +69,8 @@ def cost(folder: Path, command: str, kernels: int, steps: int) -> tuple[float, f
     # The timer wants the status 0, and a diff of these files must give 1.
     arguments, status = ([old], 0) if command == "stats" else ([old, new], 1)
     script = f'"$@" > /dev/null; test $? = {status}'
-    words = [BIN / "kirc_timer", "memory", "/bin/sh", "-c", script, "sh", KIRC, command, *arguments]
+    timed = ["/bin/sh", "-c", script, "sh", str(KIRC), command, *map(str, arguments)]
+    words = [str(BIN / "kirc_timer"), "memory", *timed]
     environment = os.environ | {"KIRC_PTXAS": str(folder)}
     peaks: list[bytes] = []
     runs = [seconds(lambda: peaks.append(subprocess.check_output(words, env=environment))) for _ in range(3)]

@@ -1,0 +1,55 @@
+"""The PTX of a Numba kernel, without a GPU."""
+
+import importlib.metadata
+import re
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
+
+from kirc.compiler import Source
+from kirc.errors import InputError
+from kirc.numba.support import prepare_numba
+
+# Those options of @cuda.jit that shape the PTX.
+NUMBA_OPTIONS = ("debug", "lineinfo", "fastmath", "opt", "launch_bounds", "device")
+
+
+def compile_for_snapshot(
+    kernel: Any, signature: Any, options: dict[str, Any]
+) -> tuple[Source, dict[str, Any], dict[str, str]]:
+    """Returns the PTX, the options that are left for the assembler, and the versions of what made it."""
+    prepare_numba()
+    from numba import cuda
+    from numba.cuda import dispatcher
+
+    import kirc.numba
+
+    function = getattr(kernel, "py_func", kernel)
+    if signature is None:
+        known = getattr(kernel, "signatures", [])
+        if len(known) != 1:
+            raise InputError(f'give a signature for {function.__name__}, such as "void(float32[::1])"')
+        signature = known[0]
+    if unknown := options.keys() - {*NUMBA_OPTIONS, "arch", "max_registers", "ptxas"}:
+        raise InputError(f"a Numba kernel takes no option {', '.join(sorted(unknown))}")
+    given = getattr(kernel, "targetoptions", {}) | options
+    arch = re.fullmatch(r"(?:sm|compute)_(\d+)(\d)([af]?)", given.get("arch") or "sm_75")
+    if arch is None:
+        raise InputError(f"a target is written as in sm_90, not {given['arch']!r}")
+    capability = (int(arch[1]), int(arch[2]), *arch[3])
+
+    # Numba asks for the current GPU when it compiles a device function that the kernel calls.
+    stand_in = SimpleNamespace(compute_capability=capability[:2])
+    device = cuda.get_current_device if cuda.is_available() else lambda: stand_in
+    with mock.patch.object(dispatcher, "get_current_device", device):
+        ptx, _ = cuda.compile_ptx(
+            function,
+            signature,
+            cc=capability,
+            **{name: given[name] for name in NUMBA_OPTIONS if name in given},
+        )
+    tools = {"numba-cuda": importlib.metadata.version("numba-cuda")}
+    if kirc.numba.is_enabled():
+        tools["kirc"] = kirc.__version__
+    left = {name: given.get(name) for name in ("max_registers", "ptxas")}
+    return Source(f"{function.__name__}.ptx", ptx), left, tools
