@@ -49,7 +49,7 @@ std::vector<int> borrow_numbers(const Listing& before, const Listing& after) {
       ++votes[{old_names[at], after.lines[new_line].names[at]}];
   }
   std::vector<std::pair<Match, int>> ranked(votes.begin(), votes.end());
-  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
+  std::ranges::sort(ranked, {}, [](const auto& entry) { return std::pair(-entry.second, entry.first); });
 
   const std::vector<int> old_numbers = number_names(before);
   std::vector<bool> is_taken(old_numbers.size());

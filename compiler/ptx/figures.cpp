@@ -45,7 +45,7 @@ std::vector<std::string> all_names() {
   return names;
 }
 
-int64_t width_of(const std::string& name) { return std::atoll(name.c_str() + name.rfind('.') + 1); }
+int64_t width_of(const std::string& name) { return std::strtol(&name[name.rfind('.') + 1], nullptr, 10); }
 
 // The same bytes in more accesses are worse, and in fewer are better, whichever way one width's count goes.
 void judge_access(Change& change, const Figures& before, const Figures& after) {
@@ -55,15 +55,13 @@ void judge_access(Change& change, const Figures& before, const Figures& after) {
   for (int64_t bits = 8; bits < width_of(change.name); bits *= 2)
     narrower_growth += figure(after, cat(space, '.', bits)) - figure(before, cat(space, '.', bits));
   const bool rose = change.after > change.before;
-  if (space.ends_with(".param")) {
-    change.verdict = Verdict::Neither;  // the assembler turns these into operands
-  } else if (!rose && growth > 0 && narrower_growth > 0 && !is_under(space, "atomics")) {
+  change.verdict = Verdict::Neither;
+  if (space.ends_with(".param")) return;  // the assembler turns these into operands
+  if (!rose && growth > 0 && narrower_growth > 0 && !is_under(space, "atomics")) {
     change.verdict = Verdict::Worse;
     change.cause = is_under(space, "loads") ? "lost vector load" : "lost vector store";
   } else if (growth != 0) {
     change.verdict = growth < 0 ? Verdict::Better : rose ? Verdict::Worse : Verdict::Neither;
-  } else {
-    change.verdict = Verdict::Neither;
   }
 }
 
@@ -112,8 +110,9 @@ std::vector<Change> compare_figures(const Figures& before, const Figures& after,
     changes.push_back(std::move(change));
   }
   // The count of instructions is mostly a symptom, so it follows the causes.
-  std::ranges::stable_sort(changes, {}, [](const Change& change) {
-    return std::tuple(change.verdict, change.name == "instructions", &row_of(change.name));
+  std::ranges::sort(changes, {}, [](const Change& change) {
+    return std::tuple(change.verdict, change.name == "instructions", &row_of(change.name),
+                      std::string_view(change.name));
   });
   return changes;
 }

@@ -53,7 +53,8 @@ class Reader {
     for (Function& function : module_.functions) {
       for (const Statement& statement : function.body) resolve(statement.tokens, statement.scope);
     }
-    for (size_t at = 0; at < module_.symbols.size(); ++at) resolve(module_.symbols[at].declarator, 0);
+    // A lookup may add a symbol.
+    for (size_t done = 0; done != module_.symbols.size();) resolve(module_.symbols[done++].declarator, 0);
     return {};
   }
 
@@ -70,7 +71,11 @@ class Reader {
     return error(*at_, cat("expected ", what, ", found ", quote(at_->text)));
   }
 
-  bool accept(std::string_view text) { return at_->text == text && (++at_, true); }
+  bool accept(std::string_view text) {
+    if (at_->text != text) return false;
+    ++at_;
+    return true;
+  }
 
   void skip_line() {
     for (++at_; !at_->starts_line;) ++at_;

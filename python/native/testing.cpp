@@ -10,7 +10,7 @@ namespace kirc::python {
 namespace {
 
 // Paths and source lines can be in any encoding.
-nb::object decode(std::string_view text, const char* errors = "replace") {
+nb::object decode(const std::string& text, const char* errors = "replace") {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors));
 }
 

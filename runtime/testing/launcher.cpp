@@ -73,7 +73,7 @@ Status Launcher::launch(Device& device, std::span<const Source> sources, const S
   const Status status = module.run(kernel.name, launch, arguments.list());
   if (!status && is_late)
     return Error(ErrorKind::Environment, "the kernel ran out of time; --timeout gives it more");
-  KIRC_CHECK(status);
+  if (!status) return status.error();
   for (const std::string& name : settings.prints)
     result.printed += cat(name, " = ", to_text(KIRC_TRY(arguments.fetch(name))), '\n');
   return {};

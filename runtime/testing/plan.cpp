@@ -134,6 +134,13 @@ std::string text_of(const Words& words) {
   return join(words, " ", [](const Word& word) { return to_text(word); });
 }
 
+// The order of different flags makes no difference.
+std::string key_of(const Words& words) {
+  std::multimap<std::string_view, std::string> sorted;
+  for (const Word& word : words) sorted.emplace(word.flag, to_text(word));
+  return words.empty() ? "default" : join(sorted, " ", [](const auto& entry) { return entry.second; });
+}
+
 struct Draft {
   Case test;
   std::optional<Directive> header;
@@ -160,8 +167,8 @@ Result<std::vector<Variant>> expand(const Case& test, const std::vector<Axis>& a
   constexpr size_t most_variants = 4096;
   size_t count = 1;
   for (const Axis& axis : axes) {
-    if ((count *= axis.size()) > most_variants)
-      return misuse(cat("the matrix has over ", most_variants, " cells"));
+    count *= axis.size();
+    if (count > most_variants) return misuse(cat("the matrix has over ", most_variants, " cells"));
   }
   std::vector<Variant> variants(count);
   for (size_t index = 0; index < count; ++index) {
@@ -179,8 +186,7 @@ Result<std::vector<Variant>> expand(const Case& test, const std::vector<Axis>& a
     if (test.is_run && !variant.settings.grid) return misuse("a run needs --grid");
     if (variant.settings.stage != Stage::Ptx && (test.uses_baseline() || test.has(Keyword::Budget)))
       return misuse("a budget or a baseline needs PTX, so it cannot go with --emit");
-    std::ranges::stable_sort(words, {}, &Word::flag);
-    variant.key = words.empty() ? "default" : text_of(words);
+    variant.key = key_of(words);
     variant.name = test.is_run ? "run" : "compile";
     if (test.line > 0) variant.name += cat(" at line ", test.line);
     if (!chosen.empty()) variant.name += cat(" with ", text_of(chosen));

@@ -17,9 +17,11 @@
 namespace kirc::test {
 namespace {
 
-const std::string heading = ".version 7.0\n.target sm_80\n.address_size 64\n";
+constexpr const char* heading = ".version 7.0\n.target sm_80\n.address_size 64\n";
 
-const std::string scale = heading + R"(
+constexpr const char* scale = R"(.version 7.0
+.target sm_80
+.address_size 64
 .global .align 4 .u32 table[2] = {1, 2};
 .func (.param .b32 out) twice(.param .b32 in) {
   .reg .f32 %f<3>;
@@ -56,6 +58,8 @@ std::string with(std::string text, std::initializer_list<std::pair<std::string, 
   }
   return text;
 }
+
+std::mt19937 seeded(unsigned seed) { return std::mt19937(seed); }
 
 std::string kernel_with(const std::string& body) { return cat(heading, ".entry k() {\n", body, "\n}\n"); }
 
@@ -165,13 +169,14 @@ TEST(PtxReader, SaysWhatIsWrong) {
 }
 
 TEST(PtxReader, RefusesAKernelThatIsCutOffAnywhere) {
-  for (size_t size = scale.find(".entry") + 6; size <= scale.rfind('}'); ++size)
-    ASSERT_THAT(error_of(normal_form({"a.ptx", scale.substr(0, size)})), HasSubstr("error: ")) << size;
+  const std::string text = scale;
+  for (size_t size = text.find(".entry") + 6; size <= text.rfind('}'); ++size)
+    ASSERT_THAT(error_of(normal_form({"a.ptx", text.substr(0, size)})), HasSubstr("error: ")) << size;
 }
 
 TEST(PtxReader, GivesAResultOrAPlacedErrorForDamagedText) {
   constexpr std::string_view characters = "{}()[];:,@!.<>\"%=+ \n0a";
-  std::mt19937 random(1);
+  std::mt19937 random = seeded(1);
   for (int trial = 0; trial < 3000; ++trial) {
     std::string text = scale;
     for (int edit = 0; edit < 2; ++edit)
@@ -225,7 +230,7 @@ TEST(PtxFigures, CountWideArithmeticButNotWideMoves) {
 }
 
 TEST(PtxFigures, IncludeTheFunctionsThatAKernelCalls) {
-  const Stats stats = without_assembler(scale + ".visible .func offered() { ret; }");
+  const Stats stats = without_assembler(cat(scale, ".visible .func offered() { ret; }"));
   ASSERT_EQ(stats.kernels.size(), 2U);
   EXPECT_EQ(figure(stats.kernels[0].figures, "instructions"), 12 + 4);
   EXPECT_FALSE(stats.kernels[1].is_kernel);
@@ -308,9 +313,9 @@ TEST(Assembler, GivesTheRegistersOfTheWorkloads) {
 
 TEST(Assembler, CopesWithOtherVersionsAndTargets) {
   KIRC_NEEDS(has(Component::Ptxas), "ptxas");
-  for (const std::string& text :
-       {with(scale, {{"7.0", "9.9"}}), with(scale, {{"sm_80", "sm_35"}}), "\xEF\xBB\xBF// größe\r\n" + scale,
-        heading + ".extern .func f();\n.entry k() { call.uni f, (); ret; }"}) {
+  for (const std::string& text : {with(scale, {{"7.0", "9.9"}}), with(scale, {{"sm_80", "sm_35"}}),
+                                  cat("\xEF\xBB\xBF// größe\r\n", scale),
+                                  cat(heading, ".extern .func f();\n.entry k() { call.uni f, (); ret; }")}) {
     const Stats stats = measured({"a.ptx", text});
     EXPECT_GT(figure(stats.kernels[0].figures, "registers"), 0) << stats.why_missing;
   }
@@ -349,7 +354,7 @@ size_t longest_common(const std::vector<std::string>& a, const std::vector<std::
 }
 
 TEST(LineDiff, FindsALongestCommonSequence) {
-  std::mt19937 random(2);
+  std::mt19937 random = seeded(2);
   const auto lines = [&](size_t count) {
     std::vector<std::string> result(count);
     for (std::string& line : result) line = cat(random() % 4);

@@ -10,8 +10,13 @@
 namespace kirc::test {
 namespace {
 
-const std::string twice = "const N = 2\nkernel twice(x: f32[::1]) { x[grid.x] *= N }\n";
-const std::string run_twice = twice + "# RUN: --grid 1 --block 2 x=[1,2]\n";
+std::string twice(std::string_view directives = "") {
+  return cat("const N = 2\nkernel twice(x: f32[::1]) { x[grid.x] *= N }\n", directives);
+}
+
+std::string run_twice(std::string_view directives) {
+  return twice(cat("# RUN: --grid 1 --block 2 x=[1,2]\n", directives));
+}
 
 class Testing : public testing::Test {
  protected:
@@ -56,12 +61,12 @@ class Setting {
 };
 
 TEST_F(Testing, FindingNoTestFails) {
-  write(".hidden.kir", twice);
+  write(".hidden.kir", twice());
   EXPECT_THAT(fails(), HasSubstr("found no test"));
 }
 
 TEST_F(Testing, AMissingBaselineSaysHowToRecordIt) {
-  write("it's.kir", twice);
+  write("it's.kir", twice());
   EXPECT_THAT(fails(), HasSubstr("run: kirc test --update '" + path("it'\\''s.kir'")));
   EXPECT_THAT(records(), HasSubstr("1 recorded"));
   EXPECT_THAT(read("it's.kir.baseline"), HasSubstr(cat("tool kirc ", version())));
@@ -134,7 +139,7 @@ TEST_F(Testing, OnlyWorseFailsWithOtherTools) {
 
 TEST_F(Testing, AnotherAssemblerExcusesOnlyItsOwnFigures) {
   KIRC_NEEDS(has(Component::Ptxas), "ptxas");
-  records(twice);
+  records(twice());
   edit("k.kir.baseline", "  registers ", "  registers 1\n# ");
   EXPECT_THAT(outcome(1, "", {"--pinned"}), HasSubstr("more registers"));
   edit("k.kir.baseline", "tool ptxas ", "tool ptxas 1");
@@ -146,7 +151,7 @@ TEST_F(Testing, AnotherAssemblerExcusesOnlyItsOwnFigures) {
 
 TEST_F(Testing, WithoutAnAssemblerSkipsWhatNeedsIt) {
   KIRC_NEEDS(has(Component::Ptxas), "ptxas");
-  records(twice);
+  records(twice());
   const std::string baseline = read("k.kir.baseline");
   const Setting none("KIRC_PTXAS", path(""));
   EXPECT_THAT(passes(), HasSubstr("only the PTX is compared"));
@@ -155,20 +160,20 @@ TEST_F(Testing, WithoutAnAssemblerSkipsWhatNeedsIt) {
   fails();
   EXPECT_THAT(outcome(1, "", {"--update"}), HasSubstr("cannot record without losing"));
   EXPECT_EQ(read("k.kir.baseline"), baseline);
-  EXPECT_THAT(passes(twice + "# BUDGET: registers < 1, no f64"),
+  EXPECT_THAT(passes(twice("# BUDGET: registers < 1, no f64")),
               HasSubstr("the budget for registers is not checked"));
-  fails(twice + "# BUDGET: registers < 1, no loads");
+  fails(twice("# BUDGET: registers < 1, no loads"));
 }
 
 TEST_F(Testing, AnUpdateKeepsWhatItCannotMeasure) {
   KIRC_NEEDS(has(Component::Libnvvm), "libNVVM");
-  EXPECT_THAT(records(twice + "# ARCH: sm_75, sm_80\n# BACKEND: nvptx nvvm"), HasSubstr("4 recorded"));
+  EXPECT_THAT(records(twice("# ARCH: sm_75, sm_80\n# BACKEND: nvptx nvvm")), HasSubstr("4 recorded"));
   const std::string baseline = read("k.kir.baseline");
   EXPECT_THAT(baseline, HasSubstr("options --arch sm_80 --backend nvvm\ntarget sm_80"));
   const Setting none("KIRC_LIBNVVM", path(""));
   EXPECT_THAT(records(), HasSubstr("holds no libNVVM"));
   EXPECT_EQ(read("k.kir.baseline"), baseline);
-  EXPECT_THAT(fails(twice + "# ARCH: sm_86"), HasSubstr("has no baseline for the options '--arch sm_86'"));
+  EXPECT_THAT(fails(twice("# ARCH: sm_86")), HasSubstr("has no baseline for the options '--arch sm_86'"));
 }
 
 // Later releases must go on reading this text.
@@ -185,7 +190,7 @@ TEST(Baselines, VersionOneIsRead) {
 }
 
 TEST_F(Testing, ReadsBaselinesFromWindowsAndRefusesDamagedOnes) {
-  records(twice);
+  records(twice());
   write("k.kir.baseline", "\xEF\xBB\xBF" + join(read("k.kir.baseline"), "",
                                                 [](char c) { return c == '\n' ? "\r\n" : cat(c); }));
   passes();
@@ -221,33 +226,33 @@ TEST_F(Testing, AMistakenDirectiveFails) {
            {"# CHECK-COUNT-0: ret", "unknown directive"},
            {"# CHECK:", "found empty check string"},
        })) {
-    EXPECT_THAT(fails(twice + directives), HasSubstr(message));
+    EXPECT_THAT(fails(twice(directives)), HasSubstr(message));
   }
   EXPECT_THAT(fails("kernel k() {}\r# CHECK: ret\r"), HasSubstr("end in CR alone"));
-  passes(twice + "# TODO: more\n# Run: twice\nkernel p() { print(\"# CHEKC: no\") }\n# CHECK: ret");
+  passes(twice("# TODO: more\n# Run: twice\nkernel p() { print(\"# CHEKC: no\") }\n# CHECK: ret"));
 }
 
 TEST_F(Testing, Budgets) {
-  passes(twice + "# BUDGET: twice: loads.global == 1, stores.global.32 >= 1, loads.global < 2, no f64\r\n");
-  EXPECT_THAT(fails(twice + "# BUDGET: loads.global.128 >= 2"),
+  passes(twice("# BUDGET: twice: loads.global == 1, stores.global.32 >= 1, loads.global < 2, no f64\r\n"));
+  EXPECT_THAT(fails(twice("# BUDGET: loads.global.128 >= 2")),
               HasSubstr("twice: loads.global.128 is 0, which is 2 under the budget of 2"));
-  EXPECT_THAT(fails(twice + "# BUDGET: stores < 1"),
+  EXPECT_THAT(fails(twice("# BUDGET: stores < 1")),
               HasSubstr("stores is 1, which is 1 over the budget of 0"));
-  EXPECT_THAT(fails(twice + "# BUDGET: no f64\n# BASELINE:"), HasSubstr("there is no baseline"));
+  EXPECT_THAT(fails(twice("# BUDGET: no f64\n# BASELINE:")), HasSubstr("there is no baseline"));
   records();
-  EXPECT_THAT(passes(twice + "# BUDGET: no f64"), HasSubstr("baseline is not compared"));
+  EXPECT_THAT(passes(twice("# BUDGET: no f64")), HasSubstr("baseline is not compared"));
 }
 
 TEST_F(Testing, Patterns) {
-  passes(twice +
-         "# CHECK: ld.global.b32 [[V:%r[0-9]+]],\n# CHECK-NEXT: add.rn.f32 {{.*}}, [[V]], [[V]]\n# "
-         "CHECK-NOT: ld.");
-  EXPECT_THAT(fails(twice + "# CHECK: st.global\n# CHECK: ld.global"),
+  passes(
+      twice("# CHECK: ld.global.b32 [[V:%r[0-9]+]],\n# CHECK-NEXT: add.rn.f32 {{.*}}, [[V]], [[V]]\n# "
+            "CHECK-NOT: ld."));
+  EXPECT_THAT(fails(twice("# CHECK: st.global\n# CHECK: ld.global")),
               HasSubstr("k.kir:4:8: error: CHECK: expected"));
-  EXPECT_THAT(fails(twice + "# CHECK: st.global\n# CHECK-NEVER: ld.global"),
+  EXPECT_THAT(fails(twice("# CHECK: st.global\n# CHECK-NEVER: ld.global")),
               HasSubstr("excluded string found"));
   // FileCheck would print these itself.
-  write("k.kir", twice + "# CHECK: [[UNSET]]\n# COMPILE:\n# CHECK: [[#1+]]");
+  write("k.kir", twice("# CHECK: [[UNSET]]\n# COMPILE:\n# CHECK: [[#1+]]"));
   testing::internal::CaptureStderr();
   const std::string text = to_text(must(run_tests(std::array{path()})));
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
@@ -281,36 +286,35 @@ TEST_F(Testing, ExpectedErrors) {
               HasSubstr("no error on this line says"));
   EXPECT_THAT(fails("kernel k() {\n  let a = b\n  let c = d\n}\n# ERROR: 'b'"),
               HasSubstr(path() + ":3:11: error"));
-  EXPECT_THAT(fails(twice + "# ERROR: anything"), HasSubstr("no error says 'anything'"));
+  EXPECT_THAT(fails(twice("# ERROR: anything")), HasSubstr("no error says 'anything'"));
   EXPECT_THAT(fails("kernel k() { let a = b }\n# ERROR: 'b'\n# CHECK: ret"), HasSubstr("cannot be checked"));
   EXPECT_THAT(outcome(1, "kernel k() { let a = b }", {"--update"}), HasSubstr("unknown name"));
 }
 
 TEST_F(Testing, ExpectedValues) {
   write("want.npy", to_npy(must(parse_array("[2, 4]", Type::of(Scalar::F32), 1))));
-  passes(run_twice + "# EXPECT: x = [2, 4]\n# EXPECT: x = want.npy\n# EXPECT: x = [2, 4.001] within 1e-3");
-  passes(twice + "# RUN: -DN=4 --grid 1 --block 2 x=want.npy\n# EXPECT: x = [8, 16]");
-  passes(twice + "# RUN: --grid 1 --block 2 x=[nan, -0.0]\n# EXPECT: x = [nan, 0] within 0");
-  EXPECT_THAT(outcome(1, run_twice + "# EXPECT: x = [2, 5]", {"--update"}),
+  passes(run_twice("# EXPECT: x = [2, 4]\n# EXPECT: x = want.npy\n# EXPECT: x = [2, 4.001] within 1e-3"));
+  passes(twice("# RUN: -DN=4 --grid 1 --block 2 x=want.npy\n# EXPECT: x = [8, 16]"));
+  passes(twice("# RUN: --grid 1 --block 2 x=[nan, -0.0]\n# EXPECT: x = [nan, 0] within 0"));
+  EXPECT_THAT(outcome(1, run_twice("# EXPECT: x = [2, 5]"), {"--update"}),
               HasSubstr("x[1] is 4, not 5; 1 of 2 values differs"));
-  fails(run_twice + "# EXPECT: x = [2, 4.01] within 1e-3");
-  fails(run_twice + "# EXPECT: x = [2, nan] within 1");
-  fails(run_twice + "# EXPECT: x = [2, inf] within 1");
-  EXPECT_THAT(fails(run_twice + "# EXPECT: x = [2]"), HasSubstr("x has the shape (2)"));
-  EXPECT_THAT(fails(run_twice + "# EXPECT: y = [2]"), HasSubstr("the kernel has no array 'y'"));
-  EXPECT_THAT(fails(twice + "# RUN: --check --grid 1 --block 3 x=[1,2]"), HasSubstr("out of bounds"));
+  fails(run_twice("# EXPECT: x = [2, 4.01] within 1e-3"));
+  fails(run_twice("# EXPECT: x = [2, nan] within 1"));
+  fails(run_twice("# EXPECT: x = [2, inf] within 1"));
+  EXPECT_THAT(fails(run_twice("# EXPECT: x = [2]")), HasSubstr("x has the shape (2)"));
+  EXPECT_THAT(fails(run_twice("# EXPECT: y = [2]")), HasSubstr("the kernel has no array 'y'"));
+  EXPECT_THAT(fails(twice("# RUN: --check --grid 1 --block 3 x=[1,2]")), HasSubstr("out of bounds"));
 }
 
 TEST_F(Testing, ACaseOverridesTheFilesMatrix) {
   const std::string output =
-      fails(twice +
-            "# MATRIX: -DN=2 | -DN=3\n# RUN: --grid 1 --block 1 x=[1]\n# EXPECT: x = [2]\n"
-            "# RUN: -DN=5 --grid 1 --block 1 x=[1]\n# EXPECT: x = [5]");
+      fails(twice("# MATRIX: -DN=2 | -DN=3\n# RUN: --grid 1 --block 1 x=[1]\n# EXPECT: x = [2]\n"
+                  "# RUN: -DN=5 --grid 1 --block 1 x=[1]\n# EXPECT: x = [5]"));
   EXPECT_THAT(output, testing::AllOf(HasSubstr("run at line 4 with -DN=3"), HasSubstr("2 passed, 1 failed")));
 }
 
 TEST_F(Testing, ARunOnAGpuPassesOrSkips) {
-  const std::string source = twice + "# RUN: --device cuda --grid 1 --block 1 x=[1]\n# EXPECT: x = [2]";
+  const std::string source = twice("# RUN: --device cuda --grid 1 --block 1 x=[1]\n# EXPECT: x = [2]");
   EXPECT_THAT(passes(source), HasSubstr(gpu() != nullptr ? "1 passed" : "it needs a GPU"));
   outcome(gpu() != nullptr ? 0 : 1, source, {"--require", "gpu"});
   fails("kernel k() { let a = b }\n# RUN: --device cuda --grid 1 --block 1");
@@ -334,8 +338,8 @@ TEST_F(Testing, AnUpdateRewritesOutputLines) {
 }
 
 TEST_F(Testing, WritesJunitInOrder) {
-  for (const std::string name : {"a", "b", "c"}) write(name + ".kir", twice + "# CHECK: ret");
-  write("z<&\"\x01\xFF.kir", twice + "# CHECK: ]]><\x02");
+  for (const std::string name : {"a", "b", "c"}) write(name + ".kir", twice("# CHECK: ret"));
+  write("z<&\"\x01\xFF.kir", twice("# CHECK: ]]><\x02"));
   outcome(1, "", {"--junit", path("out.xml"), "-j", "4"});
   const std::string xml = read("out.xml");
   EXPECT_THAT(xml, HasSubstr(R"(<testsuites name="kirc" tests="4" failures="1")"));
@@ -345,7 +349,7 @@ TEST_F(Testing, WritesJunitInOrder) {
 }
 
 TEST_F(Testing, ReportsProgressAndCanBeStopped) {
-  for (const std::string name : {"a", "b", "c"}) write(name + ".kir", twice);
+  for (const std::string name : {"a", "b", "c"}) write(name + ".kir", twice());
   std::string seen;
   const auto progress = [&](size_t done, size_t files, size_t failures) {
     seen += cat(done, '/', files, ':', failures, ' ');
