@@ -86,7 +86,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
 }
 
 Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source> sources, Unit& unit,
-                                                         const host::Hooks& hooks, bool checked) {
+                                                         bool checked) {
   const CompileOptions& options = unit.options;
   const BoundsChecks checks =
       options.bounds_check || checked ? BoundsChecks::All : BoundsChecks::ExceptOnArguments;
@@ -100,7 +100,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   backend.read_source_operations();
   KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
   checked ? inline_only(unit, *unit.module) : optimise(unit, *unit.module, Unrolling::WhereAsked);
-  return backend.compile(hooks);
+  return backend.compile();
 }
 
 }  // namespace
@@ -119,13 +119,12 @@ Result<Compiled> compile(std::span<const Source> sources, const CompileOptions& 
 }
 
 Result<std::unique_ptr<host::Program>> compile_for_host(std::span<const Source> sources,
-                                                        const CompileOptions& options,
-                                                        const host::Hooks& hooks, bool checked) {
+                                                        const CompileOptions& options, bool checked) {
   return guard_llvm([&]() -> Result<std::unique_ptr<host::Program>> {
     KIRC_CHECK(check_request(sources, options, Stage::Ptx));
     const Target target = KIRC_TRY(find_target(options.arch));
     Unit unit(options, target);
-    return run_host_pipeline(sources, unit, hooks, checked);
+    return run_host_pipeline(sources, unit, checked);
   });
 }
 

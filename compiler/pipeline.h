@@ -6,7 +6,6 @@
 namespace kirc {
 
 Result<std::unique_ptr<host::Program>> compile_for_host(std::span<const Source> sources,
-                                                        const CompileOptions& options,
-                                                        const host::Hooks& hooks, bool checked);
+                                                        const CompileOptions& options, bool checked);
 
 }  // namespace kirc

@@ -32,6 +32,7 @@ class SourceMap {
   // Takes UTF-8 or UTF-16, with any line endings, and keeps UTF-8 with "\n".
   Result<FileId> add(const Source& source);
 
+  size_t size() const { return files_.size(); }
   std::string_view text(FileId file) const { return files_[file].text; }
   std::string_view text(Span span) const { return text(span.file).substr(span.begin, span.end - span.begin); }
   std::string_view name(FileId file) const { return files_[file].name; }

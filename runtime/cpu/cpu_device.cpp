@@ -5,10 +5,10 @@
 
 #include <chrono>
 
-#include "compiler/pipeline.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 #include "runtime/cpu/execution.h"
+#include "runtime/jit/host_code.h"
 #include "runtime/jit/package.h"
 
 namespace kirc {
@@ -192,7 +192,7 @@ class CpuDevice final : public Device {
     CompileOptions for_device = options;
     if (for_device.arch.empty()) for_device.arch = arch();
     std::unique_ptr<host::Program> program =
-        KIRC_TRY(compile_for_host(sources, for_device, hooks(), options_.check));
+        KIRC_TRY(jit::load_on_host(sources, for_device, hooks(), options_.check));
     return std::unique_ptr<Module>(std::make_unique<CpuModule>(LoadedProgram{std::move(program), options_}));
   }
 

@@ -50,6 +50,19 @@ def test_a_second_process_finds_the_code(folder):
     assert {path.stat().st_mode & 0o077 for path in [folder.parent, folder, *folder.iterdir()]} == {0}
 
 
+def test_a_second_process_runs_the_cpus_code_and_still_names_lines():
+    program = """import kirc, numpy as np
+source = "const T: i32[2] = [5, 7]\\nkernel k(x: i32[:]) { x[grid.x] = T[grid.x] }"
+for check in (False, True):
+    x, k = np.zeros(3, "i4"), kirc.compile(source, device=kirc.cpu(check)).k
+    k[1, 2](x)
+try: k[1, 3](x)
+except kirc.DeviceError as error: print(kirc.cache_info().disk_hits, x[:2], error)"""
+    first, second = (subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(2))
+    assert first.startswith("0 [5 7] <source>:2:") and "kernel k(x: i32[:])" in first
+    assert second == "2" + first[1:]
+
+
 def test_every_change_is_a_miss():
     changes = [
         {},

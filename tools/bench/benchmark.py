@@ -2,11 +2,12 @@
 
 import argparse
 import importlib
+import os
 
 import common
 from numba import cuda
 
-PARTS = ("gpu", "compile", "cpu", "testing")
+PARTS = ("gpu", "numba", "library", "compile", "cpu", "testing", "memory")
 
 
 def main() -> None:
@@ -15,8 +16,9 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=common.NAMES, default=common.NAMES, metavar="NAME")
     settings = parser.parse_args()
     for part in settings.parts:
-        if part == "gpu" and not cuda.is_available():
-            print("Kernel time is skipped: there is no GPU.")
+        os.environ["KIRC_CACHE_SIZE"] = "0"  # a part that measures the cache turns it on
+        if part in ("gpu", "numba") and not cuda.is_available():
+            print(f"The part {part!r} is skipped: there is no GPU.")
         else:
             importlib.import_module(f"{part}_times").report(settings.workloads)
 

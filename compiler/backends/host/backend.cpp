@@ -152,7 +152,7 @@ void Backend::add_entry(llvm::Function& kernel, size_t index) {
   Builder builder(module_.getContext());
   auto* entry =
       llvm::Function::Create(llvm::FunctionType::get(builder.getVoidTy(), {builder.getPtrTy()}, false),
-                             llvm::Function::ExternalLinkage, cat("kirc.entry.", index), module_);
+                             llvm::Function::ExternalLinkage, cat(entry_prefix, index), module_);
   entry->addFnAttr(llvm::Attribute::NoUnwind);
   entry->splice(entry->end(), &kernel);
   builder.SetInsertPoint(&entry->getEntryBlock(), entry->getEntryBlock().begin());
@@ -165,7 +165,7 @@ void Backend::add_entry(llvm::Function& kernel, size_t index) {
   kernel.eraseFromParent();
 }
 
-Result<std::unique_ptr<Program>> Backend::compile(const Hooks& hooks) {
+Result<std::unique_ptr<Program>> Backend::compile() {
   for (const auto& [info, kernel] : llvm::zip_equal(unit_.kernels, program_->kernels)) {
     kernel.site = program_->sites.size();
     program_->sites.push_back(site_of(*module_.getFunction(info.name)));
@@ -185,27 +185,19 @@ Result<std::unique_ptr<Program>> Backend::compile(const Hooks& hooks) {
   }
   llvm::StripDebugInfo(module_);
 
-  std::vector<std::string> wanted;
-  for (const KernelInfo& info : unit_.kernels) {
-    add_entry(*module_.getFunction(info.name), wanted.size());
-    wanted.push_back(cat("kirc.entry.", wanted.size()));
-  }
-  std::vector<Array*> constants;
-  for (const auto& [array, root] : llvm::zip_equal(program_->arrays, array_roots_)) {
+  for (const auto& [index, info] : llvm::enumerate(unit_.kernels))
+    add_entry(*module_.getFunction(info.name), index);
+  for (const auto& [id, array, root] : llvm::enumerate(program_->arrays, array_roots_)) {
     if (array.kind != ArrayKind::Constant) continue;
     auto* global = llvm::cast<llvm::GlobalVariable>(root);
-    global->setName(wanted.emplace_back(cat("kirc.constant.", constants.size())));
+    global->setName(cat(constant_prefix, id));
     global->setLinkage(llvm::GlobalValue::ExternalLinkage);
     global->setSection("");
-    constants.push_back(&array);
   }
   KIRC_CHECK(unit_.verify());
 
-  const LoadedCode code = KIRC_TRY(load_native(module_, unit_.options.opt_level, hooks, wanted));
-  auto address = code.addresses.begin();
-  for (Kernel& kernel : program_->kernels) kernel.entry = std::bit_cast<decltype(kernel.entry)>(*address++);
-  for (Array* array : constants) array->place = *address++;
-  program_->code = code.owner;
+  program_->object = KIRC_TRY(emit_object(module_, unit_.options.opt_level));
+  program_->uses_libdevice = unit_.uses_libdevice;
   program_->kernel_infos = std::move(unit_.kernels);
   program_->diagnostics = std::move(unit_.diagnostics);
   program_->sources = std::move(unit_.sources);

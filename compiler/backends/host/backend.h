@@ -16,7 +16,7 @@ class Backend {
   // Before libdevice and the optimiser add operations of their own: finds what the CPU cannot run, and for
   // the checker makes signed overflow visible.
   void read_source_operations();
-  Result<std::unique_ptr<Program>> compile(const Hooks& hooks);
+  Result<std::unique_ptr<Program>> compile();
 
  private:
   using Builder = llvm::IRBuilder<>;
@@ -76,12 +76,11 @@ constexpr std::string_view return_marker = "kirc.return";
 // What the names of the hooks start with.
 constexpr std::string_view hook_prefix = "kirc.hook.";
 
-// Compiles the module and loads it. Returns the code's owner, and the address of each wanted symbol.
-struct LoadedCode {
-  std::shared_ptr<void> owner;
-  std::vector<uintptr_t> addresses;
-};
-Result<LoadedCode> load_native(llvm::Module& module, int opt_level, const Hooks& hooks,
-                               const std::vector<std::string>& wanted);
+// The same for the symbols of kernels and constant arrays, which end in their index.
+constexpr std::string_view entry_prefix = "kirc.entry.";
+constexpr std::string_view constant_prefix = "kirc.constant.";
+
+// load_native.cpp
+Result<std::string> emit_object(llvm::Module& module, int opt_level);
 
 }  // namespace kirc::host

@@ -6,6 +6,7 @@
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/SectionMemoryManager.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/TargetParser/Host.h>
 
 #include "compiler/backends/host/backend.h"
 #include "compiler/backends/host/native_math.h"
@@ -89,29 +90,48 @@ orc::SymbolMap known_symbols(orc::ExecutionSession& session, const Hooks& hooks)
 
 }  // namespace
 
-Result<LoadedCode> load_native(llvm::Module& module, int opt_level, const Hooks& hooks,
-                               const std::vector<std::string>& wanted) {
+Result<std::string> emit_object(llvm::Module& module, int opt_level) {
   // Setting one up takes about as long as compiling a small kernel, and threads cannot share it.
   thread_local std::array<std::unique_ptr<llvm::TargetMachine>, 2> machines;
   std::unique_ptr<llvm::TargetMachine>& machine = machines[opt_level == 0 ? 0 : 1];
   if (machine == nullptr) machine = KIRC_TRY(create_host_machine(opt_level));
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
-  std::unique_ptr<llvm::MemoryBuffer> object = KIRC_TRY(to_result(orc::SimpleCompiler(*machine)(module)));
+  return KIRC_TRY(to_result(orc::SimpleCompiler(*machine)(module)))->getBuffer().str();
+}
 
+Status load(Program& program, const Hooks& hooks) {
   const auto owner =
       std::make_shared<Session>(KIRC_TRY(to_result(orc::SelfExecutorProcessControl::Create())));
   orc::JITDylib& library = owner->session.createBareJITDylib("kernels");
   if (llvm::Error error = library.define(orc::absoluteSymbols(known_symbols(owner->session, hooks))))
     return internal(std::move(error));
+  auto object = llvm::MemoryBuffer::getMemBufferCopy(std::exchange(program.object, {}));
   if (llvm::Error error = owner->linker.add(library, std::move(object))) return internal(std::move(error));
-  LoadedCode code{owner};
-  for (const std::string& name : wanted) {
-    auto symbol = owner->session.lookup({&library}, name);
+  const auto address_of = [&](std::string_view prefix, size_t index) -> Result<uintptr_t> {
+    auto symbol = owner->session.lookup({&library}, cat(prefix, index));
     if (!symbol) return internal(symbol.takeError()).note(owner->errors);
-    code.addresses.push_back(symbol->getAddress().getValue());
+    return symbol->getAddress().getValue();
+  };
+  for (const auto& [index, kernel] : llvm::enumerate(program.kernels))
+    kernel.entry = std::bit_cast<decltype(kernel.entry)>(KIRC_TRY(address_of(entry_prefix, index)));
+  for (const auto& [id, array] : llvm::enumerate(program.arrays)) {
+    if (array.kind == ArrayKind::Constant) array.place = KIRC_TRY(address_of(constant_prefix, id));
   }
-  return code;
+  program.code = owner;
+  return {};
+}
+
+const std::string& processor_identity() {
+  static const std::string identity = [] {
+    std::vector<std::string> parts{llvm::sys::getHostCPUName().str()};
+    for (const auto& [feature, is_there] : llvm::sys::getHostCPUFeatures()) {
+      if (is_there) parts.push_back(feature.str());
+    }
+    std::ranges::sort(parts);
+    return join(parts, ",");
+  }();
+  return identity;
 }
 
 }  // namespace kirc::host

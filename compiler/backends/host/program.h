@@ -150,7 +150,15 @@ struct Program {
   uint64_t static_shared_bytes = 0;  // the dynamic window follows them
   uint64_t frame_bytes = 0;          // at least one frame of every function together
   bool has_calls = false;
-  std::shared_ptr<void> code;  // owns the machine code
+  bool uses_libdevice = false;
+  std::string object;          // the machine code, until it is loaded
+  std::shared_ptr<void> code;  // owns it from then on
 };
+
+// Fills in the kernels' entries and the constants' addresses.
+Status load(Program& program, const Hooks& hooks);
+
+// Code runs only on a processor for which this is the same as where it was compiled.
+const std::string& processor_identity();
 
 }  // namespace kirc::host

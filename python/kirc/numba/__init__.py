@@ -5,10 +5,20 @@ Importing this imports nothing of Numba.
 
 import warnings
 
+from kirc.numba.cpu import on_cpu
 from kirc.numba.patches import Patches
 from kirc.numba.record import HandedBackError, HandedBackWarning, Stats, ledger
 
-__all__ = ["HandedBackError", "HandedBackWarning", "Stats", "disable", "enable", "is_enabled", "stats"]
+__all__ = [
+    "HandedBackError",
+    "HandedBackWarning",
+    "Stats",
+    "disable",
+    "enable",
+    "is_enabled",
+    "on_cpu",
+    "stats",
+]
 
 pytest_plugins = ["kirc.numba.plugin"]  # for `pytest -p kirc.numba`
 
