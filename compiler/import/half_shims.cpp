@@ -4,6 +4,8 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include <numbers>
+
 #include "compiler/import/steps.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/text.h"
@@ -198,8 +200,12 @@ class Operations {
     llvm::Instruction* next = &*builder_.GetInsertPoint();
     builder_.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(builder_.CreateFCmpONE(low, high), next, false));
     llvm::Type* wide = builder_.getDoubleTy();
+    Value* operand = builder_.CreateFPExt(x, wide);
+    // An f16 is too small to need the long reduction of `sin` and `cos`, which is a call.
+    const bool in_turns = name == "sin" || name == "cos";
+    if (in_turns) operand = builder_.CreateFMul(operand, llvm::ConstantFP::get(wide, std::numbers::inv_pi));
     Value* exact =
-        narrow(call_named(builder_, cat("__nv_", name.str()), wide, {builder_.CreateFPExt(x, wide)}));
+        narrow(call_named(builder_, cat("__nv_", name.str(), in_turns ? "pi" : ""), wide, {operand}));
     llvm::BasicBlock* slow = builder_.GetInsertBlock();
     builder_.SetInsertPoint(next);
     llvm::PHINode* result = builder_.CreatePHI(type_, 2);

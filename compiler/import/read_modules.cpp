@@ -27,13 +27,15 @@ struct OldIntrinsic {
   std::string_view prefix;
   size_t operands;
 };
-constexpr auto old_intrinsics = std::to_array<OldIntrinsic>({{"llvm.nvvm.atomic.load.", 2}, {"llvm.nvvm.barrier0.", 1}});
+constexpr auto old_intrinsics =
+    std::to_array<OldIntrinsic>({{"llvm.nvvm.atomic.load.", 2}, {"llvm.nvvm.barrier0.", 1}});
 
 std::string disguised(std::string_view name) { return cat(disguise, name.substr(disguise.size())); }
 
 void hide(std::string& text, std::string_view sigil, std::string_view name) {
   const std::string whole = cat(sigil, name);
-  for (size_t at = 0; (at = text.find(whole, at)) != std::string::npos;) text.replace(at + sigil.size(), disguise.size(), disguise);
+  for (size_t at = 0; (at = text.find(whole, at)) != std::string::npos;)
+    text.replace(at + sigil.size(), disguise.size(), disguise);
 }
 
 // Otherwise the readers verify a module that has debug information, and print what they find.
@@ -59,7 +61,7 @@ bool is_well_formed(const llvm::MDNode& annotation) {
     const bool is_for_variables = llvm::is_contained({"texture", "surface", "sampler", "managed"}, name);
     if (!is_for_variables && !llvm::isa<llvm::Function>(symbol)) return false;
     if (name == "grid_constant" ? !llvm::isa_and_nonnull<llvm::MDNode>(value)
-                                : !llvm::mdconst::dyn_extract_or_null<llvm::ConstantInt>(value))
+                                : llvm::mdconst::dyn_extract_or_null<llvm::ConstantInt>(value) == nullptr)
       return false;
   }
   return true;
@@ -84,8 +86,11 @@ Status upgrade_intrinsics(const Source& source, llvm::Module& module, const OldI
     if (!function.getName().starts_with(prefix)) continue;
     function.setName(cat(old.prefix, function.getName().substr(prefix.size()).str()));
     const auto calls = calls_to(&function);
-    const auto agrees = [&](const llvm::CallInst* call) { return call->getFunctionType() == function.getFunctionType(); };
-    if (function.arg_size() != old.operands || function.getReturnType() != function.getFunctionType()->params().back() ||
+    const auto agrees = [&](const llvm::CallInst* call) {
+      return call->getFunctionType() == function.getFunctionType();
+    };
+    if (function.arg_size() != old.operands ||
+        function.getReturnType() != function.getFunctionType()->params().back() ||
         calls.size() != function.getNumUses() || !llvm::all_of(calls, agrees))
       return invalid(source, quote(function.getName()) + " is declared or used with the wrong types");
     llvm::UpgradeCallsToIntrinsic(&function);
