@@ -106,6 +106,13 @@ std::span<const Flag<CompileOptions>> compile_flags() {
       {"--bounds-check", "", "Check every index as the kernel runs", set<&CompileOptions::bounds_check>},
       {"--remarks", "", "Point out costly code", set<&CompileOptions::remarks>},
       {"--ptx-version", "8.0", "The least PTX version, for inline PTX that needs one", set_ptx_version},
+      {"--nvvm-option", "FLAG", "One of libNVVM's flags, as in --nvvm-option=-ftz=1",
+       [](CompileOptions& options, const std::string& flag) { return apply_nvvm_option(options, flag); }},
+      {"--signatures", "KIR", "Declare the kernels of NVVM IR: 'kernel k(x: f32[:]) {}'",
+       [](CompileOptions& options, const std::string& text) {
+         options.signatures += text + '\n';
+         return Status();
+       }},
   });
   return flags;
 }

@@ -1,5 +1,6 @@
 """What the native launcher asks Python about other libraries' objects. None of it is on a fast path."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +13,8 @@ KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 def scalar_dtype(name: str) -> np.dtype[Any]:
     if name == "bf16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(name if name == "bool" else KINDS[name[0]] + name[1:])
+        importlib.import_module("ml_dtypes")  # which teaches NumPy the name
+    return np.dtype({"bool": "bool", "bf16": "bfloat16"}.get(name) or KINDS[name[0]] + name[1:])
 
 
 def dtype_of(type_: _native.Type) -> np.dtype[Any]:

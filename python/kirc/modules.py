@@ -111,7 +111,7 @@ def load(
     C's: an array passes as its pointer, and a number must be a NumPy scalar.
     """
     if isinstance(code, Compiled):
-        code, signatures = code.output, code.signatures
+        signatures, code = code.signatures, code.output
     target, source = find_device(device), read_source(code)
     native = target._native.load_code([source], list(signatures))
     return Module(native, _Recipe(target, code=None if signatures else source))

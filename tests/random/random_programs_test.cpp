@@ -3,9 +3,9 @@
 
 #include "compiler/support/try.h"
 #include "kirc/arrays.h"
+#include "kirc/named_arguments.h"
 #include "tests/random/generator.h"
 #include "tests/support/helpers.h"
-#include "tools/kirc/arguments.h"
 
 namespace kirc::test {
 namespace {
@@ -26,14 +26,14 @@ std::vector<std::string> argument_words(const RandomProgram& program) {
           cat("out=zeros:", random_blocks, 'x', random_threads), "totals=zeros:4"};
 }
 
-// As the `#>` lines of a file test.
+// As the EXPECT lines of a file test.
 Result<std::string> run(const RandomProgram& program, const Contender& contender) {
   const auto module = KIRC_TRY(load_text(*contender.device, program.source, contender.options));
   const auto arguments =
-      KIRC_TRY(command::Arguments::bind(*contender.device, module->kernels()[0], argument_words(program)));
+      KIRC_TRY(NamedArguments::bind(*contender.device, module->kernels()[0], argument_words(program)));
   KIRC_CHECK(module->run("random", {{random_blocks}, {random_threads}}, arguments.list()));
-  return cat("#> out = ", to_text(must(arguments.fetch("out"))),
-             "\n#> totals = ", to_text(must(arguments.fetch("totals"))), '\n');
+  return cat("# EXPECT: out = ", to_text(must(arguments.fetch("out"))),
+             "\n# EXPECT: totals = ", to_text(must(arguments.fetch("totals"))), '\n');
 }
 
 // Empty when all agree with the first; else a file to save under tests/files.
@@ -47,8 +47,8 @@ std::string disagreement(uint64_t seed, const std::vector<Contender>& contenders
     const std::string why = outcome ? "differs from " + contenders[0].name
                                     : render({.message = outcome.error().diagnostics[0].message});
     return cat("# Seed ", seed, ": ", contender.name, ' ', why.substr(0, why.find('\n')), "\n\n",
-               program.source, "\n#$ run %s --grid ", random_blocks, " --block ", random_threads, ' ',
-               join(argument_words(program), " "), " --print out --print totals\n", expected);
+               program.source, "\n# RUN: --grid ", random_blocks, " --block ", random_threads, ' ',
+               join(argument_words(program), " "), "\n", expected);
   }
   return "";
 }

@@ -1,11 +1,12 @@
 """Unchanged Numba kernels with kirc, against Numba's own backend: first calls, launches and kernels."""
 
+import functools
 import json
 import os
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def use(backend: str) -> None:
     kirc.numba.enable(strict=True) if backend == "kirc" else kirc.numba.disable()
 
 
-def on_device(arguments: list[Any]) -> list[Any]:
+def on_device(arguments: Iterable[Any]) -> list[Any]:
     return [cuda.to_device(a) if isinstance(a, np.ndarray) else a for a in arguments]
 
 
@@ -50,17 +51,15 @@ def report_first_calls(names: list[str]) -> None:
 
 
 def launch_times(move: Callable[[Any], Any]) -> dict[str, float]:
-    work = build("saxpy", small=True)
-    x, y, out = (move(np.ones(256, np.float32)) for _ in range(3))
-    times = {}
-    for backend in BACKENDS:
+    def measure(backend: str) -> float:
         use(backend)
-        kernel = cuda.jit(work.kernel)
-        times[backend] = launch_seconds(
-            lambda kernel=kernel: kernel[1, 256](2.0, x, y, out), cuda.synchronize
-        )  # type: ignore[misc]
-    require_close("the launches", cuda.as_cuda_array(out).copy_to_host(), np.full(256, 3), 0)
-    return times
+        kernel = cuda.jit(build("saxpy", small=True).kernel)
+        x, y, out = (move(np.ones(256, np.float32)) for _ in range(3))
+        seconds = launch_seconds(lambda: kernel[1, 256](2.0, x, y, out), cuda.synchronize)
+        require_close(backend, cuda.as_cuda_array(out).copy_to_host(), np.full(256, 3), 0)
+        return seconds
+
+    return {backend: measure(backend) for backend in BACKENDS}
 
 
 def kernel_times(name: str) -> dict[str, float]:
@@ -75,7 +74,7 @@ def kernel_times(name: str) -> dict[str, float]:
         kernel = cuda.jit(work.kernel)[work.grid, work.block]
         kernel(*arguments)
         results[backend] = arguments[work.out].copy_to_host()
-        times[backend] = kernel_seconds(lambda kernel=kernel: kernel(*arguments))  # type: ignore[misc]
+        times[backend] = kernel_seconds(functools.partial(kernel, *arguments))
     require_close(name, results["kirc"], results["Numba"], work.tolerance)
     return times
 

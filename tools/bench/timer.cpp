@@ -16,7 +16,7 @@
 
 #include "compiler/support/try.h"
 #include "kirc/files.h"
-#include "tools/kirc/arguments.h"
+#include "kirc/named_arguments.h"
 
 namespace kirc {
 namespace {
@@ -50,10 +50,9 @@ Result<double> time_compile(const Source& source, const std::string& backend) {
 Result<double> time_launch(const Source& source, const Words& words) {
   const auto device = open_cpu_device({.check = words[0] == "check"});
   auto module = KIRC_TRY(device->load({&source, 1}, {}));
-  const Launch launch{KIRC_TRY(command::parse_dim3(words[2], "GRID")),
-                      KIRC_TRY(command::parse_dim3(words[3], "BLOCK"))};
+  const Launch launch{KIRC_TRY(parse_dim3(words[2], "GRID")), KIRC_TRY(parse_dim3(words[3], "BLOCK"))};
   const auto arguments =
-      KIRC_TRY(command::Arguments::bind(*device, module->kernels()[0], {words.begin() + 4, words.end()}));
+      KIRC_TRY(NamedArguments::bind(*device, module->kernels()[0], {words.begin() + 4, words.end()}));
   return median_seconds(
       [&]() -> Status {
         if (words[0] == "fresh") module = KIRC_TRY(device->load({&source, 1}, {}));

@@ -111,7 +111,7 @@ int dispatch(CLI::App& app, std::span<const std::string> arguments, const std::f
 }
 
 int compile_command(std::span<const std::string> arguments) {
-  CLI::App app("Compiles KIR kernels to PTX.", "kirc");
+  CLI::App app("Compiles kernels to PTX.", "kirc");
   app.footer(
       "Other commands, each with its own --help:\n"
       "  kirc run       Run a kernel on a GPU or the CPU\n"
@@ -127,7 +127,8 @@ int compile_command(std::span<const std::string> arguments) {
   CompileSettings settings;
   std::string output = "-";
   Stage stage = Stage::Ptx;
-  add_words(app, "FILE", settings.files, "KIR source, or - for standard input; also .ptx and .cubin to link");
+  add_words(app, "FILE", settings.files,
+            "KIR or NVVM IR (.ll, .bc), or - for standard input; also .ptx and .cubin to link");
   app.add_option("-o,--output", output, "Where the result goes; standard output by default")
       ->type_name("OUT");
   const CLI::Option* emit = add_choice(app, "--emit", stage, {"kir", "llvm", "llvm-opt", "ptx", "cubin"},
@@ -318,11 +319,6 @@ bool wants_colour(int descriptor) {
 void show(std::span<const Diagnostic> diagnostics) {
   const bool colour = wants_colour(STDERR_FILENO);
   for (const Diagnostic& diagnostic : diagnostics) std::fputs(render(diagnostic, colour).c_str(), stderr);
-}
-
-Result<std::pair<std::string, std::string>> split_assignment(const std::string& text,
-                                                             std::string_view option) {
-  return parse_assignment(text, option);
 }
 
 int run_command_line(const std::vector<std::string>& arguments) {

@@ -14,8 +14,6 @@ int run_command_line(const std::vector<std::string>& arguments);
 
 struct CompileSettings {
   std::vector<std::string> files;  // .ptx and .cubin files are linked
-  std::vector<std::string> defines;
-  std::string ptx_version;
   CompileOptions options;
 };
 
@@ -24,7 +22,7 @@ struct Inputs {
   CompileOptions options;
 };
 
-// Reads the files, and settles -D, --ptx-version and --arch native.
+// Reads the files, and settles --arch native.
 Result<Inputs> read_inputs(const CompileSettings& settings);
 
 Status compile_files(const CompileSettings& settings, Stage stage, const std::string& output);
@@ -77,9 +75,5 @@ bool wants_colour(int descriptor);
 
 // To standard error, in colour on a terminal.
 void show(std::span<const Diagnostic> diagnostics);
-
-// The two sides of `NAME=VALUE`. `option` names it in the error.
-Result<std::pair<std::string, std::string>> split_assignment(const std::string& text,
-                                                             std::string_view option);
 
 }  // namespace kirc::command

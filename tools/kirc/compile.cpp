@@ -12,16 +12,6 @@ namespace kirc::command {
 Result<Inputs> read_inputs(const CompileSettings& settings) {
   Inputs inputs{.options = settings.options};
   CompileOptions& options = inputs.options;
-  for (const std::string& text : settings.defines) {
-    const auto [name, value] = KIRC_TRY(split_assignment(text, "-D"));
-    options.defines[name] = value;
-  }
-  if (const std::string& text = settings.ptx_version; !text.empty()) {
-    if (text.size() != 3 || text[1] != '.' || std::isdigit(text[0]) == 0 || std::isdigit(text[2]) == 0) {
-      return Error(ErrorKind::Option, cat("--ptx-version takes a version such as 8.0, not ", quote(text)));
-    }
-    options.min_ptx_version = ((text[0] - '0') * 10) + (text[2] - '0');
-  }
   if (options.arch == "native") {
     const auto gpu = open_cuda_device();
     if (!gpu)

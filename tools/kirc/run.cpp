@@ -3,7 +3,8 @@
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "kirc/files.h"
-#include "tools/kirc/arguments.h"
+#include "kirc/flags.h"
+#include "kirc/named_arguments.h"
 #include "tools/kirc/commands.h"
 #include "tools/kirc/picture.h"
 
@@ -19,7 +20,7 @@ struct Save {
 
 // Before the run, so that its results are not lost to a slip.
 Result<Save> parse_save(const std::string& text) {
-  const auto [array, file] = KIRC_TRY(split_assignment(text, "--save"));
+  const auto [array, file] = KIRC_TRY(parse_assignment(text, "--save"));
   if (!file.ends_with(".npy") && !file.ends_with(".png") && file != "-") {
     return Error(ErrorKind::Option, cat("--save writes .npy and .png files, not ", quote(file)));
   }
@@ -46,7 +47,7 @@ Result<std::unique_ptr<Device>> open_device(const RunSettings& settings) {
   return open_cpu_device({.check = settings.check});
 }
 
-Status write_results(const Arguments& arguments, const std::vector<std::string>& prints,
+Status write_results(const NamedArguments& arguments, const std::vector<std::string>& prints,
                      const std::vector<Save>& saves) {
   for (const std::string& name : prints) {
     const HostArray array = KIRC_TRY(arguments.fetch(name));
@@ -81,7 +82,7 @@ Status run_kernel(const CompileSettings& compile_settings, const RunSettings& se
     launch.block = *kernel.block;
   }
 
-  const Arguments arguments = KIRC_TRY(Arguments::bind(*device, kernel, settings.values));
+  const NamedArguments arguments = KIRC_TRY(NamedArguments::bind(*device, kernel, settings.values));
   for (const std::string& name : settings.prints) KIRC_CHECK(arguments.describe(name));
   for (const Save& save : saves) {
     const HostArray form = KIRC_TRY(arguments.describe(save.array));

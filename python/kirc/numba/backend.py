@@ -39,6 +39,12 @@ def numbas_libdevice() -> str | None:
     return path
 
 
+def toolkits_ptx_version() -> int:
+    """libNVVM writes this one, so a user's inline PTX may need it."""
+    major, minor = nvrtc._get_nvrtc_version()
+    return 90 if major >= 13 else 80 + int(minor) - (1 if minor >= 6 else 0)
+
+
 def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
     flags = nvvm_flags(library._nvvm_options | {"arch": nvrtc.get_arch_option(*cc)})
     modules = [
@@ -46,10 +52,10 @@ def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
     ]
     # With debug information, Numba's callers expect each module's PTX apart.
     programs = [[module] for module in modules] if "-g" in flags else [modules]
-    return [
-        kirc.emit(program, nvvm_options=flags, libdevice=numbas_libdevice()).text.strip()
-        for program in programs
-    ]
+    options: dict[str, Any] = {"nvvm_options": flags, "libdevice": numbas_libdevice()}
+    if any(" asm " in text for text in library.llvm_strs):
+        options["min_ptx_version"] = toolkits_ptx_version()
+    return [kirc.emit(program, **options).text.strip() for program in programs]
 
 
 def name_of(library: Library) -> str:

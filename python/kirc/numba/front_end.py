@@ -1,4 +1,4 @@
-"""Numba's front end is most of a first call. These changes take a seventh off it and alter no result."""
+"""Numba's front end is most of a first call. These changes shorten it, and alter no result."""
 
 import functools
 import gc
@@ -28,11 +28,11 @@ def without_collections(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @functools.cache
-def defaults_of(flags: Any) -> dict[str, Any]:
-    return {name: option.default for name, option in flags.options.items()}
+def defaults_of(kind: Any) -> dict[str, Any]:
+    return {name: option.default for name, option in kind.options.items()}
 
 
 def install(patches: Patches) -> None:
     patches.wrap(dispatcher._Kernel, "__init__", without_collections)
     # Typing compares and hashes flags thousands of times, and Numba reads each through a property.
-    patches.wrap(TargetConfig, "values", lambda _: lambda flags: defaults_of(type(flags)) | flags._values)
+    patches.wrap(TargetConfig, "values", lambda _: lambda flags: defaults_of(flags.__class__) | flags._values)
