@@ -127,6 +127,12 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
   return found == nullptr ? CUDA_SUCCESS : give(found, CU_GET_PROC_ADDRESS_SUCCESS);
 }
 
+// NVRTC calls this without looking whether it is there.
+CUresult cuGetExportTable(const void** table, const CUuuid*) {
+  *table = nullptr;
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 // Devices and contexts
 CUresult cuDeviceGetCount(int* count) { return give(count, primary.size()); }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return give(device, ordinal); }

@@ -105,10 +105,14 @@ def wrap_get_asm_strs(original: Method) -> Method:
     return get_asm_strs
 
 
+def calls_shims(library: Library, cc: tuple[Any, ...]) -> bool:
+    return any(SHIM_CALL.search(ptx) for ptx in library.get_asm_strs(cc=cc))
+
+
 def link_without_lto(library: Library, cc: tuple[Any, ...]) -> Any:
     linker = driver._Linker(max_registers=library._max_registers, cc=cc, lto=False)
     files = library._linking_files
-    if not any(SHIM_CALL.search(ptx) for ptx in library.get_asm_strs(cc=cc)):
+    if not calls_shims(library, cc):
         library._linking_files = {
             linked for linked in files if not is_shim(linked)
         }  # NVRTC takes long on them
@@ -129,6 +133,8 @@ def wrap_get_cubin(original: Method) -> Method:
             return original(library, cc)
         if library._lto and any(map(is_lto_ir, library._linking_files)):
             reason = "it links LTO-IR, which only libNVVM's code can be optimised with"
+        elif library._lto and calls_shims(library, cc) and any(map(is_shim, library._linking_files)):
+            reason = "it uses fp8, or a rare f16 or bf16 operation, which only LTO inlines"
         else:
             try:
                 return link_without_lto(library, cc)

@@ -30,7 +30,7 @@ def prepare_numba() -> None:
     if config.ENABLE_CUDASIM or hasattr(np, "row_stack"):
         return
     # One of its modules registers np.row_stack as it is imported, and NumPy 2.5 has dropped that name.
-    vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
+    vars(np)["row_stack"] = lambda tup: np.vstack(tup)
     try:
         importlib.import_module("numba.cuda.np.arrayobj")
     finally:
