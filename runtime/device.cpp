@@ -5,6 +5,7 @@
 
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
+#include "runtime/cuda/driver.h"
 
 namespace kirc {
 namespace {
@@ -93,9 +94,12 @@ Result<std::unique_ptr<Module>> Device::load(std::string_view source, const Comp
   return load({&named, 1}, options);
 }
 
-std::unique_ptr<Device> open_default_device() {
+Result<std::unique_ptr<Device>> open_default_device() {
+  const cuda::DriverState state = cuda::loaded_driver().state;
+  if (state != cuda::DriverState::Ready && state != cuda::DriverState::Broken) return open_cpu_device();
   Result<std::unique_ptr<Device>> gpu = open_cuda_device();
-  return gpu ? *std::move(gpu) : open_cpu_device();
+  if (gpu) return gpu;
+  return Error(gpu.error()).note("ask for the CPU device by name, or run 'kirc doctor'");
 }
 
 }  // namespace kirc

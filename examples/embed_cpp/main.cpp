@@ -13,7 +13,7 @@ int main() try {
   std::vector<float> values(1000);
   std::iota(values.begin(), values.end(), 0.0F);
 
-  const auto device = kirc::open_default_device();
+  const auto device = kirc::open_default_device().or_throw();
   const auto saxpy = device->load(source).or_throw()->kernel("saxpy").or_throw();
   const auto x = kirc::Array<float>::upload(*device, values).or_throw();
   const auto y = kirc::Array<float>::upload(*device, values).or_throw();

@@ -200,7 +200,7 @@ struct CpuOptions {
 
 KIRC_API std::unique_ptr<Device> open_cpu_device(CpuOptions options = {});
 
-// The first GPU, or the CPU where there is none.
-KIRC_API std::unique_ptr<Device> open_default_device();
+// The first GPU, or the CPU where there is none. A GPU or driver that is there and does not work is an error.
+KIRC_API Result<std::unique_ptr<Device>> open_default_device();
 
 }  // namespace kirc

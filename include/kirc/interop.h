@@ -16,6 +16,9 @@ KIRC_API Status launch_cuda_function(void* function, const Launch& launch, bool 
 // Work that `then` is given from now on starts after all that `first` holds now.
 KIRC_API Status order_cuda_streams(StreamRef first, StreamRef then);
 
+// Whether the stream and the default stream do not wait for each other by themselves.
+KIRC_API bool is_non_blocking(StreamRef stream);
+
 // Whether the stream's work is being captured in a CUDA graph.
 KIRC_API bool is_capturing(StreamRef stream);
 

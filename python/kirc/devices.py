@@ -92,7 +92,7 @@ def cpu(check: bool = False, threads: int = 0) -> Device:
 @functools.cache
 def default_device() -> Device:
     """The first GPU, or the CPU where there is none. Unpickled, it is that of the new machine."""
-    return Device((gpu() if gpu_count() else cpu())._native, (default_device, ()))
+    return Device(_native.open_default(), (default_device, ()))
 
 
 def find_device(device: Device | str | None, check: bool = False) -> Device:

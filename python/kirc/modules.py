@@ -16,23 +16,21 @@ class _Recipe:
     """What is pickled in a module's place. Kernels hold this rather than the module, which holds them."""
 
     device: Device
-    make_package: Callable[[], bytes] | None = None
-    code: tuple[str, bytes] | None = None  # of C kernels
+    rebuild: Callable[..., "Module"]
+    parts: Callable[[], tuple[Any, ...]]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.make_package is not None:
-            return _unpickle, (self.make_package(), self.device)
-        if self.code is not None:
-            return _unpickle_code, (self.code, self.device)
-        raise TypeError("code that was loaded with signatures cannot be pickled; use kirc.compile")
+        return self.rebuild, (self.device, *self.parts())
 
 
-def _unpickle(package: bytes, device: Device) -> "Module":
-    return Module(device._native.load_package(package), _Recipe(device, lambda: package))
+# Stored pickles name these two.
+def _from_package(device: Device, package: bytes) -> "Module":
+    return Module(device._native.load_package(package), _Recipe(device, _from_package, lambda: (package,)))
 
 
-def _unpickle_code(code: tuple[str, bytes], device: Device) -> "Module":
-    return load(code, device=device)
+def _from_code(device: Device, code: tuple[str, bytes], signatures: list[_native.Signature]) -> "Module":
+    native = device._native.load_code([code], signatures)
+    return Module(native, _Recipe(device, _from_code, lambda: (code, signatures)))
 
 
 class Module:
@@ -95,8 +93,8 @@ def compile(
     native = target._native.load(texts, native_options)
     warn_of(native.diagnostics)
     archs = [options.get("arch") or target.arch] if target.is_gpu else []
-    package = functools.cache(lambda: _native.make_package(texts, native_options, archs))
-    return Module(native, _Recipe(target, package))
+    package = functools.cache(lambda: (_native.make_package(texts, native_options, archs),))
+    return Module(native, _Recipe(target, _from_package, package))
 
 
 def load(
@@ -112,6 +110,4 @@ def load(
     """
     if isinstance(code, Compiled):
         signatures, code = code.signatures, code.output
-    target, source = find_device(device), read_source(code)
-    native = target._native.load_code([source], list(signatures))
-    return Module(native, _Recipe(target, code=None if signatures else source))
+    return _from_code(find_device(device), read_source(code), list(signatures))

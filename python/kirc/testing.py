@@ -3,7 +3,6 @@
 >>> kirc.testing.stats("saxpy.kir", arch="sm_90")["registers"]
 """
 
-import importlib
 import json
 import math
 import os
@@ -11,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from kirc._native import testing as _native
 from kirc.compiler import make_options, read_sources
 from kirc.errors import InputError, SetUpError, warn_of
 
@@ -27,7 +27,7 @@ __all__ = [
     "stats",
 ]
 
-_native: Any = importlib.import_module("kirc._native").testing
+
 AnyPath = str | os.PathLike[str]
 
 

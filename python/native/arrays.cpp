@@ -33,8 +33,11 @@ void set_dtype(ForeignArray& array, nb::object dtype) {
 // A library is never imported here: an array of it shows that it has been.
 struct Library {
   PyTypeObject* array_type = nullptr;
+  PyTypeObject* parameter_type = nullptr;  // other subclasses may keep their data elsewhere
   nb::handle current_stream;
 };
+
+PyTypeObject* keep_type(nb::object type) { return reinterpret_cast<PyTypeObject*>(type.release().ptr()); }
 
 const Library& cupy_of(nb::handle object) {
   static Library cupy;
@@ -42,17 +45,20 @@ const Library& cupy_of(nb::handle object) {
       nb::getattr(object.type(), "__module__", nb::none()).equal(nb::str("cupy"))) {
     const nb::module_ module = nb::module_::import_("cupy");
     cupy.current_stream = nb::object(module.attr("cuda").attr("get_current_stream")).release();
-    cupy.array_type = reinterpret_cast<PyTypeObject*>(nb::object(module.attr("ndarray")).release().ptr());
+    cupy.array_type = keep_type(module.attr("ndarray"));
   }
   return cupy;
 }
 
 const Library& torch_of(nb::handle object) {
   static Library torch;
-  if (torch.array_type == nullptr && std::string_view(Py_TYPE(object.ptr())->tp_name) == "Tensor" &&
-      nb::getattr(object.type(), "__module__", nb::none()).equal(nb::str("torch"))) {
+  const std::string_view name = Py_TYPE(object.ptr())->tp_name;
+  if (torch.array_type == nullptr && (name == "Tensor" || name == "Parameter") &&
+      std::string_view(nb::str(object.type().attr("__module__")).c_str()).starts_with("torch")) {
+    const nb::module_ module = nb::module_::import_("torch");
     torch.current_stream = nb::module_::import_("kirc._interop").attr("torch_stream_getter")().release();
-    torch.array_type = reinterpret_cast<PyTypeObject*>(object.type().inc_ref().ptr());
+    torch.parameter_type = keep_type(module.attr("nn").attr("Parameter"));
+    torch.array_type = keep_type(module.attr("Tensor"));
   }
   return torch;
 }
@@ -193,9 +199,8 @@ bool ArrayReader::read_torch(nb::handle object, ForeignArray& array) {
   // The memory of a lazy conjugate or negation holds other values than the tensor.
   if (is_true(call_method(object, KIRC_NAME("is_neg"))))
     throw BadArgument("call resolve_neg() on the tensor first");
-  if (!is_true(attribute(object, KIRC_NAME("is_cuda"))) ||
-      is_true(attribute(object, KIRC_NAME("requires_grad"))))
-    return false;
+  if (!is_true(attribute(object, KIRC_NAME("is_cuda")))) return false;
+  if (!takes_gradients_ && is_true(attribute(object, KIRC_NAME("requires_grad")))) return false;
   set_dtype(array, attribute(object, KIRC_NAME("dtype")));
   if (!array.scalar || (*array.scalar >= Scalar::C64 && is_true(call_method(object, KIRC_NAME("is_conj")))))
     return false;
@@ -211,7 +216,9 @@ bool ArrayReader::read_torch(nb::handle object, ForeignArray& array) {
 
 bool ArrayReader::read_directly(nb::handle object, ForeignArray& array) {
   if (Py_TYPE(object.ptr()) == cupy_of(object).array_type) return read_cupy(object, array);
-  return Py_TYPE(object.ptr()) == torch_of(object).array_type && read_torch(object, array);
+  const Library& torch = torch_of(object);
+  const PyTypeObject* type = Py_TYPE(object.ptr());
+  return (type == torch.array_type || type == torch.parameter_type) && read_torch(object, array);
 }
 
 bool ArrayReader::read(nb::handle object, ForeignArray& array) {

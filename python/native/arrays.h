@@ -34,6 +34,9 @@ struct ForeignArray {
 // Asking CuPy or PyTorch for its current stream costs as much as reading an array, so a launch asks once.
 class ArrayReader {
  public:
+  // Numba refuses a tensor that requires a gradient.
+  explicit ArrayReader(bool takes_gradients = true) : takes_gradients_(takes_gradients) {}
+
   // False when the object is no array.
   bool read(nb::handle object, ForeignArray& array);
   // Only plain CuPy arrays and PyTorch tensors on a GPU, which need neither protocol.
@@ -43,6 +46,7 @@ class ArrayReader {
   bool read_cupy(nb::handle object, ForeignArray& array);
   bool read_torch(nb::handle object, ForeignArray& array);
 
+  bool takes_gradients_;
   std::optional<void*> cupy_stream_;
   std::optional<void*> torch_stream_;
 };

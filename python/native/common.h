@@ -31,6 +31,17 @@ auto without_gil(Work work) {
   return work().or_throw();
 }
 
+// Freeing memory or code waits for the GPU, whose stream may be waiting for a callback that needs the GIL.
+template <class T>
+std::shared_ptr<T> freed_without_gil(std::shared_ptr<T> object) {
+  T* const pointer = object.get();
+  return {pointer, [held = std::move(object)](T* /*same*/) mutable {
+            std::optional<nb::gil_scoped_release> release;
+            if (PyGILState_Check() != 0) release.emplace();
+            held.reset();
+          }};
+}
+
 // A kernel, with the device that its launches copy and wait on.
 struct DeviceKernel {
   std::shared_ptr<Device> device;

@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "kirc/kirc.hpp"
@@ -11,6 +12,9 @@
 namespace kirc::python {
 namespace {
 
+constexpr std::array kind_names{"scalar", "vector", "record", "tuple", "array"};
+constexpr std::array layout_names{"A", "C", "F"};
+
 // A source line can be in any encoding.
 nb::object to_text(std::string_view text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
@@ -18,17 +22,35 @@ nb::object to_text(std::string_view text) {
 
 nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
+// A class that pickles as the tuple of these fields.
+template <class T, class... Fields>
+nb::class_<T> bind_plain(nb::module_& module, const char* name, Fields T::*... fields) {
+  return nb::class_<T>(module, name)
+      .def("__getstate__", [=](const T& own) { return std::tuple(own.*fields...); })
+      .def("__setstate__", [=](T& own, const std::tuple<Fields...>& state) {
+        new (&own) T();
+        std::tie(own.*fields...) = state;
+      });
+}
+
 void bind_signatures(nb::module_& module) {
-  nb::class_<Type>(module, "Type")
-      .def_prop_ro("kind",
-                   [](const Type& type) {
-                     return std::array{"scalar", "vector", "record", "tuple", "array"}.at(
-                         static_cast<size_t>(type.kind));
-                   })
+  // Pickles need these three, and users do not.
+  nb::enum_<Type::Kind> kinds(module, "_Kind");
+  nb::enum_<Scalar> scalars(module, "_Scalar");
+  nb::enum_<Layout> layouts(module, "_Layout");
+  for (int at = 0; at < scalar_count; ++at)
+    scalars.value(std::string(name_of(static_cast<Scalar>(at))).c_str(), static_cast<Scalar>(at));
+  for (size_t at = 0; at < kind_names.size(); ++at) kinds.value(kind_names[at], static_cast<Type::Kind>(at));
+  for (size_t at = 0; at < layout_names.size(); ++at)
+    layouts.value(layout_names[at], static_cast<Layout>(at));
+  bind_plain(module, "_Dim3", &Dim3::x, &Dim3::y, &Dim3::z);
+
+  bind_plain(module, "Type", &Type::kind, &Type::name, &Type::scalar, &Type::lanes, &Type::size,
+             &Type::alignment, &Type::rank, &Type::layout, &Type::extents, &Type::members)
+      .def_prop_ro("kind", [](const Type& type) { return kind_names.at(static_cast<size_t>(type.kind)); })
       .def_prop_ro("scalar", [](const Type& type) { return name_of(type.scalar); })
-      .def_prop_ro(
-          "layout",
-          [](const Type& type) { return std::array{"A", "C", "F"}.at(static_cast<size_t>(type.layout)); })
+      .def_prop_ro("layout",
+                   [](const Type& type) { return layout_names.at(static_cast<size_t>(type.layout)); })
       .def_ro("name", &Type::name)
       .def_ro("lanes", &Type::lanes)
       .def_ro("size", &Type::size)
@@ -36,16 +58,17 @@ void bind_signatures(nb::module_& module) {
       .def_ro("extents", &Type::extents)
       .def_ro("members", &Type::members)
       .def("__repr__", [](const Type& type) { return type.name; });
-  nb::class_<Member>(module, "Member")
+  bind_plain(module, "Member", &Member::name, &Member::type, &Member::offset)
       .def_ro("name", &Member::name)
       .def_ro("type", &Member::type)
       .def_ro("offset", &Member::offset);
-  nb::class_<Parameter>(module, "Parameter")
+  bind_plain(module, "Parameter", &Parameter::name, &Parameter::type, &Parameter::is_restrict)
       .def_ro("name", &Parameter::name)
       .def_ro("type", &Parameter::type)
       .def_ro("is_restrict", &Parameter::is_restrict)
       .def("__repr__", [](const Parameter& own) { return own.name + ": " + own.type.name; });
-  nb::class_<KernelInfo>(module, "Signature")
+  bind_plain(module, "Signature", &KernelInfo::name, &KernelInfo::parameters, &KernelInfo::block,
+             &KernelInfo::max_threads, &KernelInfo::cooperative, &KernelInfo::recursive)
       .def_ro("name", &KernelInfo::name)
       .def_ro("parameters", &KernelInfo::parameters)
       .def_ro("max_threads", &KernelInfo::max_threads)

@@ -17,6 +17,10 @@ struct SharedDevice {
   std::shared_ptr<Device> device;
 };
 
+struct SharedBuffer {
+  std::shared_ptr<Buffer> buffer;
+};
+
 struct DeviceModule {
   std::shared_ptr<Device> device;
   std::shared_ptr<Module> module;
@@ -36,21 +40,24 @@ void print(std::string_view text) {
 
 template <class Load>
 DeviceModule load_on(const SharedDevice& own, Load load) {
-  return {own.device, without_gil(load)};
+  return {own.device, freed_without_gil<Module>(without_gil(load))};
 }
 
 void bind_resources(nb::module_& module) {
   using Bytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
   using ReadOnlyBytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-  nb::class_<Buffer>(module, "Buffer")
-      .def_prop_ro("address", [](const Buffer& own) { return std::bit_cast<uintptr_t>(own.data()); })
-      .def_prop_ro("location", &Buffer::location)
+  nb::class_<SharedBuffer>(module, "Buffer")
+      .def_prop_ro("address",
+                   [](const SharedBuffer& own) { return std::bit_cast<uintptr_t>(own.buffer->data()); })
+      .def_prop_ro("location", [](const SharedBuffer& own) { return own.buffer->location(); })
       .def("write",
-           [](Buffer& own, const ReadOnlyBytes& from) {
-             without_gil([&] { return own.write(std::as_bytes(std::span(from.data(), from.size()))); });
+           [](const SharedBuffer& own, const ReadOnlyBytes& from) {
+             without_gil(
+                 [&] { return own.buffer->write(std::as_bytes(std::span(from.data(), from.size()))); });
            })
-      .def("read", [](const Buffer& own, const Bytes& to) {
-        without_gil([&] { return own.read(std::as_writable_bytes(std::span(to.data(), to.size()))); });
+      .def("read", [](const SharedBuffer& own, const Bytes& to) {
+        without_gil(
+            [&] { return own.buffer->read(std::as_writable_bytes(std::span(to.data(), to.size()))); });
       });
   nb::class_<Stream>(module, "Stream")
       .def_prop_ro("handle", [](const Stream& own) { return std::bit_cast<uintptr_t>(own.handle()); })
@@ -73,7 +80,7 @@ void bind_resources(nb::module_& module) {
       .def_prop_ro("diagnostics",
                    [](const DeviceModule& own) { return to_python(own.module->diagnostics()); })
       .def("kernel", [](const DeviceModule& own, std::string_view name) {
-        return DeviceKernel{own.device, own.module->kernel(name).or_throw()};
+        return DeviceKernel{own.device, freed_without_gil(own.module->kernel(name).or_throw())};
       });
 }
 
@@ -105,6 +112,11 @@ void bind_devices(nb::module_& module) {
   module.def("open_gpu", [](int ordinal) {
     return SharedDevice{without_gil([&] { return open_cuda_device(ordinal); })};
   });
+  module.def("open_default", [] {
+    std::unique_ptr<Device> device = without_gil(open_default_device);
+    return SharedDevice{device->location() == host_memory ? open_cpu_device({.print = print})
+                                                          : std::move(device)};
+  });
   module.def("open_cpu",
              [](bool check, int threads) { return SharedDevice{open_cpu_device({check, threads, print})}; });
   nb::class_<SharedDevice>(module, "Device")
@@ -119,8 +131,8 @@ void bind_devices(nb::module_& module) {
            })
       .def("allocate",
            [](const SharedDevice& own, size_t bytes, bool pinned) {
-             return without_gil(
-                 [&] { return pinned ? own.device->allocate_pinned(bytes) : own.device->allocate(bytes); });
+             return SharedBuffer{freed_without_gil<Buffer>(without_gil(
+                 [&] { return pinned ? own.device->allocate_pinned(bytes) : own.device->allocate(bytes); }))};
            })
       .def("create_stream", [](const SharedDevice& own) { return own.device->create_stream().or_throw(); })
       .def("create_event", [](const SharedDevice& own) { return own.device->create_event().or_throw(); })

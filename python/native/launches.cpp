@@ -60,15 +60,22 @@ Status launch_on_gpu(const ConfiguredLaunch& configured, const Arguments& argume
   bool has_stream = configured.has_stream;
   bool needs_wait = false;
   bool needs_copies = false;
+  bool has_array_without_stream = false;
   std::vector<void*> others;
   for (const auto& [parameter, view, array] : arguments.arrays()) {
     needs_wait |= array->needs_wait;
     needs_copies |= array->location == host_memory;
+    has_array_without_stream |= !array->stream && array->location != host_memory;
     const bool is_elsewhere = array->location >= 0 && array->location != device.location();
     if (!array->stream || is_elsewhere) continue;
     if (!std::exchange(has_stream, true)) launch.stream = *array->stream;
     if (*array->stream != launch.stream.handle && std::ranges::count(others, *array->stream) == 0)
       others.push_back(*array->stream);
+  }
+  // The work on kirc's own arrays, and on Numba's, is on the default stream or on one that it waits for.
+  if (has_array_without_stream && launch.stream.handle != nullptr &&
+      std::ranges::count(others, nullptr) == 0 && is_non_blocking(launch.stream)) {
+    others.push_back(nullptr);
   }
   if (others.empty() && !needs_wait && !needs_copies)
     return configured.target.kernel->launch(launch, arguments.views());

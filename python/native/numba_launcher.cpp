@@ -109,7 +109,7 @@ class Call {
   }
 
   nb::handle device_array_type_;
-  ArrayReader reader_;
+  ArrayReader reader_{/*takes_gradients=*/false};
 };
 
 std::optional<Dim3> read_dim3(nb::handle tuple) {

@@ -101,7 +101,7 @@ kirc_error* kirc_open_cpu_device(int check, int threads, kirc_device** device) {
 }
 
 kirc_error* kirc_open_default_device(kirc_device** device) {
-  return make(__func__, device, {}, [] { return Result(open_default_device()); });
+  return make(__func__, device, {}, open_default_device);
 }
 
 const char* kirc_device_name(const kirc_device* device) { return device->name.c_str(); }

@@ -1,11 +1,30 @@
 #include "runtime/cuda/context.h"
 
 #include <bit>
+#include <map>
 
 #include "compiler/support/try.h"
 #include "runtime/cuda/failure_watch.h"
 
 namespace kirc::cuda {
+
+std::shared_ptr<Context> Context::share(DeviceId device, ContextHandle handle, bool is_retained) {
+  struct Known {
+    std::mutex mutex;
+    std::map<std::pair<DeviceId, ContextHandle>, std::weak_ptr<Context>> contexts;
+  };
+  static auto* const known = new Known;  // never destroyed, as another thread may still be at work
+  const std::scoped_lock lock(known->mutex);
+  std::erase_if(known->contexts, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Context>& entry = known->contexts[{device, handle}];
+  std::shared_ptr<Context> context = entry.lock();
+  if (context == nullptr) {
+    entry = context = std::make_shared<Context>(device, handle, is_retained);
+  } else if (is_retained && context->is_retained_.exchange(true)) {
+    context->api.release_context(device);  // one hold on it is enough
+  }
+  return context;
+}
 
 Context::Context(DeviceId device, ContextHandle handle, bool is_retained)
     : api(loaded_driver().api),

@@ -41,6 +41,9 @@ class Context {
     bool pushed_;
   };
 
+  // Every Device in one CUDA context shares one of these, so a wait on any of them sees a kernel's failure.
+  static std::shared_ptr<Context> share(DeviceId device, ContextHandle handle, bool is_retained);
+
   Context(DeviceId device, ContextHandle handle, bool is_retained);
   Context(const Context&) = delete;
   ~Context();
@@ -65,7 +68,7 @@ class Context {
  private:
   DeviceId device_;
   ContextHandle handle_;
-  bool is_retained_;
+  std::atomic<bool> is_retained_;
   bool reaches_pageable_memory_;
 
   std::mutex mutex_;  // for the rest

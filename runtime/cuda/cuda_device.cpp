@@ -267,7 +267,7 @@ class CudaDevice final : public Device, InContext {
 };
 
 Result<std::unique_ptr<Device>> open(DeviceId device, ContextHandle handle, bool is_retained) {
-  auto context = std::make_shared<Context>(device, handle, is_retained);
+  auto context = Context::share(device, handle, is_retained);
   const Target target =
       KIRC_TRY(target_for_device(context->capability(), ptx_version_for_cuda(loaded_driver().version)));
   return std::unique_ptr<Device>(std::make_unique<CudaDevice>(std::move(context), target));

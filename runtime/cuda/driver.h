@@ -60,6 +60,7 @@ enum KnownCode : uint16_t {
   X(synchronize, cuStreamSynchronize, StreamHandle)                                                        \
   X(create_stream, cuStreamCreate, StreamHandle*, unsigned)                                                \
   X(destroy_stream, cuStreamDestroy_v2, StreamHandle)                                                      \
+  X(get_stream_flags, cuStreamGetFlags, StreamHandle, unsigned*)                                           \
   X(is_capturing, cuStreamIsCapturing, StreamHandle, int*)                                                 \
   X(wait_for_event, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                                \
   X(create_event, cuEventCreate, EventHandle*, unsigned)                                                   \

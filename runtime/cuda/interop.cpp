@@ -35,6 +35,14 @@ Status order_cuda_streams(StreamRef first, StreamRef then) {
   return api.check(code, action);
 }
 
+bool is_non_blocking(StreamRef stream) {
+  constexpr unsigned non_blocking = 1;  // CU_STREAM_NON_BLOCKING
+  unsigned flags = non_blocking;
+  if (const Result<const cuda::Driver*> api = cuda::ready_driver())
+    (*api)->get_stream_flags(stream.handle, &flags);
+  return (flags & non_blocking) != 0;
+}
+
 bool is_capturing(StreamRef stream) {
   int status = 0;
   if (const Result<const cuda::Driver*> api = cuda::ready_driver())

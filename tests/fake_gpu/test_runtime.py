@@ -70,7 +70,10 @@ def test_streams_are_ordered_both_ways(driver):
         return driver.events
 
     assert events(None, None, None) == events(0, 1, None) == [("launch", 0)]
-    assert events(None, 16, 16) == events(16, None, 16) == [("launch", 16)]
+    assert events(None, 16, 16) == [("launch", 16)]
+    blocking = kirc.gpu().stream()
+    assert events(blocking, None, None) == [("launch", blocking.handle)]
+    assert events(None, None, 16) == [("order", 0, 16), ("launch", 16), ("order", 16, 0)]
     assert events(None, 16, 32) == [("order", 32, 16), ("launch", 16), ("order", 16, 32)]
     assert events(48, 1, 1) == [("order", 0, 48), ("launch", 48), ("order", 48, 0)]
     driver.library.fake_capture(ctypes.c_void_p(64))
@@ -148,7 +151,10 @@ def test_c_kernels_and_declared_signatures(driver):
     for value, message in [(7, "a NumPy scalar"), (np.int32(7), "'argument 2' is 2 bytes")]:
         with pytest.raises(kirc.ArgumentError, match=message):
             fill[1, 2](x, value)
-    assert kirc.load(kirc.emit(ADD)).add.signature.parameters[2].type.name == "i8"
+    compiled = pickle.loads(pickle.dumps(kirc.emit("@block(2)\n" + ADD)))
+    add = pickle.loads(pickle.dumps(kirc.load(compiled))).add
+    add[1, 2](x, x, 1)
+    assert (repr(add.signature), add.signature.block) == ("add(x: i32[:], y: i32[:], n: i8)", (2, 1, 1))
     with pytest.raises(kirc.InputError, match="does not fit its code"):
         kirc.load(ptx, kirc.emit("kernel fill(x: u64, n: i32) {}", "kir").signatures)
     with pytest.raises(kirc.InputError, match="cut off"):
@@ -167,6 +173,16 @@ def test_resources_and_occupancy():
     kernel[12, 512]()
     with pytest.raises(kirc.ArgumentError, match="at most 12, not 13"):
         kernel[13, 512]()
+
+
+def test_freeing_lets_other_threads_run(driver):
+    """Unloading a module that can fail waits for the GPU."""
+    driver.library.fake_on_context_wait(ctypes.pythonapi.PyGILState_Check)
+    try:
+        kirc.compile(ADD, bounds_check=True)
+        assert driver.library.fake_context_wait_answer() == 0
+    finally:
+        driver.library.fake_on_context_wait(None)
 
 
 def test_nothing_is_left_with_the_driver(driver):

@@ -76,6 +76,10 @@ def test_each_librarys_stream_order_is_kept(module):
         module.copy[1, 1](y, x)  # on PyTorch's
         module.slowly_add[1, 1, cupy.cuda.Stream(non_blocking=True)](y, 10)
         assert y.item() == 11
+        own = kirc.gpu().zeros(1, "f4")
+        module.slowly_add[1, 1](own, 5)  # on the default stream
+        module.copy[1, 1](y, own)
+        assert y.item() == 5
 
 
 def test_a_launch_is_captured_in_a_graph(module):
@@ -91,7 +95,7 @@ def test_a_launch_is_captured_in_a_graph(module):
     stream.synchronize()
     assert x.item() == 3
 
-    y, graph = torch.zeros(1, 1, device="cuda"), torch.cuda.CUDAGraph()
+    y, graph = torch.nn.Parameter(torch.zeros(1, 1, device="cuda")), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         module.add[1, 1](y, 2)
     graph.replay(), graph.replay()

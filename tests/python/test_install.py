@@ -110,6 +110,6 @@ print(image.tolist())"""
 def test_the_stub_names_all_that_the_extension_has():
     stub = (ROOT / "python/kirc/_native.pyi").read_text()
     native = kirc._native
-    owners = [native, *(value for value in vars(native).values() if isinstance(value, type))]
+    owners = [native, *(v for name, v in vars(native).items() if isinstance(v, type) and name[0] != "_")]
     names = {name for owner in owners for name in vars(owner) if not name.startswith("_")}
     assert [name for name in names if not any(f"{name}{after}" in stub for after in ":(")] == []

@@ -29,6 +29,24 @@ print(first, by_kirc(), kirc.numba.stats().compiled, hasattr(np, "row_stack") ==
     assert (done.stdout, done.stderr) == ("True False 1 True\n", "")
 
 
+def test_kernels_with_signatures_reach_the_cpu(tmp_path):
+    (tmp_path / "eager.py").write_text("""import numpy as np, kirc.numba
+from numba import cuda
+
+@cuda.jit("i4(i4)", device=True)
+def twice(n): return 2 * n
+
+@cuda.jit("void(i4[:], i4)", cache=True)
+def add(x, n): x[cuda.grid(1)] += twice(n)
+
+x = np.arange(3, dtype="i4")
+kirc.numba.on_cpu(add)[1, 3](x, 5)
+print(x)""")
+    for _ in range(2):
+        done = python("-m", "kirc.numba", "--strict", tmp_path / "eager.py")
+        assert (done.stdout, done.stderr) == ("[10 11 12]\n", "")
+
+
 def test_an_untested_version_is_warned_of():
     done = python("-c", """import importlib.metadata as metadata, kirc.numba
 real = metadata.version

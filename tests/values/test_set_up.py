@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from common import BIN, ROOT, kir_path
@@ -59,6 +60,16 @@ def test_doctor_knows_a_toolkit_that_is_too_new(tmp_path):
     assert "too new for the driver" in findings["libNVVM"]["summary"]
     assert "nvidia-cuda-nvcc-cu12==12.0.*" in findings["libNVVM"]["remedy"]
     assert findings["backend nvptx"]["health"] == findings["CPU device"]["health"] == "ok"
+
+
+def test_only_a_missing_gpu_makes_the_cpu_the_default(tmp_path):
+    def default_under(init_code):
+        program = [sys.executable, "-c", "import kirc; print(kirc.default_device().name)"]
+        done = subprocess.run(program, env=with_driver(tmp_path, init_code), capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    assert default_under(100) == default_under(34) == "the CPU\n"
+    assert "SetUpError: the CUDA driver does not start" in default_under(803)
 
 
 def test_doctor_names_a_wrong_setting():

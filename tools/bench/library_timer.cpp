@@ -151,7 +151,7 @@ double resident_kib() {
 
 // Each round has a source of its own, so none comes from the cache. Four threads share the rounds.
 Numbers memory_over_rounds(int rounds) {
-  const auto device = open_default_device();
+  const auto device = open_default_device().or_throw();
   std::atomic<int> done = 0;
   const auto run_until = [&](int last) {
     const auto x = Array<int32_t>::zeros(*device, {1}).or_throw();

@@ -59,6 +59,8 @@ std::atomic<int> links = 0;
 std::atomic<int> live_objects = 0;
 std::atomic<CUstream> captured = nullptr;
 std::atomic<CUmodule> last_module = nullptr;
+int (*on_context_wait)() = nullptr;
+int context_wait_answer = -1;
 std::mutex mutex;
 std::map<CUdeviceptr, Allocation> allocations;
 
@@ -107,6 +109,8 @@ extern "C" {
 
 void fake_observe(const Observer* given) { observer = *given; }
 void fake_capture(CUstream stream) { captured = stream; }
+void fake_on_context_wait(int (*ask)()) { on_context_wait = ask; }
+int fake_context_wait_answer() { return context_wait_answer; }
 int fake_links() { return links; }
 int fake_live_objects() { return live_objects; }
 uint64_t fake_global(const char* name) { return last_module.load()->globals[name]; }
@@ -170,7 +174,10 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 }
 CUresult cuCtxGetLimit(size_t* value, CUlimit) { return give(value, 1024); }
 CUresult cuCtxSetLimit(CUlimit, size_t) { return CUDA_SUCCESS; }
-CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() {
+  if (on_context_wait != nullptr) context_wait_answer = on_context_wait();
+  return CUDA_SUCCESS;
+}
 
 // Memory
 CUresult cuMemAlloc(CUdeviceptr* address, size_t size) { return allocate(address, size, false); }
@@ -218,6 +225,10 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
 // Streams and events
 CUresult cuStreamCreate(CUstream* stream, unsigned) { return create(reinterpret_cast<int**>(stream)); }
 CUresult cuStreamDestroy(CUstream stream) { return destroy(reinterpret_cast<int*>(stream)); }
+// A test's own small numbers stand for non-blocking streams.
+CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
+  return give(flags, reinterpret_cast<uintptr_t>(stream) < 4096 ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
+}
 CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return give(context, current()); }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return give(status, stream != nullptr && stream == captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE

@@ -41,8 +41,9 @@ def enable(*, strict: bool = False) -> None:
     if config.ENABLE_CUDASIM:
         warnings.warn("Numba's simulator is on, so kirc has nothing to compile", stacklevel=2)
         return
-    from kirc.numba import backend, front_end, launcher
+    from kirc.numba import backend, front_end, launcher, without_gpu
 
+    without_gpu.install(_patches)
     front_end.install(_patches)
     backend.install(_patches)
     launcher.install(_patches)

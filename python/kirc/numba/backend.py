@@ -47,9 +47,8 @@ def toolkits_ptx_version() -> int:
 
 def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
     flags = nvvm_flags(library._nvvm_options | {"arch": nvrtc.get_arch_option(*cc)})
-    modules = [
-        kirc.Source(f"module{at}.ll", nvvm.llvm_replace(text)) for at, text in enumerate(library.llvm_strs)
-    ]
+    texts = dict.fromkeys(library.llvm_strs)  # a function that two others call is listed twice
+    modules = [kirc.Source(f"module{at}.ll", nvvm.llvm_replace(text)) for at, text in enumerate(texts)]
     # With debug information, Numba's callers expect each module's PTX apart.
     programs = [[module] for module in modules] if "-g" in flags else [modules]
     options: dict[str, Any] = {"nvvm_options": flags, "libdevice": numbas_libdevice()}

@@ -14,8 +14,7 @@ from numba.cuda.types import ext_types
 
 from kirc.numba.backend import nvvm_flags
 from kirc.numba.patches import Patches
-
-CAPABILITY = (9, 0)
+from kirc.numba.without_gpu import CAPABILITY
 
 
 @dataclass(frozen=True)

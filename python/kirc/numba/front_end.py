@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.cuda import dispatcher
+from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.core.targetconfig import TargetConfig
 
 from kirc.numba.patches import Patches
@@ -15,6 +16,7 @@ def without_collections(original: Callable[..., Any]) -> Callable[..., Any]:
     """Nearly all that a compile allocates lives until it ends, so collecting before then finds nothing."""
 
     @functools.wraps(original)
+    @global_compiler_lock  # type: ignore[untyped-decorator]
     def compile_kernel(*arguments: Any, **options: Any) -> Any:
         was_on = gc.isenabled()
         gc.disable()
