@@ -15,7 +15,7 @@ namespace {
 struct ConfiguredLaunch {
   DeviceKernel target;
   Launch launch;
-  bool has_stream = false;
+  nb::object stream;  // None, or whatever owns the stream
 };
 
 Dim3 to_dim3(nb::handle value, const char* what) {
@@ -44,7 +44,7 @@ ConfiguredLaunch configure(const DeviceKernel& target, nb::handle key) {
   return {target,
           {to_dim3(item(0), "grid"), to_dim3(item(1), "block"), item(3).is_none() ? 0 : to_integer(item(3)),
            to_stream(item(2))},
-          !item(2).is_none()};
+          nb::borrow(item(2))};
 }
 
 Status order(Device& device, StreamRef first, StreamRef then) {
@@ -57,7 +57,7 @@ Status order(Device& device, StreamRef first, StreamRef then) {
 Status launch_on_gpu(const ConfiguredLaunch& configured, const Arguments& arguments) {
   Device& device = *configured.target.device;
   Launch launch = configured.launch;
-  bool has_stream = configured.has_stream;
+  bool has_stream = !configured.stream.is_none();
   bool needs_wait = false;
   bool needs_copies = false;
   bool has_array_without_stream = false;

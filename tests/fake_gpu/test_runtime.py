@@ -82,6 +82,15 @@ def test_streams_are_ordered_both_ways(driver):
         add[1, 1, 64](np.zeros(1, "i4"), x, 0)
 
 
+def test_a_configured_launch_keeps_its_stream(driver):
+    add = kirc.compile(ADD).add
+    before = driver.library.fake_live_objects()
+    configured = add[1, 1, kirc.gpu().stream()]
+    assert driver.library.fake_live_objects() == before + 1
+    del configured
+    assert driver.library.fake_live_objects() == before
+
+
 def test_host_arrays_go_there_and_back(driver):
     x = np.arange(8, dtype="i4")
 
