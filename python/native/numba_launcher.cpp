@@ -67,7 +67,8 @@ class Call {
   std::pmr::vector<uintptr_t> key{&memory_};
   std::pmr::vector<Leaf> leaves{&memory_};
   std::pmr::vector<uint64_t> slots{&memory_};
-  std::pmr::vector<void*> streams{&memory_};  // the current ones of CuPy and PyTorch
+  // The current ones of CuPy and PyTorch. In braces, the pointer would become an element.
+  std::pmr::vector<void*> streams = std::pmr::vector<void*>(&memory_);
 
  private:
   static bool is_complex(nb::handle value) {

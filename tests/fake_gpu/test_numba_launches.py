@@ -25,8 +25,11 @@ def native_launches():
 def assert_same_launches(driver, layout, launch, is_native=True):
     """Numba makes the first, and kirc the second."""
     driver.layout, before = layout, native_launches()
-    launch(), launch()
+    launch()
+    driver.events.clear()
+    launch()
     assert driver.launches[-1] == driver.launches[-2]
+    assert [event[0] for event in driver.events] == ["launch"]
     assert native_launches() - before == int(is_native)
 
 
