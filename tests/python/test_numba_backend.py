@@ -1,11 +1,12 @@
 """kirc.numba, as far as it goes without a driver, and on a GPU."""
 
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from common import NAMES, build, require_close
+from common import NAMES, ROOT, build, require_close
 from harness import needs
 from references import reference
 
@@ -45,6 +46,21 @@ print(x)""")
     for _ in range(2):
         done = python("-m", "kirc.numba", "--strict", tmp_path / "eager.py")
         assert (done.stdout, done.stderr) == ("[10 11 12]\n", "")
+
+
+def test_the_front_end_writes_the_same_ir():
+    program = f"""import sys, kirc.numba
+sys.path.append({str(ROOT / "tools/bench")!r})
+from common import NAMES, build
+from kirc.numba.cpu_front_end import translate
+from numba import cuda, typeof
+if sys.argv[1] == "on": kirc.numba.enable()
+for work in (build(name, small=True) for name in NAMES[2:7]):
+    print(*sorted(translate(cuda.jit(work.kernel), tuple(map(typeof, work.args))).modules))"""
+    same_sets = os.environ | {"PYTHONHASHSEED": "0"}
+    on, off = (python("-c", program, switch, env=same_sets) for switch in ("on", "off"))
+    assert on.stdout.count("define ") >= 5
+    assert on.stdout == off.stdout
 
 
 def test_an_untested_version_is_warned_of():

@@ -42,10 +42,13 @@ def first_calls(backend: str, names: list[str]) -> dict[str, float]:
 
 def report_first_calls(names: list[str]) -> None:
     os.environ |= {"KIRC_CACHE_SIZE": "0", "CUDA_CACHE_DISABLE": "1"}
-    times = {
-        backend: json.loads(output_of(sys.executable, __file__, backend, *names)) for backend in BACKENDS
-    }
-    rows = [(row, {backend: times[backend][row] for backend in BACKENDS}) for row in times["kirc"]]
+    runs: dict[str, list[dict[str, float]]] = {backend: [] for backend in BACKENDS}
+    for backend in BACKENDS * 2:
+        runs[backend].append(json.loads(output_of(sys.executable, __file__, backend, *names)))
+    rows = [
+        (row, {backend: min(run[row] for run in runs[backend]) for backend in BACKENDS})
+        for row in runs["kirc"][0]
+    ]
     print_table("A kernel's first call", "ms", rows[1:])
     print_table("The first call in a process", "ms", rows[:1])
 

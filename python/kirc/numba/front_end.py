@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.cuda import dispatcher
+from numba.cuda.core import ir
 from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.core.targetconfig import TargetConfig
 
@@ -34,7 +35,28 @@ def defaults_of(kind: Any) -> dict[str, Any]:
     return {name: option.default for name, option in kind.options.items()}
 
 
+@functools.cache
+def can_hold_variables(kind: Any) -> bool:
+    return issubclass(kind, (ir.var_types, ir.inst_types, list, tuple, dict))
+
+
+def variables_in(instruction: Any, whole: Any) -> list[Any]:
+    """As Numba's, which makes a call and four tests for every field of every instruction, many times over."""
+    found = []
+    for part in (
+        whole.values() if isinstance(whole, dict) else whole if isinstance(whole, list | tuple) else [whole]
+    ):
+        if not can_hold_variables(part.__class__):
+            continue
+        if isinstance(part, ir.var_types):
+            found.append(part)
+        else:
+            found += part.list_vars() if isinstance(part, ir.inst_types) else variables_in(instruction, part)
+    return found
+
+
 def install(patches: Patches) -> None:
     patches.wrap(dispatcher._Kernel, "__init__", without_collections)
     # Typing compares and hashes flags thousands of times, and Numba reads each through a property.
     patches.wrap(TargetConfig, "values", lambda _: lambda flags: defaults_of(flags.__class__) | flags._values)
+    patches.wrap(ir.Inst, "_rec_list_vars", lambda _: variables_in)
