@@ -148,3 +148,18 @@ def test_f16_needs_neither_lto_nor_nvrtc(cuda, monkeypatch):
 
     ptx = kernel.inspect_asm(kernel.signatures[0])
     assert (".f16" in ptx, ".extern" in ptx) == (True, False)
+
+
+def test_a_child_process_finds_its_parents_cached_kernel(tmp_path):
+    (tmp_path / "script.py").write_text("""import subprocess, sys
+from numba import cuda
+
+@cuda.jit(cache=True)
+def kernel(x): x[0] += 1
+
+kernel[128, 1](cuda.device_array(1))
+print(sum(kernel.stats.cache_hits.values()), flush=True)
+if len(sys.argv) == 1: subprocess.run([sys.executable, "-c", "import sys; sys.argv += [1]; import script"])
+""")
+    command = [sys.executable, "-m", "kirc.numba", "-m", "script"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "0\n1\n"

@@ -63,6 +63,21 @@ for work in (build(name, small=True) for name in NAMES[2:7]):
     assert on.stdout == off.stdout
 
 
+def test_the_runner_reaches_child_processes(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import os; os.environ['MINE'] = str(os.getpid())")
+    (tmp_path / "child.py").write_text("""import os, sys
+before = "kirc" in sys.modules
+from numba import cuda
+ptx = cuda.compile_ptx(lambda x: None, "void(f4[:])", cc=(9, 0))[0]
+print(before, "NVIDIA" in ptx, os.environ["MINE"] == str(os.getpid()))""")
+    (tmp_path / "parent.py").write_text(
+        "import subprocess, sys; subprocess.run([sys.executable, 'child.py'])"
+    )
+    environment = os.environ | {"PYTHONPATH": f"{tmp_path}:{os.environ['PYTHONPATH']}"}
+    done = python("-m", "kirc.numba", "parent.py", cwd=tmp_path, env=environment)
+    assert (done.stdout, done.stderr) == ("False False True\n", "")
+
+
 def test_an_untested_version_is_warned_of():
     done = python("-c", """import importlib.metadata as metadata, kirc.numba
 real = metadata.version

@@ -32,10 +32,10 @@ def enable(*, strict: bool = False) -> None:
     """
     from kirc.numba.support import prepare_numba
 
+    prepare_numba()  # in a child process, importing Numba is what enables kirc
     ledger.strict = strict
     if is_enabled():
         return
-    prepare_numba()
     from numba.cuda.core import config
 
     if config.ENABLE_CUDASIM:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import kirc.numba
+from kirc.numba.support import enable_in_children
 
 
 def main() -> None:
@@ -31,6 +32,7 @@ def main() -> None:
     except kirc.SetUpError as error:
         sys.exit(f"error: {error}")
 
+    enable_in_children(settings.strict)
     sys.argv = settings.program
     try:
         if settings.is_module:

@@ -7,6 +7,7 @@ import pytest
 
 import kirc.numba
 from kirc.numba import Stats
+from kirc.numba.support import enable_in_children
 
 FROM_WORKERS = pytest.StashKey[Stats]()
 
@@ -19,7 +20,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     """After the first conftest.py files, which may set Numba's environment variables."""
-    kirc.numba.enable(strict=session.config.getoption("kirc_strict"))
+    strict = session.config.getoption("kirc_strict")
+    kirc.numba.enable(strict=strict)
+    enable_in_children(strict)
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:

@@ -3,7 +3,9 @@
 import functools
 import importlib
 import importlib.metadata
+import os
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -35,3 +37,13 @@ def prepare_numba() -> None:
         importlib.import_module("numba.cuda.np.arrayobj")
     finally:
         del vars(np)["row_stack"]
+
+
+def enable_in_children(strict: bool) -> None:
+    """Python processes that this one starts, those of multiprocessing among them, will enable kirc too."""
+    folder = str(Path(__file__).parent / "for_children")
+    others = [
+        other for other in os.environ.get("PYTHONPATH", "").split(os.pathsep) if other not in ("", folder)
+    ]
+    os.environ["PYTHONPATH"] = os.pathsep.join([folder, *others])
+    os.environ["KIRC_NUMBA_STRICT"] = "1" if strict else "0"
