@@ -2,6 +2,7 @@
 #include "compiler/pipeline.h"
 
 #include "compiler/backends/host/backend.h"
+#include "compiler/backends/host/program_encoding.h"
 #include "compiler/backends/nvptx/nvptx.h"
 #include "compiler/backends/nvvm/nvvm.h"
 #include "compiler/import/import.h"
@@ -9,6 +10,8 @@
 #include "compiler/kir/printer.h"
 #include "compiler/lower/lower.h"
 #include "compiler/passes/passes.h"
+#include "compiler/support/contain.h"
+#include "compiler/support/encoding.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
@@ -54,6 +57,7 @@ Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks che
   return unit.verify();
 }
 
+// It ends at PTX.
 Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, Stage stage) {
   const CompileOptions& options = unit.options;
   if (stage == Stage::Kir) {
@@ -70,19 +74,16 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
   expand_for_gpu(unit);
   unit.drop_locations();
 
-  std::string ptx;
   if (options.backend == Backend::Nvvm) {
     const std::string nvvm_ir = KIRC_TRY(to_nvvm_ir(unit));
     if (stage == Stage::LlvmOpt) return nvvm_ir;
-    ptx = KIRC_TRY(compile_with_libnvvm(unit, nvvm_ir, libdevice));
-  } else {
-    KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
-    optimise(unit, *unit.module);
-    choose_instructions(unit);
-    if (stage == Stage::LlvmOpt) return to_text(*unit.module);
-    ptx = KIRC_TRY(emit_ptx(unit));
+    return compile_with_libnvvm(unit, nvvm_ir, libdevice);
   }
-  return stage == Stage::Cubin ? assemble(ptx, unit.target, options) : ptx;
+  KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
+  optimise(unit, *unit.module);
+  choose_instructions(unit);
+  if (stage == Stage::LlvmOpt) return to_text(*unit.module);
+  return emit_ptx(unit);
 }
 
 Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source> sources, Unit& unit,
@@ -111,20 +112,34 @@ Result<Compiled> compile(std::span<const Source> sources, const CompileOptions& 
   return guard_llvm([&]() -> Result<Compiled> {
     KIRC_CHECK(check_request(sources, options, stage));
     const Target target = KIRC_TRY(find_target(options.arch));
-    Unit unit(options, target);
-    std::string output = KIRC_TRY(run_pipeline(sources, unit, stage));
-    return Compiled{std::move(output), std::move(unit.kernels), std::move(unit.diagnostics),
-                    unit.uses_libdevice};
+    Compiled compiled = KIRC_TRY(contain<Compiled>(
+        [&]() -> Result<Compiled> {
+          Unit unit(options, target);
+          std::string output = KIRC_TRY(run_pipeline(sources, unit, stage));
+          return Compiled{std::move(output), std::move(unit.kernels), std::move(unit.diagnostics),
+                          unit.uses_libdevice};
+        },
+        encoding::encode<Compiled>, encoding::decode<Compiled>));
+    if (stage == Stage::Cubin) compiled.output = KIRC_TRY(assemble(compiled.output, target, options));
+    return compiled;
   });
 }
 
 Result<std::unique_ptr<host::Program>> compile_for_host(std::span<const Source> sources,
                                                         const CompileOptions& options, bool checked) {
-  return guard_llvm([&]() -> Result<std::unique_ptr<host::Program>> {
+  using Program = std::unique_ptr<host::Program>;
+  return guard_llvm([&]() -> Result<Program> {
     KIRC_CHECK(check_request(sources, options, Stage::Ptx));
     const Target target = KIRC_TRY(find_target(options.arch));
-    Unit unit(options, target);
-    return run_host_pipeline(sources, unit, checked);
+    return contain<Program>(
+        [&] {
+          Unit unit(options, target);
+          return run_host_pipeline(sources, unit, checked);
+        },
+        [](const Program& program) { return host::encode_program(*program); },
+        [](std::string_view bytes, Program& program) {
+          return (program = host::decode_program(bytes)) != nullptr;
+        });
   });
 }
 

@@ -9,7 +9,9 @@
 
 #include <mutex>
 
+#include "compiler/import/plain_ir.h"
 #include "compiler/import/steps.h"
+#include "compiler/support/contain.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
@@ -17,6 +19,8 @@ namespace kirc::importing {
 namespace {
 
 using Module = std::unique_ptr<llvm::Module>;
+
+constexpr int max_nesting = 256;
 
 // LLVM's parser rewrites the annotations and these old intrinsics, and crashes if they are malformed. So they
 // pass through it with other first letters, and are rewritten once they have been looked at.
@@ -48,6 +52,11 @@ void keep_readers_quiet() {
 
 Error invalid(const Source& source, const std::string& why) {
   return {ErrorKind::Input, cat(quote(source.name), " is not valid NVVM IR: ", why)};
+}
+
+Status distrust(const Source& source) {
+  return require_child_process(
+      Error(ErrorKind::Input, quote(source.name) + " is damaged, or is NVVM IR that kirc cannot compile"));
 }
 
 bool is_well_formed(const llvm::MDNode& annotation) {
@@ -90,6 +99,7 @@ Status upgrade_intrinsics(const Source& source, llvm::Module& module, const OldI
       return call->getFunctionType() == function.getFunctionType();
     };
     if (function.arg_size() != old.operands ||
+        (old.operands == 2 && !function.getArg(0)->getType()->isPointerTy()) ||
         function.getReturnType() != function.getFunctionType()->params().back() ||
         calls.size() != function.getNumUses() || !llvm::all_of(calls, agrees))
       return invalid(source, quote(function.getName()) + " is declared or used with the wrong types");
@@ -100,7 +110,11 @@ Status upgrade_intrinsics(const Source& source, llvm::Module& module, const OldI
 
 Result<Module> parse_text(const Source& source, Unit& unit) {
   std::string text(unit.sources.text(KIRC_TRY(unit.sources.add(source))));
-  hide(text, "\n!", annotations);
+  const TextSurvey survey = survey_text(text);
+  if (survey.nesting > max_nesting)
+    return invalid(source, cat("its brackets are nested more than ", max_nesting, " deep"));
+  if (!survey.is_plain) KIRC_CHECK(distrust(source));
+  hide(text, "!", annotations);
   for (const OldIntrinsic& old : old_intrinsics) {
     for (const char* sigil : {"@", "@\""}) hide(text, sigil, old.prefix);
   }
@@ -120,9 +134,15 @@ Result<Module> parse(const Source& source, Unit& unit) {
   if (!source.name.ends_with(".bc") && !source.text.starts_with("BC\xC0\xDE") &&
       !source.text.starts_with("\xDE\xC0\x17\x0B"))
     return parse_text(source, unit);
+  KIRC_CHECK(distrust(source));
   llvm::Expected<Module> module = llvm::parseBitcodeFile({source.text, source.name}, *unit.context);
   if (!module) return invalid(source, llvm::toString(module.takeError()));
   return std::move(*module);
+}
+
+bool is_vprintf(const llvm::Function& function) {
+  return function.arg_size() == 2 && function.getReturnType()->isIntegerTy(32) &&
+         llvm::all_of(function.getFunctionType()->params(), std::mem_fn(&llvm::Type::isPointerTy));
 }
 
 Result<Module> read(const Source& source, Unit& unit) {
@@ -142,6 +162,9 @@ Result<Module> read(const Source& source, Unit& unit) {
   if (!module->alias_empty() || !module->ifunc_empty() ||
       module->getNamedGlobal("llvm.global_ctors") != nullptr)
     return invalid(source, "kirc supports no aliases or global constructors");
+  if (const llvm::Function* print = module->getFunction("vprintf"); print != nullptr && !is_vprintf(*print))
+    return invalid(source, "'vprintf' takes two pointers and gives an i32");
+  if (!has_plain_values(*module)) KIRC_CHECK(distrust(source));
   return module;
 }
 

@@ -3,7 +3,7 @@
 #include "compiler/kir/checker.h"
 #include "compiler/kir/parser.h"
 #include "compiler/kir/printer.h"
-#include "compiler/support/llvm_guard.h"
+#include "compiler/support/large_stack.h"
 #include "compiler/support/try.h"
 
 namespace kirc::kir {
@@ -53,7 +53,7 @@ Result<CheckedSources> run_front_end(std::span<const Source> sources,
 }  // namespace kirc::kir
 
 kirc::Result<std::string> kirc::format(const Source& source) {
-  return guard_llvm([&]() -> Result<std::string> {
+  return on_large_stack([&]() -> Result<std::string> {
     SourceMap source_map;
     Reporter reporter(source_map);
     const FileId text = KIRC_TRY(source_map.add(source));

@@ -50,7 +50,7 @@ Result<std::string> assemble(const std::string& ptx, const Target& target, const
     KIRC_CHECK(write_file(input, code));
     std::vector<std::string> arguments{arch, "-o", cubin, input};
     if (relocatable) arguments.emplace_back("-c");
-    if (options.lineinfo) arguments.emplace_back("-lineinfo");
+    if (options.lineinfo || options.debug) arguments.emplace_back("-lineinfo");
     if (input != cubin) KIRC_CHECK(run_tool(ptxas, arguments, scratch.file("")));
     return cubin;
   };
