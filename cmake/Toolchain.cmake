@@ -37,4 +37,21 @@ endif()
 # The cache tells builds apart by this.
 add_link_options(LINKER:--build-id=sha1)
 # Loading is most of a small compile's time, so load as few libraries and relocations as possible.
-add_link_options(-static-libstdc++ -static-libgcc LINKER:--gc-sections LINKER:--as-needed)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+
+option(KIRC_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+if(NOT KIRC_SANITIZE)
+  add_link_options(-static-libstdc++ -static-libgcc)
+else()
+  # LLVM's libraries may have no type information for the vptr check.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # libkirc.so may leave no symbol undefined, so it needs the shared runtime.
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-x86_64.so
+      OUTPUT_VARIABLE sanitizer_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    cmake_path(GET sanitizer_runtime PARENT_PATH sanitizer_folder)
+    add_link_options(-shared-libsan LINKER:-rpath,${sanitizer_folder})
+  endif()
+endif()

@@ -80,7 +80,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
     return compile_with_libnvvm(unit, nvvm_ir, libdevice);
   }
   KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
-  optimise(unit, *unit.module);
+  KIRC_CHECK(optimise(unit, *unit.module));
   choose_instructions(unit);
   if (stage == Stage::LlvmOpt) return to_text(*unit.module);
   return emit_ptx(unit);
@@ -100,13 +100,15 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   host::Backend backend(unit, checked);
   backend.read_source_operations();
   KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
-  checked ? inline_only(unit, *unit.module) : optimise(unit, *unit.module, Unrolling::WhereAsked);
+  if (checked) {
+    inline_only(unit, *unit.module);
+  } else {
+    KIRC_CHECK(optimise(unit, *unit.module, Unrolling::WhereAsked));
+  }
   return backend.compile();
 }
 
 }  // namespace
-
-std::string_view version() { return KIRC_VERSION; }
 
 Result<Compiled> compile(std::span<const Source> sources, const CompileOptions& options, Stage stage) {
   return guard_llvm([&]() -> Result<Compiled> {

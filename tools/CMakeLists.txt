@@ -26,3 +26,5 @@ if(KIRC_BUILD_TESTS AND KIRC_CUDA_HEADERS)
   set_target_properties(kirc_fake_driver PROPERTIES
     OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_driver)
 endif()
+
+add_subdirectory(fuzz)

@@ -4,6 +4,7 @@
 #include <llvm/Bitcode/BitcodeReader.h>
 
 #include "compiler/import/steps.h"
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
@@ -11,9 +12,10 @@ namespace kirc {
 namespace {
 
 // No KIR file starts like this, but one may start with `@block`.
-bool starts_as_llvm_text(llvm::StringRef text) {
-  text.consume_front("\xEF\xBB\xBF");
-  for (llvm::StringRef line : llvm::split(text, '\n')) {
+bool starts_as_llvm_text(const Source& source) {
+  const Result<std::string> text = decode_text(source);
+  if (!text) return false;
+  for (llvm::StringRef line : llvm::split(*text, '\n')) {
     line = line.trim();
     if (line.empty() || line.starts_with(';')) continue;
     if (line.starts_with('@')) return llvm::getToken(line).second.ltrim().starts_with('=');
@@ -64,7 +66,7 @@ bool is_nvvm_ir(const Source& source) {
   if (source.name.ends_with(".ll") || source.name.ends_with(".bc")) return true;
   const auto bytes = llvm::arrayRefFromStringRef(source.text);
   return (bytes.size() >= 4 && llvm::isBitcode(bytes.begin(), bytes.end())) ||
-         (!source.name.ends_with(".kir") && starts_as_llvm_text(source.text));
+         (!source.name.ends_with(".kir") && starts_as_llvm_text(source));
 }
 
 Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {

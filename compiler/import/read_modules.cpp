@@ -12,6 +12,7 @@
 #include "compiler/import/plain_ir.h"
 #include "compiler/import/steps.h"
 #include "compiler/support/contain.h"
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
@@ -134,6 +135,7 @@ Result<Module> parse(const Source& source, Unit& unit) {
   if (!source.name.ends_with(".bc") && !source.text.starts_with("BC\xC0\xDE") &&
       !source.text.starts_with("\xDE\xC0\x17\x0B"))
     return parse_text(source, unit);
+  KIRC_CHECK(check_source_size(source));
   KIRC_CHECK(distrust(source));
   llvm::Expected<Module> module = llvm::parseBitcodeFile({source.text, source.name}, *unit.context);
   if (!module) return invalid(source, llvm::toString(module.takeError()));

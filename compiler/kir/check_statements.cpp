@@ -35,6 +35,7 @@ bool Checker::check_block(const syntax::Block& block, Block& out) {
   context_.scopes.emplace_back();
   bool completes = true;
   for (const syntax::Stmt* statement : block.statements) {
+    if (reporter_.is_full()) break;
     const Span span = context_.site.value_or(statement->span);
     completes &= std::visit([&](const auto& node) { return check(node, span, out); }, statement->node);
   }

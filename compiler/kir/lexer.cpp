@@ -22,6 +22,9 @@ constexpr auto symbols = std::to_array<std::string_view>(
      "/=",  "%=",  "&=",  "|=",  "^=", "&&", "||", "+",  "-",  "*",  "/",  "%",  "&",  "|",  "^",  "~",
      "<",   ">",   "=",   "(",   ")",  "[",  "]",  "{",  "}",  ",",  ":",  ";",  ".",  "@",  "!",  "?"});
 
+// A compile takes up to 2 KB of memory for each.
+constexpr size_t max_tokens = size_t{1} << 21;
+
 constexpr std::string_view escape_letters = "nt\"\\";
 constexpr std::string_view escape_values = "\n\t\"\\";
 
@@ -55,6 +58,7 @@ class Lexer {
     while (at_ < text_.size() && !reporter_.is_full()) {
       start_ = at_;
       next();
+      if (result_.tokens.size() > max_tokens) give_up();
     }
     start_ = at_;
     emit(TokenKind::End);
@@ -70,6 +74,12 @@ class Lexer {
   void reject(std::string message) {
     reporter_.error(span(), std::move(message));
     emit(TokenKind::Invalid);
+  }
+
+  void give_up() {
+    reporter_.error(span(), cat("this file has more than ", max_tokens, " tokens; split it, or use loops"));
+    result_ = {};
+    at_ = text_.size();
   }
 
   template <class Predicate>

@@ -49,7 +49,8 @@ Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevi
 // those takes longer than most launches.
 enum class Unrolling : uint8_t { Freely, WhereAsked };
 
-void optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling = Unrolling::Freely);
+// It fails only for a loop that asks for too much unrolling.
+Status optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling = Unrolling::Freely);
 
 // Approximates divisions where the options ask, and clears memory with wide stores.
 void choose_instructions(Unit& unit);
@@ -57,8 +58,7 @@ void choose_instructions(Unit& unit);
 // For the checker, which must see every access that the source makes.
 void inline_only(const Unit& unit, llvm::Module& module);
 
-// Runs a pipeline written as for `opt -passes=`.
-void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
-                Unrolling unrolling = Unrolling::Freely);
+// Runs a pipeline written as for `opt -passes=`, which unrolls nothing.
+void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline);
 
 }  // namespace kirc

@@ -6,7 +6,7 @@
 #include "compiler/ptx/line_diff.h"
 #include "compiler/ptx/measure.h"
 #include "compiler/ptx/normal_form.h"
-#include "compiler/support/llvm_guard.h"
+#include "compiler/support/large_stack.h"
 #include "compiler/support/try.h"
 
 namespace kirc {
@@ -134,7 +134,7 @@ Result<Difference> compare(const Stats& before, const Stats& after, bool colour)
 }  // namespace ptx
 
 Result<Difference> diff(const Stats& before, const Stats& after, bool colour) {
-  return guard_llvm([&] { return ptx::compare(before, after, colour); });
+  return on_large_stack([&] { return ptx::compare(before, after, colour); });
 }
 
 }  // namespace kirc

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
+#include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
 
 namespace kirc::ptx {
@@ -14,12 +16,8 @@ using llvm::StringRef;
 
 bool is_name_character(char c) { return llvm::isAlnum(c) || c == '_' || c == '$'; }
 
-// NVRTC's output ends in NUL, and Windows starts a file with a byte order mark.
-StringRef content_of(const Source& source) {
-  StringRef text = source.text;
-  text.consume_front("\xEF\xBB\xBF");
-  return text.rtrim('\0');
-}
+// NVRTC's output ends in NUL.
+StringRef content_of(const Source& source) { return StringRef(source.text).rtrim('\0'); }
 
 // Also passes the preprocessor's line marks. It stops at a comment that is not closed.
 StringRef skip_space(StringRef rest) {
@@ -70,16 +68,17 @@ std::pair<TokenKind, size_t> scan(StringRef rest) {
 std::string why_no_token(StringRef rest) {
   if (rest.starts_with('"')) return "this string has no closing quote";
   if (rest.starts_with("/*")) return "this comment is not closed";
+  if (rest.starts_with("\xC2\xA0")) return "cannot use a no-break space; use a plain space";
+  if (rest.starts_with('\0')) return "cannot use a NUL byte; save the file as UTF-8";
   return cat("cannot use the byte 0x", llvm::toHex(rest.take_front()), "; outside comments, PTX is ASCII");
 }
 
 }  // namespace
 
 Result<std::vector<Token>> tokenise(const Source& source) {
+  KIRC_CHECK(check_source_size(source));
   StringRef rest = content_of(source);
   if (is_cubin(rest)) return Error(ErrorKind::Input, cat(quote(source.name), " is machine code, not PTX"));
-  if (rest.starts_with("\xFF\xFE") || rest.starts_with("\xFE\xFF"))
-    return Error(ErrorKind::Input, cat(quote(source.name), " is UTF-16; save it as UTF-8"));
   std::vector<Token> tokens;
   while (true) {
     const StringRef next = skip_space(rest);
@@ -94,9 +93,21 @@ Result<std::vector<Token>> tokenise(const Source& source) {
   return tokens;
 }
 
+Result<std::string> to_ascii(const Source& source) {
+  Source decoded{source.name, KIRC_TRY(decode_text(source))};
+  decoded.text.resize(content_of(decoded).size());
+  const auto is_refused = [](char c) { return c == '\0' || !llvm::isASCII(c); };
+  if (std::ranges::any_of(decoded.text, is_refused)) {
+    KIRC_CHECK(tokenise(decoded));  // so they are all in comments and strings
+    std::ranges::replace_if(decoded.text, is_refused, '?');
+  }
+  return std::move(decoded.text);
+}
+
 bool is_ptx(const Source& source) {
-  return StringRef(source.name).ends_with_insensitive(".ptx") ||
-         skip_space(content_of(source)).starts_with(".version");
+  if (StringRef(source.name).ends_with_insensitive(".ptx")) return true;
+  const Result<std::string> text = decode_text(source);
+  return text && skip_space(*text).starts_with(".version");
 }
 
 Error error_at(const Source& source, std::string_view at, std::string message) {

@@ -21,8 +21,12 @@ struct Token {
   bool starts_line = false;
 };
 
-// The last token is End. They point into the source.
+// The source has been through decode_text. The last token is End. They point into the source.
 Result<std::vector<Token>> tokenise(const Source& source);
+
+// PTX as it was saved, for ptxas or the driver. They refuse a byte-order mark, and all else beyond ASCII even
+// in a comment.
+Result<std::string> to_ascii(const Source& source);
 
 // By its name, or else by its first word.
 bool is_ptx(const Source& source);

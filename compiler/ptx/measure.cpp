@@ -9,7 +9,8 @@
 #include "compiler/ptx/kernels.h"
 #include "compiler/ptx/normal_form.h"
 #include "compiler/ptx/occupancy.h"
-#include "compiler/support/llvm_guard.h"
+#include "compiler/support/large_stack.h"
+#include "compiler/support/source_text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
 #include "compiler/toolkit/resource_usage.h"
@@ -154,7 +155,7 @@ Result<Stats> produce_ptx(std::span<const Source> sources, const CompileOptions&
   if (!options.arch.empty()) stats.target = KIRC_TRY(find_target(options.arch)).name;
   if (std::ranges::any_of(sources, is_ptx)) {
     if (sources.size() > 1) return Error(ErrorKind::Option, "PTX is measured one file at a time");
-    stats.ptx = sources[0].text;
+    stats.ptx = KIRC_TRY(decode_text(sources[0]));
   } else {
     Compiled compiled = KIRC_TRY(compile(sources, options));
     stats.ptx = std::move(compiled.output);
@@ -222,7 +223,7 @@ std::string to_text(const Toolchain& toolchain) {
 namespace kirc {
 
 Result<Stats> measure(std::span<const Source> sources, const StatsOptions& options) {
-  return guard_llvm([&]() -> Result<Stats> {
+  return on_large_stack([&]() -> Result<Stats> {
     const ptx::Tools tools = KIRC_TRY(ptx::find_tools(options.compile.toolkit));
     Stats stats = KIRC_TRY(ptx::produce_ptx(sources, options.compile, tools));
     KIRC_CHECK(ptx::add_figures(stats, options, tools));
@@ -231,9 +232,12 @@ Result<Stats> measure(std::span<const Source> sources, const StatsOptions& optio
 }
 
 Result<std::string> normal_form(const Source& ptx) {
-  const ptx::Module module = KIRC_TRY(ptx::read_module(ptx));
-  return join(ptx::roots_of(module), "\n", [&](const ptx::Root& root) {
-    return cat("// ", root.name, '\n', to_text(list_code(module, reached_from(module, *root.function))));
+  return on_large_stack([&]() -> Result<std::string> {
+    const Source decoded{ptx.name, KIRC_TRY(decode_text(ptx))};
+    const ptx::Module module = KIRC_TRY(ptx::read_module(decoded));
+    return join(ptx::roots_of(module), "\n", [&](const ptx::Root& root) {
+      return cat("// ", root.name, '\n', to_text(list_code(module, reached_from(module, *root.function))));
+    });
   });
 }
 

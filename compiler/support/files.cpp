@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/MemoryBuffer.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 
+#include "compiler/support/read_at_most.h"
 #include "compiler/support/text.h"
 
 namespace kirc {
@@ -16,6 +18,27 @@ namespace {
 namespace fs = llvm::sys::fs;
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
+
+std::error_code read_all(int descriptor, size_t most, std::string& content) {
+  constexpr size_t piece = size_t{1} << 16;
+  try {
+    // One byte more, so that finding the end needs no more room.
+    if (struct stat status{}; ::fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+      content.reserve(std::min<size_t>(status.st_size + 1, most));
+    for (size_t size = 0; size < most; size = content.size()) {
+      const size_t room = content.capacity() - size;
+      content.resize(size + std::min({room > 0 ? room : piece, piece, most - size}));
+      const ssize_t count = ::read(descriptor, &content[size], content.size() - size);
+      if (count < 0 && errno != EINTR) return last_error();
+      content.resize(size + std::max<ssize_t>(count, 0));
+      if (count == 0) break;
+    }
+  } catch (const std::exception&) {
+    content = std::string();
+    return std::make_error_code(std::errc::not_enough_memory);
+  }
+  return {};
+}
 
 std::error_code write_all(int descriptor, std::string_view content) {
   while (!content.empty()) {
@@ -67,12 +90,16 @@ std::error_code replace(const std::string& path, std::string_view content) {
 
 }  // namespace
 
-Result<std::string> read_file(const std::string& path) {
-  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!buffer)
-    return Error(ErrorKind::Input, cat("cannot read ", quote(path), ": ", buffer.getError().message()));
-  return (*buffer)->getBuffer().str();
+Result<std::string> read_at_most(const std::string& path, size_t most) {
+  const int descriptor = path == "-" ? STDIN_FILENO : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  std::string content;
+  const std::error_code error = descriptor < 0 ? last_error() : read_all(descriptor, most, content);
+  if (descriptor >= 0 && path != "-") ::close(descriptor);
+  if (error) return Error(ErrorKind::Input, cat("cannot read ", quote(path), ": ", error.message()));
+  return content;
 }
+
+Result<std::string> read_file(const std::string& path) { return read_at_most(path, SIZE_MAX); }
 
 Status write_file(const std::string& path, std::string_view content) {
   if (const std::error_code error =

@@ -1,29 +1,15 @@
 #include "compiler/support/source_map.h"
 
-#include <llvm/ADT/ArrayRef.h>
 #include <llvm/Support/ConvertUTF.h>
 
 #include <algorithm>
 
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
 namespace kirc {
 namespace {
-
-constexpr size_t max_source_bytes = size_t{64} << 20;
-
-Result<std::string> to_utf8(const Source& source) {
-  std::string_view text = source.text;
-  if (text.starts_with("\xEF\xBB\xBF")) return std::string(text.substr(3));
-  if (!llvm::hasUTF16ByteOrderMark(llvm::ArrayRef(text.data(), text.size()))) return source.text;
-  std::string converted;
-  if (text.size() % 2 != 0 ||
-      !llvm::convertUTF16ToUTF8String(llvm::ArrayRef(text.data(), text.size()), converted)) {
-    return Error(ErrorKind::Input, cat(quote(source.name), " starts as UTF-16 but is not valid UTF-16"));
-  }
-  return converted;
-}
 
 int count_characters(std::string_view text) {
   int count = 0;
@@ -34,18 +20,12 @@ int count_characters(std::string_view text) {
 }  // namespace
 
 Result<FileId> SourceMap::add(const Source& source) {
-  if (source.text.size() > max_source_bytes) {
-    return Error(ErrorKind::Input,
-                 cat(quote(source.name), " is larger than ", max_source_bytes >> 20, " MiB"));
-  }
-  const std::string text = KIRC_TRY(to_utf8(source));
-  File& file = files_.emplace_back(File{.name = source.name, .line_starts = {0}});
-  file.text.reserve(text.size());
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\r' && text[at + 1] == '\n') continue;
-    file.text += text[at] == '\r' ? '\n' : text[at];
-    file.is_ascii &= static_cast<unsigned char>(text[at]) < 0x80;
-    if (file.text.back() == '\n') file.line_starts.push_back(file.text.size());
+  KIRC_CHECK(check_source_size(source));
+  std::string text = KIRC_TRY(decode_text(source));
+  File& file = files_.emplace_back(File{.name = source.name, .text = std::move(text), .line_starts = {0}});
+  for (size_t at = 0; at < file.text.size(); ++at) {
+    file.is_ascii &= static_cast<unsigned char>(file.text[at]) < 0x80;
+    if (file.text[at] == '\n') file.line_starts.push_back(at + 1);
   }
   return static_cast<FileId>(files_.size() - 1);
 }
@@ -64,7 +44,10 @@ Position SourceMap::position(Span span) const {
   const File& file = files_[span.file];
   const int line = line_of(span.file, span.begin);
   const std::string_view before = text({span.file, file.line_starts[line - 1], span.begin});
-  return {file.name, line, 1 + (file.is_ascii ? static_cast<int>(before.size()) : count_characters(before))};
+  // Every operation asks, so a generated line of any length is not read again each time.
+  constexpr size_t longest_counted = 1024;
+  const std::string_view counted = before.substr(0, file.is_ascii ? 0 : longest_counted);
+  return {file.name, line, 1 + count_characters(counted) + static_cast<int>(before.size() - counted.size())};
 }
 
 void SourceMap::redirect(Span directive, std::string file, int line) {
@@ -88,7 +71,8 @@ Diagnostic SourceMap::diagnostic(Severity severity, Span span, std::string messa
           .message = std::move(message),
           .file = std::string(here.file),
           .line = here.line,
-          .column = here.column,
+          .column = 1 + count_characters(
+                            text({span.file, files_[span.file].line_starts[here.line - 1], span.begin})),
           .length = count_characters(marked.substr(0, marked.find('\n'))),
           .source_line = std::string(files_[span.file].line(here.line))};
 }

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "compiler/ptx/lexer.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/process.h"
@@ -44,22 +45,23 @@ Result<std::string> assemble(const std::string& ptx, const Target& target, const
   // Code that is meant to be linked, now or by the user, must be relocatable.
   const bool relocatable = !options.link.empty() || !undefined_functions(ptx).empty() ||
                            ptx.find("\n.visible .func") != std::string::npos;
-  const auto to_cubin = [&](const std::string& code, const std::string& stem) -> Result<std::string> {
+  const auto to_cubin = [&](const Source& code, const std::string& stem) -> Result<std::string> {
     const std::string cubin = scratch.file(stem + ".cubin");
-    const std::string input = is_cubin(code) ? cubin : scratch.file(stem + ".ptx");
-    KIRC_CHECK(write_file(input, code));
+    const std::string input = is_cubin(code.text) ? cubin : scratch.file(stem + ".ptx");
+    const std::string content = input == cubin ? code.text : KIRC_TRY(ptx::to_ascii(code));
+    KIRC_CHECK(write_file(input, content));
     std::vector<std::string> arguments{arch, "-o", cubin, input};
     if (relocatable) arguments.emplace_back("-c");
     if (options.lineinfo || options.debug) arguments.emplace_back("-lineinfo");
     if (input != cubin) KIRC_CHECK(run_tool(ptxas, arguments, scratch.file("")));
     return cubin;
   };
-  const std::string own = KIRC_TRY(to_cubin(ptx, "kernel"));
+  const std::string own = KIRC_TRY(to_cubin({"the PTX", ptx}, "kernel"));
   if (options.link.empty()) return read_file(own);
 
   std::vector<std::string> arguments{arch, "-o", scratch.file("linked.cubin"), own};
   for (const Source& linked : options.link) {
-    const Result<std::string> cubin = to_cubin(linked.text, cat("link", arguments.size() - 3));
+    const Result<std::string> cubin = to_cubin(linked, cat("link", arguments.size() - 3));
     if (!cubin) return Error(cubin.error()).note("while assembling " + quote(linked.name));
     arguments.push_back(*cubin);
   }

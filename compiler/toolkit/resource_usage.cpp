@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/ptx/lexer.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/process.h"
@@ -84,10 +85,7 @@ Result<ResourceUsage> ask_ptxas(const Located& ptxas, const Source& ptx, std::st
                                 const std::vector<std::string>& flags) {
   const ScratchFolder scratch = KIRC_TRY(ScratchFolder::create());
   const std::string input = scratch.file("kernel.ptx");
-  // ptxas refuses a byte order mark, and other characters beyond ASCII even in a comment.
-  std::string text = ptx.text;
-  std::ranges::replace_if(text, [](char c) { return c == '\0' || !llvm::isASCII(c); }, ' ');
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  std::string text = KIRC_TRY(ptx::to_ascii(ptx));
   std::vector<std::string> arguments{"-v", cat("-arch=", arch), "-o", scratch.file("kernel.cubin"), input};
   llvm::append_range(arguments, flags);
   const auto assemble = [&]() -> Result<ProgramResult> {

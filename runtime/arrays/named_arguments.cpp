@@ -1,5 +1,7 @@
 #include "kirc/named_arguments.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
@@ -65,7 +67,8 @@ Result<HostArray> NamedArguments::read_value(std::string_view text, const Type& 
     if (!shape) return bad("a shape is written as in zeros:1024x1536");
     return HostArray::zeros(element, *shape);
   }
-  if (text.ends_with(".npy") || text.ends_with(".npz") || text.find('/') != std::string_view::npos) {
+  if (llvm::StringRef(text).ends_with_insensitive(".npy") ||
+      llvm::StringRef(text).ends_with_insensitive(".npz") || text.find('/') != std::string_view::npos) {
     std::string content = KIRC_TRY(read_file(std::filesystem::path(folder_) / text));
     return parse_npy(std::move(content), element);
   }

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr size_t header_alignment = 64;
+constexpr size_t max_header_bytes = 1 << 20;
 constexpr int max_nesting = 64;
 constexpr int64_t max_element_bytes = 1 << 20;
 
@@ -56,7 +57,8 @@ Result<std::vector<int64_t>> read_shape(const Literal& tuple) {
   if (tuple.kind != Literal::Kind::Sequence) return damaged();
   std::vector<int64_t> shape;
   for (const Literal& extent : tuple.items) {
-    if (extent.text.rtrim('L').getAsInteger(10, shape.emplace_back())) return damaged();
+    if (extent.kind != Literal::Kind::Word || extent.text.rtrim('L').getAsInteger(10, shape.emplace_back()))
+      return damaged();
   }
   return shape;
 }
@@ -173,6 +175,7 @@ Result<std::string> take_header(std::string& content) {
   if (content.size() >= start)
     content.copy(reinterpret_cast<char*>(&length), version == 1 ? 2 : 4, magic.size() + 2);
   if (content.size() < start + length) return bad("it is cut off inside its header");
+  if (length > max_header_bytes) return bad("its header is larger than 1 MiB");
   std::string header = content.substr(start, length);
   content.erase(0, start + length);
   return header;
@@ -202,9 +205,10 @@ Result<HostArray> parse_npy(std::string content, const Type& element) {
   if (!same_representation(file.type, wanted))
     return bad(cat("it holds ", describe(file.type), ", not ", describe(wanted)));
   int64_t bytes = file.type.size;
-  for (const int64_t extent : array.shape) {
-    if (__builtin_mul_overflow(bytes, extent, &bytes)) return damaged();
+  for (const int64_t extent : array.shape) {  // an empty array has strides too
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes)) return damaged();
   }
+  if (llvm::is_contained(array.shape, 0)) bytes = 0;
   if (bytes != std::ssize(array.bytes)) {
     return bad(cat(bytes > std::ssize(array.bytes) ? "it is cut off" : "it has data left over",
                    ": the shape ", shape_text(array.shape), " needs ", bytes, " bytes, and it has ",

@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "compiler/ptx/lexer.h"
 #include "compiler/support/target.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -26,11 +27,21 @@ struct FatbinHeader {
   uint64_t content_size;
 };
 
+bool is_fatbin(std::string_view code) { return code.starts_with("\x50\xED\x55\xBA"); }
+
+Result<Source> as_driver_reads(const Source& code) {
+  if (is_cubin(code.text) || is_fatbin(code.text)) return code;
+  Result<std::string> text = ptx::to_ascii(code);
+  if (text) return Source{code.name, *std::move(text)};
+  if (ptx::is_ptx(code)) return text.error();
+  return code;  // format_of says what it should be
+}
+
 // The driver is told no size, so it would read past the end of a file that was cut off.
 Result<Format> format_of(const Source& code) {
   const Error cut_off(ErrorKind::Input, quote(code.name) + " is cut off");
   if (is_cubin(code.text)) return is_cut_off_elf(code.text) ? Result<Format>(cut_off) : Cubin;
-  if (code.text.starts_with("\x50\xED\x55\xBA")) {
+  if (is_fatbin(code.text)) {
     FatbinHeader header{};
     if (code.text.size() < sizeof header) return cut_off;
     std::memcpy(&header, code.text.data(), sizeof header);
@@ -86,7 +97,10 @@ Result<std::string> link(const Driver& api, const Source& code, const CompileOpt
         "link " + quote(part.name), part.text);
   };
   KIRC_CHECK(add(code));
-  for (const Source& linked : options.link) KIRC_CHECK(add(linked));
+  for (const Source& linked : options.link) {
+    const Source part = KIRC_TRY(as_driver_reads(linked));
+    KIRC_CHECK(add(part));
+  }
   void* cubin = nullptr;
   size_t size = 0;
   KIRC_CHECK(jit.check(api, api.complete_link(state, &cubin, &size), "link the kernel", code.text));
@@ -122,17 +136,18 @@ Result<ModuleHandle> assemble_and_load(const Context& context, const Source& cod
 }  // namespace
 
 Result<ModuleHandle> load_image(const Context& context, const Source& code, const CompileOptions& options) {
-  const Format format = KIRC_TRY(format_of(code));
-  if (!options.link.empty()) return assemble_and_load(context, code, options);
+  const Source image = KIRC_TRY(as_driver_reads(code));
+  const Format format = KIRC_TRY(format_of(image));
+  if (!options.link.empty()) return assemble_and_load(context, image, options);
   if (format == Ptx) {
-    if (const auto missing = undefined_functions(code.text); !missing.empty()) {
+    if (const auto missing = undefined_functions(image.text); !missing.empty()) {
       return Error(ErrorKind::Input, cat("nothing defines the extern function ", quote(missing[0]),
                                          "; add the .kir, .ptx or .cubin file that does"));
     }
     // The plain load is what remains under CUDA_FORCE_PTX_JIT, and it has the clearer log for bad PTX.
-    if (Result<ModuleHandle> loaded = assemble_and_load(context, code, options)) return loaded;
+    if (Result<ModuleHandle> loaded = assemble_and_load(context, image, options)) return loaded;
   }
-  return load(context.api, code.text, options);
+  return load(context.api, image.text, options);
 }
 
 }  // namespace kirc::cuda

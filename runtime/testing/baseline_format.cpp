@@ -3,6 +3,7 @@
 
 #include "compiler/ptx/figures.h"
 #include "compiler/ptx/measure.h"
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "runtime/testing/baseline.h"
@@ -81,8 +82,7 @@ std::string to_text(std::span<const Snapshot> snapshots) {
 }
 
 Result<std::vector<Snapshot>> parse_baseline(const Source& source) {
-  StringRef text = source.text;
-  text.consume_front("\xEF\xBB\xBF");
+  const std::string text = KIRC_TRY(decode_text(source));
   std::vector<Snapshot> snapshots;
   bool has_begun = false;
   bool has_ended = false;

@@ -7,6 +7,7 @@
 
 #include "compiler/ptx/lexer.h"
 #include "compiler/support/llvm_guard.h"
+#include "compiler/support/source_text.h"
 #include "compiler/support/try.h"
 #include "kirc/files.h"
 #include "runtime/testing/baseline.h"
@@ -93,8 +94,8 @@ class FileTest {
     trial.settings.compile.toolkit = options_.toolkit;
     trial.sources = {{fs::path(source_.name).filename(), source_.text}};
     for (const std::string& file : trial.settings.files) {
-      const bool is_linked = file.ends_with(".ptx") || file.ends_with(".cubin");
-      std::string text = KIRC_TRY(read_file(folder_ / file));
+      const bool is_linked = is_linked_file(file);
+      std::string text = KIRC_TRY(read_source_file(folder_ / file));
       (is_linked ? trial.settings.compile.link : trial.sources).push_back({file, std::move(text)});
     }
     return {};
@@ -234,13 +235,18 @@ class FileTest {
   std::vector<std::pair<CompileOptions, std::vector<std::string>>> compiled_for_gpu_;
 };
 
+// Its line ends stay, because an update writes it back.
+Result<Source> read_test(const std::string& path) {
+  const Source saved{path, KIRC_TRY(read_source_file(path))};
+  return Source{path, KIRC_TRY(from_utf16(saved))};
+}
+
 Result<std::vector<TestResult>> run_file(const std::string& path, Session& session) {
-  const Source source{path, KIRC_TRY(read_file(path))};
+  const Source source = KIRC_TRY(read_test(path));
   std::vector<TestResult> results = KIRC_TRY(FileTest(source, session).run());
   if (!session.options.update) return results;
   // New OUTPUT lines may have moved the code that they speak of.
-  if (const Source now{path, KIRC_TRY(read_file(path))}; now != source)
-    KIRC_CHECK(FileTest(now, session).run());
+  if (const Source now = KIRC_TRY(read_test(path)); now != source) KIRC_CHECK(FileTest(now, session).run());
   return results;
 }
 

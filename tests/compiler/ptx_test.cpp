@@ -160,7 +160,7 @@ TEST(PtxReader, SaysWhatIsWrong) {
   const auto error = [](const std::string& text) { return error_of(normal_form({"a.ptx", text})); };
   EXPECT_THAT(error(""), HasSubstr("a.ptx:1:1: error: this is not PTX"));
   EXPECT_THAT(error("\177ELF"), HasSubstr("is machine code"));
-  EXPECT_THAT(error(std::string("\xFF\xFE.\0", 4)), HasSubstr("UTF-16"));
+  EXPECT_THAT(error(std::string("\xFF\xFE.", 3)), HasSubstr("UTF-16"));
   EXPECT_THAT(error(".version 7.0"), HasSubstr("no .target"));
   EXPECT_THAT(error(kernel_with("ret")), HasSubstr("a.ptx:6:1: error: expected ';', found '}'"));
   EXPECT_THAT(error(kernel_with("@%p1 ;")), HasSubstr("expected an instruction"));

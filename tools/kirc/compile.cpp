@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "kirc/files.h"
@@ -20,8 +21,8 @@ Result<Inputs> read_inputs(const CompileSettings& settings) {
     options.arch = (*gpu)->arch();
   }
   for (const std::string& file : settings.files) {
-    const bool is_linked = file.ends_with(".ptx") || file.ends_with(".cubin");
-    std::string text = KIRC_TRY(read_file(file));
+    const bool is_linked = is_linked_file(file);
+    std::string text = KIRC_TRY(read_source_file(file));
     (is_linked ? options.link : inputs.sources).push_back({file == "-" ? "<stdin>" : file, std::move(text)});
   }
   return inputs;

@@ -1,3 +1,4 @@
+#include "compiler/support/source_text.h"
 #include "compiler/support/try.h"
 #include "kirc/files.h"
 #include "tools/kirc/commands.h"
@@ -6,7 +7,7 @@ namespace kirc::command {
 namespace {
 
 Status format_file(const std::string& file, FormatMode mode) {
-  const Source source{file == "-" ? "<stdin>" : file, KIRC_TRY(read_file(file))};
+  const Source source{file == "-" ? "<stdin>" : file, KIRC_TRY(read_source_file(file))};
   const std::string formatted = KIRC_TRY(format(source));
   if (mode == FormatMode::Print || (mode == FormatMode::Write && file == "-"))
     return write_file("-", formatted);

@@ -8,6 +8,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include "compiler/backends/nvptx/workarounds.h"
+#include "compiler/passes/long_functions.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 
@@ -18,6 +19,7 @@ Result<std::string> generate(Unit& unit) {
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
   try {
+    const LongFunctionGate gate(*unit.module);
     llvm::legacy::PassManager passes;  // it flushes the stream as it is destroyed
     llvm::TargetLibraryInfoImpl library(unit.module->getTargetTriple());
     library.disableAllFunctions();
@@ -70,7 +72,8 @@ Result<std::string> emit_ptx(Unit& unit) {
                     /*constants_are_final=*/llvm::all_of(*unit.module, [](const llvm::Function& function) {
                       return function.isDeclaration() || function.use_empty();
                     }));
-  const std::string ptx = protect_narrow_stores(drop_debug_indices(KIRC_TRY(generate(unit))));
+  const std::string ptx =
+      protect_narrow_stores(escape_quotes_in_paths(drop_debug_indices(KIRC_TRY(generate(unit)))));
   return unit.is_imported && unit.options.flush_subnormals ? keep_subnormal_halves(ptx) : ptx;
 }
 

@@ -28,4 +28,7 @@ std::string keep_subnormal_halves(std::string_view ptx);
 // ptxas fails on the indices of debug information when there are several. Debuggers do without them.
 std::string drop_debug_indices(std::string ptx);
 
+// Both backends write a quote in a file's name as \", where ptxas ends the string.
+std::string escape_quotes_in_paths(std::string ptx);
+
 }  // namespace kirc

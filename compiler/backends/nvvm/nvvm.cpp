@@ -42,7 +42,7 @@ Result<std::string> compile_with_libnvvm(const Unit& unit, const std::string& nv
                                                quote(name), "; use --backend nvptx"));
     }
   }
-  return ptx;
+  return escape_quotes_in_paths(ptx);
 }
 
 }  // namespace kirc

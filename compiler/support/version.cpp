@@ -1,0 +1,3 @@
+#include "kirc/compile.h"
+
+std::string_view kirc::version() { return KIRC_VERSION; }

@@ -1,0 +1,30 @@
+option(KIRC_BUILD_FUZZERS "Build kirc_fuzz, which needs clang's libFuzzer" OFF)
+
+# Always a target, for clang-tidy.
+add_library(kirc_fuzz_entry OBJECT EXCLUDE_FROM_ALL fuzz.cpp)
+target_link_libraries(kirc_fuzz_entry PUBLIC kirc_llvm)
+target_include_directories(kirc_fuzz_entry PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+if(NOT KIRC_BUILD_FUZZERS)
+  return()
+endif()
+
+# Only the parsers, since instrumented code is slow to build. The linker drops what calls the rest of kirc.
+set(patterns
+  compiler/import/nvvm_options.cpp compiler/kir/*.cpp
+  compiler/ptx/count.cpp compiler/ptx/figures.cpp compiler/ptx/kernels.cpp compiler/ptx/lexer.cpp
+  compiler/ptx/normal_form.cpp compiler/ptx/reader.cpp
+  compiler/support/l*.cpp compiler/support/r*.cpp compiler/support/source_*.cpp compiler/support/t*.cpp
+  compiler/support/version.cpp compiler/support/words.cpp
+  runtime/arrays/host_array.cpp runtime/arrays/named_arguments.cpp runtime/arrays/npy.cpp runtime/launch.cpp
+  runtime/jit/archive.cpp runtime/jit/options.cpp runtime/jit/package.cpp
+  runtime/testing/baseline_format.cpp runtime/testing/budget.cpp runtime/testing/directives.cpp
+  runtime/testing/patterns.cpp runtime/testing/plan.cpp)
+list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+add_executable(kirc_fuzz ${sources})
+target_include_directories(kirc_fuzz PRIVATE ${PROJECT_BINARY_DIR}/compiler/generated)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/compiler/support/version.cpp
+  PROPERTIES COMPILE_DEFINITIONS KIRC_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kirc_fuzz PRIVATE kirc_fuzz_entry Boost::context)
+target_compile_options(kirc_fuzz PRIVATE -fsanitize=fuzzer)
+target_link_options(kirc_fuzz PRIVATE -fsanitize=fuzzer -static-libsan)
