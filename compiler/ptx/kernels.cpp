@@ -70,9 +70,15 @@ std::vector<Root> roots_of(const Module& module) {
     const bool is_offered =
         in_kernels.empty() || (function.is_exported && !in_kernels.contains(function.symbol));
     if (!function.is_defined || (!function.is_kernel && !is_offered)) continue;
-    const std::string name = unmangle(module.symbols[function.symbol].name);
-    const int use = ++uses[name];
-    roots.push_back({use == 1 ? name : cat(name, '#', use), &function});
+    roots.push_back({unmangle(module.symbols[function.symbol].name), &function});
+    ++uses[roots.back().name];
+  }
+  // C++ overloads are told apart by their parameters, and any others by their order.
+  std::map<std::string, int> numbers;
+  for (auto& [name, function] : roots) {
+    const std::string_view symbol = module.symbols[function->symbol].name;
+    if (uses[name] > 1 && !is_numba_symbol(symbol)) name = llvm::demangle(symbol);
+    if (const int number = ++numbers[name]; number > 1) name += cat('#', number);
   }
   return roots;
 }

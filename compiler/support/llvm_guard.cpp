@@ -1,6 +1,7 @@
 #include "compiler/support/llvm_guard.h"
 
 #include <llvm/Support/ErrorHandling.h>
+#include <xmmintrin.h>
 
 #include <mutex>
 #include <stdexcept>
@@ -14,6 +15,19 @@ void install_llvm_error_handlers() {
         [](void*, const char* reason, bool) { throw std::runtime_error(reason); });
     llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
   });
+}
+
+StandardFloats::StandardFloats() {
+  // Saving the whole environment is too slow for every launch from C.
+  constexpr unsigned raised_flags = 0x3F;
+  constexpr unsigned standard_sse_mode = 0x1F80;
+  if ((_mm_getcsr() & ~raised_flags) == standard_sse_mode && std::fegetround() == FE_TONEAREST) return;
+  std::fegetenv(&hosts_.emplace());
+  std::fesetenv(FE_DFL_ENV);
+}
+
+StandardFloats::~StandardFloats() {
+  if (hosts_) std::fesetenv(&*hosts_);
 }
 
 std::mutex& llvm_registry_mutex() {

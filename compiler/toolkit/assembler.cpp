@@ -33,7 +33,7 @@ std::vector<std::string> undefined_functions(std::string_view ptx) {
     line = line.ltrim();
     const llvm::StringRef name =
         (line.starts_with('(') ? line.split(')').second : line).split('(').first.trim();
-    if (name != "vprintf" && name != "__assertfail") names.push_back(name.str());
+    if (!llvm::is_contained({"vprintf", "__assertfail", "malloc", "free"}, name)) names.push_back(name.str());
   }
   return names;
 }

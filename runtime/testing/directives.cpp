@@ -68,11 +68,13 @@ std::optional<Doubt> doubt(StringRef word, StringRef rest) {
   const bool has_colon = rest.starts_with(':') || rest.starts_with("\xEF\xBC\x9A");  // or a full-width one
   if (!has_colon || word.size() < 3 || !llvm::isAlpha(word[0]) || llvm::is_contained(remarks, word))
     return std::nullopt;
-  // "Run:" and "Output:" start sentences.
-  if (!in_capitals && word != word.lower() && !word.starts_with("CHECK")) return std::nullopt;
+  // A word with a capital may start a sentence, even these three.
+  const bool is_miscased =
+      find_keyword(word.upper()) && !llvm::is_contained({"Run", "Output", "Error"}, word);
+  if (!in_capitals && word != word.lower() && !word.starts_with("CHECK") && !is_miscased) return std::nullopt;
   const std::string nearly = did_you_mean(word, spellings, [](const Spelling& known) { return known.first; });
   const bool is_certain = word.starts_with("CHECK") || (in_capitals && !nearly.empty());
-  if (!is_certain && !in_capitals && nearly.empty()) return std::nullopt;
+  if (!is_certain && !in_capitals && !is_miscased && nearly.empty()) return std::nullopt;
   return Doubt{cat("unknown directive ", quote(word), nearly), is_certain};
 }
 

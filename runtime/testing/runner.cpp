@@ -21,6 +21,16 @@ bool is_test(const fs::path& path) {
   return extension == ".kir" || extension == ".ll" || extension == ".bc" || extension == ".ptx";
 }
 
+// Its test must fail, or a file that a build step did not write would pass unseen. pytest keeps the
+// baselines of its fixture in baselines/MODULE/.
+bool is_orphaned_baseline(const fs::path& path) {
+  const fs::path tested = fs::path(path).replace_extension();
+  std::error_code ignored;
+  return path.extension() == ".baseline" && is_test(tested) &&
+         !fs::exists(fs::symlink_status(tested, ignored)) &&
+         path.parent_path().parent_path().filename() != "baselines";
+}
+
 // Hidden files and folders are passed over.
 Result<std::vector<std::string>> tests_under(const std::string& path) {
   std::error_code error;
@@ -39,6 +49,8 @@ Result<std::vector<std::string>> tests_under(const std::string& path) {
         entry.disable_recursion_pending();
       } else if (is_test(entry->path()) && !entry->is_directory(ignored)) {
         files.push_back(entry->path());
+      } else if (is_orphaned_baseline(entry->path())) {
+        files.push_back(fs::path(entry->path()).replace_extension());
       }
     }
     if (error) return unreadable();

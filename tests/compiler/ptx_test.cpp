@@ -342,6 +342,9 @@ TEST(PtxDiff, PairsKernelsByName) {
   EXPECT_TRUE(diff_of(heading + a + b, heading + b + a).is_same);
   EXPECT_THAT(diff_of(heading + a, heading + b + a).text, HasSubstr("b: added"));
   EXPECT_THAT(diff_of(heading + a + b, heading + b).text, HasSubstr("a: removed"));
+  const std::string floats = ".entry _Z1oPf() { ret; }\n";
+  const std::string doubles = ".entry _Z1oPd() { exit; }\n";
+  EXPECT_TRUE(diff_of(heading + floats + doubles, heading + doubles + floats).is_same);
 }
 
 size_t longest_common(const std::vector<std::string>& a, const std::vector<std::string>& b) {

@@ -1,4 +1,7 @@
 // The C++ interface as a host program uses it.
+#include <xmmintrin.h>
+
+#include <cfenv>
 #include <numeric>
 #include <thread>
 
@@ -150,6 +153,26 @@ TEST_P(Library, LoadsAPackageOfTheFirstFormat) {
 
 INSTANTIATE_TEST_SUITE_P(All, Library, testing::Values("cpu", "gpu"),
                          [](const auto& test) { return test.param; });
+
+TEST(CpuLibrary, TheHostsFloatingPointModeChangesNothing) {
+  const auto device = open_cpu_device();
+  const auto x = must(Array<double>::upload(*device, std::vector<double>{1, 3, 0x1p-1060, 0}));
+  std::fenv_t before;
+  std::fegetenv(&before);
+  std::fesetround(FE_UPWARD);
+  ::feenableexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW);
+  constexpr unsigned flush_subnormals = 0x8040;
+  _mm_setcsr(_mm_getcsr() | flush_subnormals);
+  const unsigned mode = _mm_getcsr();
+  const auto module = device->load(
+      "kernel k(x: f64[:]) { x[0] /= x[1]; x[1] = 0.3; x[2] *= 2; x[3] = 1.0 / 0.0 + 1 / x[3] }");
+  const Status launched = module ? (*module)->launch("k", {}, x) : Status(module.error());
+  const bool is_restored = _mm_getcsr() == mode;
+  std::fesetenv(&before);
+  must(launched);
+  EXPECT_TRUE(is_restored);
+  EXPECT_THAT(must(x.download()), ElementsAre(1.0 / 3, 0.3, 0x1p-1059, INFINITY));
+}
 
 TEST(Package, DamageIsAnError) {
   const std::vector<Source> sources{{"a.kir", add}};

@@ -65,6 +65,13 @@ TEST_F(Testing, FindingNoTestFails) {
   EXPECT_THAT(fails(), HasSubstr("found no test"));
 }
 
+TEST_F(Testing, ABaselineWithoutItsFileFails) {
+  write("gone.kir", twice());
+  records(twice());
+  std::filesystem::remove(path("gone.kir"));
+  EXPECT_THAT(fails(), HasSubstr("gone.kir': No such file"));
+}
+
 TEST_F(Testing, AMissingBaselineSaysHowToRecordIt) {
   write("it's.kir", twice());
   EXPECT_THAT(fails(), HasSubstr("run: kirc test --update '" + path("it'\\''s.kir'")));
@@ -224,6 +231,7 @@ TEST_F(Testing, AMistakenDirectiveFails) {
            {"# RUN: --grid 1\n# BUDGET: no f64", "BUDGET is about a compile"},
            {"# EXPECT: x = [1]", "EXPECT is about a run"},
            {"# CHECK-COUNT-0: ret", "unknown directive"},
+           {"# CHECK: ret\n# Budget: no f64", "unknown directive 'Budget'"},
            {"# CHECK:", "found empty check string"},
        })) {
     EXPECT_THAT(fails(twice(directives)), HasSubstr(message));
