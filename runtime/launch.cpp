@@ -80,7 +80,7 @@ bool has_layout(Extents shape, Extents strides, int64_t element_size, Layout lay
   uint64_t wanted = element_size;
   for (size_t step = 0; step < shape.size(); ++step) {
     const size_t axis = layout == Layout::Fortran ? step : shape.size() - 1 - step;
-    if (shape[axis] > 1 && static_cast<uint64_t>(strides[axis]) != wanted) return false;
+    if (shape[axis] > 1 && std::cmp_not_equal(strides[axis], wanted)) return false;
     wanted *= shape[axis];
   }
   return true;

@@ -76,6 +76,11 @@ inline nb::object call_method(nb::handle object, nb::handle name) {
   return nb::steal(value);
 }
 
+// A source line, or what a kernel prints, can be in any encoding.
+inline nb::object to_text(const std::string& text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
 inline int64_t to_integer(nb::handle number) {
   const int64_t value = PyLong_AsLongLong(number.ptr());
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();

@@ -15,11 +15,6 @@ namespace {
 constexpr std::array kind_names{"scalar", "vector", "record", "tuple", "array"};
 constexpr std::array layout_names{"A", "C", "F"};
 
-// A source line can be in any encoding.
-nb::object to_text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-}
-
 nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
 // A class that pickles as the tuple of these fields.

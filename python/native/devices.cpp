@@ -31,8 +31,7 @@ void print(std::string_view text) {
   const nb::gil_scoped_acquire gil;
   try {
     const nb::object out = nb::module_::import_("sys").attr("stdout");
-    if (!out.is_none())
-      out.attr("write")(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")));
+    if (!out.is_none()) out.attr("write")(to_text(std::string(text)));
   } catch (nb::python_error& failure) {
     failure.discard_as_unraisable("printing from a kernel");
   }

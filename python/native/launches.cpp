@@ -23,7 +23,7 @@ Dim3 to_dim3(nb::handle value, const char* what) {
   const bool is_sequence = PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
   const nb::tuple items = is_sequence ? nb::tuple(value) : nb::make_tuple(value);
   std::array<int64_t, 3> extents{1, 1, 1};
-  bool is_valid = items.size() >= 1 && items.size() <= extents.size();
+  bool is_valid = !items.empty() && items.size() <= extents.size();
   for (size_t at = 0; is_valid && at < items.size(); ++at) {
     is_valid = PyIndex_Check(items[at].ptr()) != 0;
     if (is_valid) extents[at] = to_integer(items[at]);
@@ -67,10 +67,11 @@ Status launch_on_gpu(const ConfiguredLaunch& configured, const Arguments& argume
     needs_copies |= array->location == host_memory;
     has_array_without_stream |= !array->stream && array->location != host_memory;
     const bool is_elsewhere = array->location >= 0 && array->location != device.location();
-    if (!array->stream || is_elsewhere) continue;
-    if (!std::exchange(has_stream, true)) launch.stream = *array->stream;
-    if (*array->stream != launch.stream.handle && std::ranges::count(others, *array->stream) == 0)
-      others.push_back(*array->stream);
+    const std::optional<void*> stream = array->stream;
+    if (!stream || is_elsewhere) continue;
+    if (!std::exchange(has_stream, true)) launch.stream = *stream;
+    if (*stream != launch.stream.handle && std::ranges::count(others, *stream) == 0)
+      others.push_back(*stream);
   }
   // The work on kirc's own arrays, and on Numba's, is on the default stream or on one that it waits for.
   if (has_array_without_stream && launch.stream.handle != nullptr &&

@@ -5,8 +5,7 @@ namespace kirc::python {
 namespace {
 
 void raise(const char* class_name, const Exception& failure) {
-  const std::string_view text = failure.what();
-  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  const nb::object message = to_text(failure.what());
   const nb::module_ errors = nb::module_::import_("kirc.errors");
   const nb::object type = errors.attr(class_name);
   PyErr_SetObject(type.ptr(), type(message.attr("rstrip")(), to_python(failure.error.diagnostics)).ptr());

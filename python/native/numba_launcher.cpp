@@ -131,10 +131,11 @@ class NumbaLauncher {
     try {
       return static_cast<int>(try_launch(configuration, arguments));
     } catch (const Exception&) {
+      return static_cast<int>(Outcome::ForNumba);  // which raises its own error
     } catch (const nb::python_error& failure) {
       if (!failure.matches(PyExc_Exception)) throw;
+      return static_cast<int>(Outcome::ForNumba);
     }
-    return static_cast<int>(Outcome::ForNumba);  // which raises its own error
   }
 
   // `scalars` has the parameter's type for each number, and -1 for each array. Without a function, such

@@ -7,9 +7,12 @@
 using namespace kirc;
 using namespace kirc::c;
 
-static_assert(KIRC_SEVERITY_NOTE == int(Severity::Note) && KIRC_ERROR_INTERNAL == int(ErrorKind::Internal) &&
-              KIRC_C128 == int(Scalar::C128) && KIRC_TYPE_ARRAY == int(Type::Kind::Array) &&
-              KIRC_LAYOUT_FORTRAN == int(Layout::Fortran) && KIRC_STAGE_CUBIN == int(Stage::Cubin));
+static_assert(KIRC_SEVERITY_NOTE == static_cast<int>(Severity::Note) &&
+              KIRC_ERROR_INTERNAL == static_cast<int>(ErrorKind::Internal) &&
+              KIRC_C128 == static_cast<int>(Scalar::C128) &&
+              KIRC_TYPE_ARRAY == static_cast<int>(Type::Kind::Array) &&
+              KIRC_LAYOUT_FORTRAN == static_cast<int>(Layout::Fortran) &&
+              KIRC_STAGE_CUBIN == static_cast<int>(Stage::Cubin));
 
 struct kirc_error {  // NOLINT(readability-identifier-naming)
   explicit kirc_error(const Error& error)

@@ -10,7 +10,8 @@ using namespace kirc;
 using namespace kirc::c;
 
 static_assert(KIRC_HOST_MEMORY == host_memory && KIRC_UNKNOWN_MEMORY == unknown_memory &&
-              KIRC_ANY_MEMORY == any_memory && KIRC_ARGUMENT_TUPLE == int(ArgumentView::Kind::Tuple));
+              KIRC_ANY_MEMORY == any_memory &&
+              KIRC_ARGUMENT_TUPLE == static_cast<int>(ArgumentView::Kind::Tuple));
 
 // NOLINTBEGIN(readability-identifier-naming): C's names
 struct kirc_device {

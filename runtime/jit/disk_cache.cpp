@@ -57,7 +57,7 @@ bool write_whole(int descriptor, std::string_view bytes) {
 // Past `ulimit -f` a write kills the process.
 bool is_within_file_limit(int64_t bytes) {
   rlimit limit{};
-  return ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || static_cast<rlim_t>(bytes) <= limit.rlim_cur;
+  return ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || std::cmp_less_equal(bytes, limit.rlim_cur);
 }
 
 }  // namespace

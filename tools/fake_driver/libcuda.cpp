@@ -209,9 +209,8 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) 
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
                                 CUdeviceptr address) {
   const std::scoped_lock lock(mutex);
-  auto found = allocations.upper_bound(address);
-  const bool is_known =
-      found != allocations.begin() && (--found, address < found->first + found->second.size);
+  const auto found = std::make_reverse_iterator(allocations.upper_bound(address));
+  const bool is_known = found != allocations.rend() && address < found->first + found->second.size;
   for (unsigned at = 0; at < count; ++at) {
     auto* value = static_cast<int*>(values[at]);
     if (attributes[at] == CU_POINTER_ATTRIBUTE_IS_MANAGED) *value = 0;
