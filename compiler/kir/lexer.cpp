@@ -22,7 +22,7 @@ constexpr auto symbols = std::to_array<std::string_view>(
      "/=",  "%=",  "&=",  "|=",  "^=", "&&", "||", "+",  "-",  "*",  "/",  "%",  "&",  "|",  "^",  "~",
      "<",   ">",   "=",   "(",   ")",  "[",  "]",  "{",  "}",  ",",  ":",  ";",  ".",  "@",  "!",  "?"});
 
-// A compile takes up to 2 KB of memory for each.
+// About 200,000 statements, which take minutes and gigabytes to compile.
 constexpr size_t max_tokens = size_t{1} << 21;
 
 constexpr std::string_view escape_letters = "nt\"\\";

@@ -19,6 +19,8 @@ constexpr auto bounds = std::to_array<Bound>({
     {"load-store-vectorizer", 16384, any},  // 1.9 s for 6,000
     {"SLPVectorizerPass", 16384, any},      // over 6 s for 20,000
     {"GVNPass", 16384, 2048},               // 14 s for 6,000 `if`s
+    {"IndVarSimplifyPass", any, 2048},      // 0.7 s for 600 loops
+    {"loop-reduce", any, 2048},             // 1.6 s for those
     {"gvn", 16384, 2048},                   // 2.2 s for 600 loops
 });
 
@@ -32,7 +34,8 @@ const Bound* bound_of(llvm::StringRef pass) {
 bool is_too_long_for(llvm::StringRef pass, const llvm::Function& function) {
   const Bound* bound = bound_of(pass);
   return bound != nullptr &&
-         (function.size() > bound->blocks || function.getInstructionCount() > bound->instructions);
+         (function.size() > bound->blocks ||
+          (bound->instructions != any && function.getInstructionCount() > bound->instructions));
 }
 
 LongFunctionGate::LongFunctionGate(const llvm::Module& module)
@@ -43,8 +46,12 @@ LongFunctionGate::LongFunctionGate(const llvm::Module& module)
 LongFunctionGate::~LongFunctionGate() { module_.getContext().setOptPassGate(usual_); }
 
 bool LongFunctionGate::shouldRunPass(llvm::StringRef pass, llvm::StringRef description) const {
-  if (bound_of(pass) == nullptr || !description.consume_front("function (")) return true;
-  const llvm::Function* function = module_.getFunction(description.drop_back());
+  if (bound_of(pass) == nullptr) return true;
+  // It is "function (NAME)" or "loop %LABEL in function NAME".
+  const llvm::StringRef name = description.consume_front("function (")
+                                   ? description.drop_back()
+                                   : description.split(" in function ").second;
+  const llvm::Function* function = module_.getFunction(name);
   return function == nullptr || !is_too_long_for(pass, *function);
 }
 

@@ -19,6 +19,7 @@ class PassGuard {
 
   bool should_run(llvm::StringRef pass, const llvm::Any& code) {
     if (const auto* loop = llvm::any_cast<const llvm::Loop*>(&code)) {
+      if (is_too_long_for(pass, *(*loop)->getHeader()->getParent())) return false;
       if (pass == "LoopFullUnrollPass") check_unrolling(**loop);
     } else if (const auto* function = llvm::any_cast<const llvm::Function*>(&code)) {
       if (is_too_long_for(pass, **function)) return false;

@@ -50,8 +50,9 @@ TEST(Limits, AnErrorFarAlongALineHasItsColumn) {
 TEST(Limits, OnlyAVeryLongKernelGoesWithoutTheQuadraticPasses) {
   const auto merges_loads = [](int instructions) {
     std::string text =
-        "define ptx_kernel void @k(ptr %p) {\n%q = getelementptr float, ptr %p, i64 1\n"
-        "%v0 = load float, ptr %p, align 8\n%w = load float, ptr %q, align 4\n";
+        "define ptx_kernel void @k(ptr %p, float %v0, float %w) {\n"
+        "%q = getelementptr i8, ptr %p, i64 32\n%r = getelementptr i8, ptr %p, i64 33\n"
+        "%a = load i8, ptr %q, align 2\n%b = load i8, ptr %r\n%c = mul i8 %a, %b\nstore i8 %c, ptr %r\n";
     for (int index = 0; index < instructions; ++index)
       text += cat("%v", index + 1, " = fmul float %v", index, ", %w\n");
     const Source source{"k.ll", cat(text, "store float %v", instructions, ", ptr %p\nret void\n}")};
