@@ -52,6 +52,23 @@ Status check_names(const llvm::Module& module) {
   return {};
 }
 
+bool computes_a_float(const llvm::Constant* value) {
+  if (llvm::isa<llvm::ConstantExpr>(value)) return !value->getType()->isIntOrPtrTy();
+  return llvm::isa<llvm::ConstantAggregate>(value) &&
+         llvm::any_of(value->operands(), [](const llvm::Use& part) {
+           return computes_a_float(llvm::cast<llvm::Constant>(part));
+         });
+}
+
+// NVPTX would write whatever bytes lie behind such an expression.
+Status check_initial_values(const llvm::Module& module) {
+  for (const llvm::GlobalVariable& variable : module.globals()) {
+    if (variable.hasInitializer() && computes_a_float(variable.getInitializer()))
+      return Error(ErrorKind::Input, cat(quote(variable.getName()), " starts as a float made of an address"));
+  }
+  return {};
+}
+
 }  // namespace
 
 Error importing::error_at(const Unit& unit, const llvm::Instruction& instruction,
@@ -79,6 +96,7 @@ Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {
 
   KIRC_CHECK(importing::read_modules(sources, unit));
   KIRC_CHECK(check_names(*unit.module));
+  KIRC_CHECK(check_initial_values(*unit.module));
   importing::mend_debug_info(unit);
   KIRC_CHECK(importing::resolve_calls(unit));
   importing::keep_libnvvm_meaning(*unit.module);
