@@ -99,7 +99,7 @@ Result<std::optional<std::string>> run_contained(llvm::function_ref<Status()> wo
   gate.leave();
   if (std::optional<Error> blame = std::exchange(this_attempt().blame, std::nullopt))
     return run_again_in_child(work, pack, *std::move(blame));
-  KIRC_CHECK(status);
+  if (!status) return status.error();
   return std::optional<std::string>();
 }
 

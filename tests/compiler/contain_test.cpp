@@ -191,7 +191,7 @@ TEST(Contain, NumbasDialectNeedsNoChild) {
       "B0:\n%\".1\" = call i32 @\"llvm.nvvm.read.ptx.sreg.tid.x\"(), !range !1 ; <a comment>\n"
       "call void @\"llvm.nvvm.barrier0\"()\nstore double -1.5e+10, double* %p, align 8");
   EXPECT_TRUE(importing::survey_text(text).is_plain);
-  for (const char* odd : {"%t = type {i8}", "<4 x i8>", "\"a\"=\"b\"", "!DIFile()", "@llvm.ctlz.i32", "i7"})
+  for (const char* odd : {"%t = type {i8}", "<4 x i8>", R"("a"="b")", "!DIFile()", "@llvm.ctlz.i32", "i7"})
     EXPECT_FALSE(importing::survey_text(text + odd).is_plain) << odd;
 }
 

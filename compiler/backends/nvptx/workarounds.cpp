@@ -99,7 +99,8 @@ std::string drop_debug_indices(std::string ptx) {
 std::string escape_quotes_in_paths(std::string ptx) {
   for (size_t at = 0; (at = ptx.find("\n\t.file\t", at)) != std::string::npos;) {
     for (++at; at + 1 < ptx.size() && ptx[at] != '\n'; ++at) {
-      if (ptx[at] == '\\' && ptx[++at] == '"') ptx.replace(at, 1, "042");
+      if (ptx[at] != '\\') continue;
+      if (ptx[++at] == '"') ptx.replace(at, 1, "042");
     }
   }
   return ptx;
