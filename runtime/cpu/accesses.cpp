@@ -314,7 +314,8 @@ bool repeats_own_write(const Thread& thread, SiteId id, uintptr_t address, uint6
   if (Access(thread, site, reinterpret_cast<uintptr_t>(address), size).check()) return address;
   // A compare-and-swap loop would never end on memory that forgets.
   constexpr uint32_t most_refused_atomics = 1000;
-  if (is_atomic(execution_of(thread).site(site).operation) && ++thread.refused_atomics > most_refused_atomics) end_thread(thread);
+  if (is_atomic(execution_of(thread).site(site).operation) && ++thread.refused_atomics > most_refused_atomics)
+    end_thread(thread);
   auto& scratch = thread.block->worker->scratch;
   if (size > scratch.size() || execution_of(thread).site(site).alignment > scratch.size()) end_thread(thread);
   scratch = {};

@@ -46,8 +46,8 @@ struct Thread : host::ThreadState {
   SiteId exit = 0;                  // for the checker: where it left the kernel
   bool went_out_of_bounds = false;  // what it does after that is not worth reporting
   uint32_t refused_atomics = 0;
-  void* context = nullptr;  // to resume it
-  std::byte* stack = nullptr;       // the lowest address
+  void* context = nullptr;     // to resume it
+  std::byte* stack = nullptr;  // the lowest address
 
   // Where it waits, or last used an atomic, and what it brought there.
   SiteId site = 0;

@@ -154,6 +154,10 @@ std::vector<std::string> odd_modules() {
       kernel("", "  !nvvm.annotations = !{!1}\n!1 = !{ptr @k, null, null}"),
       kernel("", "!nvvm.annotations = !{!1}\n!1 = !{ptr @k, !\"grid_constant\", !{i32 77, null}}"),
       kernel("", "define {} @f({} %a) { ret {} %a }"),
+      kernel("",
+             "@a = global i8 0\n@g = global [2 x double] "
+             "[double 1.0, double bitcast(i64 ptrtoint(ptr @a to i64) to "
+             "double)]"),
       kernel("call void @kirc.fail()", "define internal void @kirc.fail() { ret void }"),
       kernel("call void @vprintf()", "declare void @vprintf()"),
       kernel("call i32 @llvm.nvvm.atomic.load.inc.32.p0i32(i32 1, i32 1)",

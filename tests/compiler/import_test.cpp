@@ -188,7 +188,7 @@ TEST(Import, RefusesWhatItCannotCompile) {
       {{calling("llvm.nvvm.vote.sync")}, "declared with the wrong types"},
       {{calling("llvm.nvvm.tcgen05.wait.ld")}, "cannot be compiled for sm_90"},
       {{calling("llvm.nvvm.atomic.load.add.f32.p0f32")}, "declared or used with the wrong types"},
-{{calling("a.b")}, "a name that PTX cannot spell"},
+      {{calling("a.b")}, "a name that PTX cannot spell"},
       {{calling("f"), "define void @f(double %x) { ret void }"},
        "'f' is void (double), and is called as void ()"},
       {{kernel("", "call void @k()")}, "is a kernel, and cannot be called"},
