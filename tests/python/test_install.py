@@ -1,6 +1,7 @@
 """kirc as it is installed, away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -65,10 +66,12 @@ def test_the_wheel_runs_mandelbrot(tmp_path):
     needs("libdevice")
     offline = ["--no-deps", "--no-index"]
     build = ["--no-build-isolation", f"-Cbuild-dir={ROOT / 'build-wheel'}"]  # which a second run reuses
-    if "KIRC_WARNINGS_AS_ERRORS:BOOL=ON" in (BIN.parent / "CMakeCache.txt").read_text():
-        build.append(
-            "-Ccmake.define.KIRC_WARNINGS_AS_ERRORS=ON"
-        )  # with the same flags, ccache has every object
+    # With the same compiler and flags, ccache has every object already.
+    settings = (BIN.parent / "CMakeCache.txt").read_text()
+    for name, value in re.findall(
+        r"^(CMAKE_CXX_COMPILER|KIRC_WARNINGS_AS_ERRORS):\w+=(.*)", settings, re.MULTILINE
+    ):
+        build.append(f"-Ccmake.define.{name}={value}")
     run(sys.executable, "-m", "pip", "wheel", *offline, *build, "-w", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("kirc-*.whl")
     venv.create(tmp_path / "env")
