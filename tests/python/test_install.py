@@ -65,7 +65,8 @@ def test_pkg_config_serves_plain_c(prefix, tmp_path):
 def test_the_wheel_runs_mandelbrot(tmp_path):
     needs("libdevice")
     offline = ["--no-deps", "--no-index"]
-    build = ["--no-build-isolation", f"-Cbuild-dir={ROOT / 'build-wheel'}"]  # which a second run reuses
+    shutil.rmtree(ROOT / "build-wheel", ignore_errors=True)
+    build = ["--no-build-isolation", f"-Cbuild-dir={ROOT / 'build-wheel'}"]
     # With the same compiler and flags, ccache has every object already.
     settings = (BIN.parent / "CMakeCache.txt").read_text()
     for name, value in re.findall(
