@@ -76,9 +76,9 @@ inline nb::object call_method(nb::handle object, nb::handle name) {
   return nb::steal(value);
 }
 
-// A source line, or what a kernel prints, can be in any encoding.
-inline nb::object to_text(const std::string& text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+// A path, a source line, or what a kernel prints, can be in any encoding.
+inline nb::object to_text(const std::string& text, const char* errors = "replace") {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors));
 }
 
 inline int64_t to_integer(nb::handle number) {

@@ -9,11 +9,6 @@
 namespace kirc::python {
 namespace {
 
-// Paths and source lines can be in any encoding.
-nb::object decode(const std::string& text, const char* errors = "replace") {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors));
-}
-
 std::string from_bytes(nb::handle object) {
   const auto bytes = nb::cast<nb::bytes>(object);
   return {bytes.c_str(), bytes.size()};
@@ -21,14 +16,14 @@ std::string from_bytes(nb::handle object) {
 
 void bind_stats(nb::module_& module) {
   nb::class_<Stats>(module, "Stats")
-      .def_prop_ro("ptx", [](const Stats& own) { return decode(own.ptx); })
+      .def_prop_ro("ptx", [](const Stats& own) { return to_text(own.ptx); })
       .def_prop_ro("diagnostics", [](const Stats& own) { return to_python(own.diagnostics); })
       .def("add_tool", [](Stats& own, const std::string& name,
                           const std::string& version) { own.toolchain[name] = version; })
-      .def("table", [](const Stats& own) { return decode(to_table(own)); })
+      .def("table", [](const Stats& own) { return to_text(to_table(own)); })
       .def("json", [](const Stats& own) { return to_json(own); })
       .def("normal_form",
-           [](const Stats& own) { return decode(normal_form({own.file, own.ptx}).or_throw()); });
+           [](const Stats& own) { return to_text(normal_form({own.file, own.ptx}).or_throw()); });
   module.def("measure",
              [](const nb::list& list, const CompileOptions& options, int64_t block, int64_t shared_bytes) {
                const std::vector<Source> sources = to_sources(list);
@@ -36,7 +31,7 @@ void bind_stats(nb::module_& module) {
              });
   module.def("diff", [](const Stats& before, const Stats& after) {
     const Difference difference = without_gil([&] { return diff(before, after); });
-    return nb::make_tuple(difference.is_same, decode(difference.text));
+    return nb::make_tuple(difference.is_same, to_text(difference.text));
   });
   module.def("check_figure_name", [](const std::string& name) { check_figure_name(name).or_throw(); });
 }
@@ -66,22 +61,22 @@ void bind_runner(nb::module_& module) {
            nb::arg("pinned") = false, nb::arg("require_toolkit") = false, nb::arg("require_gpu") = false,
            nb::arg("jobs") = 0, nb::arg("timeout") = TestOptions().timeout);
   nb::class_<TestResult>(module, "Result")
-      .def_prop_ro("file", [](const TestResult& own) { return decode(own.file, "surrogateescape"); })
-      .def_prop_ro("name", [](const TestResult& own) { return decode(own.name); })
+      .def_prop_ro("file", [](const TestResult& own) { return to_text(own.file, "surrogateescape"); })
+      .def_prop_ro("name", [](const TestResult& own) { return to_text(own.name); })
       .def_prop_ro(
           "outcome",
           [](const TestResult& own) {
             return std::array{"passed", "failed", "skipped", "recorded"}.at(static_cast<size_t>(own.outcome));
           })
-      .def_prop_ro("message", [](const TestResult& own) { return decode(own.message); })
+      .def_prop_ro("message", [](const TestResult& own) { return to_text(own.message); })
       .def_ro("seconds", &TestResult::seconds)
-      .def("__repr__", [](const TestResult& own) { return decode(own.file + ": " + own.name); });
+      .def("__repr__", [](const TestResult& own) { return to_text(own.file + ": " + own.name); });
   module.def("run", run);
   module.def("check_baseline", [](const Stats& stats, const nb::bytes& path, const TestOptions& options,
                                   const std::string& how_to_record) {
     return check_baseline(stats, from_bytes(path), options, how_to_record);
   });
-  module.def("to_text", [](const std::vector<TestResult>& results) { return decode(to_text(results)); });
+  module.def("to_text", [](const std::vector<TestResult>& results) { return to_text(to_text(results)); });
   module.def("to_junit", [](const std::vector<TestResult>& results) { return to_junit(results); });
 }
 

@@ -56,7 +56,7 @@ from kirc.numba.cpu_front_end import translate
 from numba import cuda, typeof
 if sys.argv[1] == "on": kirc.numba.enable()
 for work in (build(name, small=True) for name in NAMES[2:7]):
-    print(*sorted(translate(cuda.jit(work.kernel), tuple(map(typeof, work.args))).modules))"""
+    print(*sorted(m.text for m in translate(cuda.jit(work.kernel), tuple(map(typeof, work.args))).modules))"""
     same_sets = os.environ | {"PYTHONHASHSEED": "0"}
     on, off = (python("-c", program, switch, env=same_sets) for switch in ("on", "off"))
     assert on.stdout.count("define ") >= 5

@@ -33,7 +33,7 @@ def ptx_of(function, *arguments, backend="nvptx", **options):
     prepare_numba()
     kernel = cuda.jit(**options)(function)
     program = translate(kernel, tuple(map(kernel.typeof_pyval, arguments)))
-    sources = [kirc.Source(f"{at}.ll", text) for at, text in enumerate(program.modules)]
+    sources = program.modules
     needs("ptxas")
     kirc.emit(sources, "cubin", nvvm_options=program.flags, backend=backend)
     return kirc.emit(sources, nvvm_options=program.flags, backend=backend).text

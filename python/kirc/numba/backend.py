@@ -45,10 +45,14 @@ def toolkits_ptx_version() -> int:
     return 90 if major >= 13 else 80 + int(minor) - (1 if minor >= 6 else 0)
 
 
+def modules_of(library: Library) -> list[kirc.Source]:
+    texts = dict.fromkeys(library.llvm_strs)  # a function that two others call is listed twice
+    return [kirc.Source(f"module{at}.ll", nvvm.llvm_replace(text)) for at, text in enumerate(texts)]
+
+
 def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
     flags = nvvm_flags(library._nvvm_options | {"arch": nvrtc.get_arch_option(*cc)})
-    texts = dict.fromkeys(library.llvm_strs)  # a function that two others call is listed twice
-    modules = [kirc.Source(f"module{at}.ll", nvvm.llvm_replace(text)) for at, text in enumerate(texts)]
+    modules = modules_of(library)
     # With debug information, Numba's callers expect each module's PTX apart.
     programs = [[module] for module in modules] if "-g" in flags else [modules]
     options: dict[str, Any] = {"nvvm_options": flags, "libdevice": numbas_libdevice()}
@@ -111,10 +115,8 @@ def calls_shims(library: Library, cc: tuple[Any, ...]) -> bool:
 def link_without_lto(library: Library, cc: tuple[Any, ...]) -> Any:
     linker = driver._Linker(max_registers=library._max_registers, cc=cc, lto=False)
     files = library._linking_files
-    if not calls_shims(library, cc):
-        library._linking_files = {
-            linked for linked in files if not is_shim(linked)
-        }  # NVRTC takes long on them
+    if not calls_shims(library, cc):  # NVRTC takes long on them
+        library._linking_files = {linked for linked in files if not is_shim(linked)}
     try:
         library._link_all(linker, cc)
     finally:

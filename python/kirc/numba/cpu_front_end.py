@@ -12,7 +12,8 @@ from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.cudadrv import nvvm
 from numba.cuda.types import ext_types
 
-from kirc.numba.backend import nvvm_flags
+from kirc.compiler import Source
+from kirc.numba.backend import modules_of, nvvm_flags
 from kirc.numba.patches import Patches
 from kirc.numba.without_gpu import CAPABILITY
 
@@ -20,7 +21,7 @@ from kirc.numba.without_gpu import CAPABILITY
 @dataclass(frozen=True)
 class Translation:
     entry: str
-    modules: list[str]  # NVVM IR
+    modules: list[Source]  # NVVM IR
     flags: list[str]  # libNVVM's
     exceptions: Any  # Numba's table, by number
 
@@ -110,6 +111,5 @@ def translate(kernel: Any, argument_types: tuple[Any, ...]) -> Translation:
         entry = result.library.get_function(result.fndesc.llvm_func_name)
         compiler.kernel_fixup(entry, debug)
         nvvm.set_launch_bounds(entry, options.get("launch_bounds"))
-        # A function that two others call is listed twice.
-        texts = [nvvm.llvm_replace(text) for text in dict.fromkeys(result.library.llvm_strs)]
-    return Translation(entry.name, texts, nvvm_flags(nvvm_options), result.call_helper)
+        modules = modules_of(result.library)
+    return Translation(entry.name, modules, nvvm_flags(nvvm_options), result.call_helper)

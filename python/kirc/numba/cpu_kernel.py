@@ -13,7 +13,6 @@ from numba.cuda.dispatcher import CUDADispatcher
 from numba.cuda.errors import missing_launch_config_msg, normalize_kernel_dimensions
 
 from kirc import devices, modules
-from kirc.compiler import Source
 from kirc.errors import DeviceError
 from kirc.numba.cpu_arguments import FlatArgument, flatten, signature_of, typed_arguments
 from kirc.numba.cpu_front_end import Translation, translate
@@ -70,7 +69,7 @@ class CpuKernel:
             other = builds.get((types, not self._check))
             translation = other.translation if other else translate(self._dispatcher, types)
             module = modules.compile(
-                [Source(f"module{at}.ll", text) for at, text in enumerate(translation.modules)],
+                translation.modules,
                 device=devices.cpu(check=self._check),
                 signatures=signature_of(translation.entry, flat),
                 nvvm_options=translation.flags,

@@ -33,22 +33,25 @@ def leaves_of(parameters: Iterable[Any]) -> Iterator[int | None]:
             yield SCALARS.index(parameter.name) if parameter.name in SCALARS else None
 
 
-def learn(launcher: _native.NumbaLauncher, configuration: Any, arguments: tuple[Any, ...]) -> None:
+def kernel_for(configuration: Any, arguments: tuple[Any, ...]) -> Any:
     dispatcher = configuration.dispatcher
     if dispatcher.specialized:
-        kernel = next(iter(dispatcher.overloads.values()))
-    elif not dispatcher._launch_config_sensitive:
-        kernel = dispatching._dispatcher.Dispatcher._cuda_call(
-            dispatcher, *arguments, **{dispatching._LAUNCH_CONFIG_KW: configuration}
-        )
-    leaves = [] if dispatcher._launch_config_sensitive else list(leaves_of(kernel.argument_types))
-    # Numba does more for these than launch them.
-    if dispatcher._launch_config_sensitive or kernel.debug or kernel.extensions or None in leaves:
-        launcher.learn(arguments, 0, False, [], None)
-        return
-    function = kernel._codelibrary.get_cufunc()
-    scalars = [leaf for leaf in leaves if leaf is not None]
-    launcher.learn(arguments, int(function.handle), kernel.cooperative, scalars, function)
+        return next(iter(dispatcher.overloads.values()))
+    return dispatching._dispatcher.Dispatcher._cuda_call(
+        dispatcher, *arguments, **{dispatching._LAUNCH_CONFIG_KW: configuration}
+    )
+
+
+def learn(launcher: _native.NumbaLauncher, configuration: Any, arguments: tuple[Any, ...]) -> None:
+    if not configuration.dispatcher._launch_config_sensitive:
+        kernel = kernel_for(configuration, arguments)
+        leaves = list(leaves_of(kernel.argument_types))
+        if not (kernel.debug or kernel.extensions or None in leaves):
+            function = kernel._codelibrary.get_cufunc()
+            scalars = [leaf for leaf in leaves if leaf is not None]
+            launcher.learn(arguments, int(function.handle), kernel.cooperative, scalars, function)
+            return
+    launcher.learn(arguments, 0, False, [], None)  # Numba does more for these than launch them
 
 
 def install(patches: Patches) -> None:
