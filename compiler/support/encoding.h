@@ -47,8 +47,8 @@ void for_fields(Is<Dim3> auto& value, auto visit) {
 }
 
 void for_fields(Is<KernelInfo> auto& value, auto visit) {
-  auto& [name, parameters, block, max_threads, cooperative, recursive] = value;
-  visit(name, parameters, block, max_threads, cooperative, recursive);
+  auto& [name, parameters, block, max_threads, cooperative, recursive, assumptions] = value;
+  visit(name, parameters, block, max_threads, cooperative, recursive, assumptions);
 }
 
 void for_fields(Is<Compiled> auto& value, auto visit) {

@@ -103,6 +103,11 @@ std::span<const Flag<CompileOptions>> compile_flags() {
       {"--lineinfo", "", "Record source lines for profilers and sanitizers", set<&CompileOptions::lineinfo>},
       {"-g", "", "Keep all the debug information that NVVM IR has", set<&CompileOptions::debug>},
       {"--max-registers", "N", "The limit for each kernel that sets none of its own", set_max_registers},
+      {"--assume", "FACTS", "What holds at every launch: 'small, aligned, x.shape[1] == 8'",
+       [](CompileOptions& options, const std::string& facts) {
+         options.assume += cat(options.assume.empty() ? "" : ", ", facts);
+         return Status();
+       }},
       {"--bounds-check", "", "Check every index as the kernel runs", set<&CompileOptions::bounds_check>},
       {"--remarks", "", "Point out costly code", set<&CompileOptions::remarks>},
       {"--ptx-version", "8.0", "The least PTX version, for inline PTX that needs one", set_ptx_version},

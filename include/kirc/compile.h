@@ -54,6 +54,14 @@ struct CompileOptions {
   // kernel that is not declared here takes its flat parameters, with a u64 for each pointer.
   std::string signatures;
   ToolkitPaths toolkit;
+  // What holds at every launch, such as "small, aligned, x.shape[1] == 8". kirc's own launches check it.
+  std::string assume;
+  // What a GPU compiles at a launch. 0: nothing. 1: a variant for the launch's block, sizes, alignment and
+  // overlaps. 2: also variants with the extents and integers that repeat as constants.
+  int tiers = 2;
+  // For those variants: the one kernel to compile, and one of the ways to compile it.
+  std::string variant_of;
+  std::string tuning;
 
   bool operator==(const CompileOptions&) const = default;
 };

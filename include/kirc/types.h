@@ -71,6 +71,7 @@ struct KernelInfo {
   int64_t max_threads = 1024;  // from @launch_bounds
   bool cooperative = false;    // it calls grid_sync
   bool recursive = false;      // it reaches a function that can call itself
+  std::string assumptions;     // from @assume and CompileOptions::assume
 };
 
 }  // namespace kirc

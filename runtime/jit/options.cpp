@@ -13,7 +13,7 @@ namespace {
 void for_each_option(jit::Is<CompileOptions> auto& options, auto visit) {
   auto& [arch, backend, opt_level, fastmath, flush_subnormals, approximate_division, approximate_sqrt,
          fuse_multiply_add, lineinfo, debug, bounds_check, remarks, max_registers, min_ptx_version, defines,
-         link, signatures, toolkit] = options;
+         link, signatures, toolkit, assume, tiers, variant_of, tuning] = options;
   auto& [libdevice, libnvvm, ptxas] = toolkit;
   visit("arch", arch);
   visit("backend", backend);
@@ -35,6 +35,10 @@ void for_each_option(jit::Is<CompileOptions> auto& options, auto visit) {
   visit("libdevice", libdevice);
   visit("libnvvm", libnvvm);
   visit("ptxas", ptxas);
+  visit("assume", assume);
+  visit("tiers", tiers);
+  visit("variant_of", variant_of);
+  visit("tuning", tuning);
 }
 
 // Each says what the text should have been, or nothing when it was that.

@@ -1,0 +1,169 @@
+// Facts as text: `small, aligned(x), x.shape[1] == 8, n % 4 == 0`.
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/MathExtras.h>
+
+#include "compiler/facts/facts.h"
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+
+namespace kirc {
+namespace {
+
+using Kind = Quantity::Kind;
+using llvm::StringRef;
+
+constexpr auto words = std::to_array<std::string_view>({"small", "aligned", "apart", "contiguous"});
+
+Error refusal(StringRef fact, const std::string& why) {
+  return {ErrorKind::Input, cat("cannot assume ", quote(fact), ": ", why)};
+}
+
+std::vector<StringRef> split_outside_brackets(StringRef text) {
+  std::vector<StringRef> parts;
+  int depth = 0;
+  size_t start = 0;
+  for (size_t at = 0; at <= text.size(); ++at) {
+    if (at == text.size() || (text[at] == ',' && depth == 0)) {
+      if (const StringRef part = text.slice(start, at).trim(); !part.empty()) parts.push_back(part);
+      start = at + 1;
+    } else {
+      depth += (text[at] == '(' ? 1 : 0) - (text[at] == ')' ? 1 : 0);
+    }
+  }
+  return parts;
+}
+
+// What one of `words` says of an array's quantity.
+Bound meaning_of(StringRef word, const Quantity& quantity, const ArrayQuantities& array) {
+  const bool is_strided = array.layout == Layout::Any && array.rank > 0;
+  switch (quantity.kind) {
+    case Kind::Size:
+    case Kind::Extent: return word == "small" ? Bound{0, small_count} : Bound{};
+    case Kind::Reach:
+      return word == "small" ? Bound{.most = small_count * (is_strided ? 1 : array.item_size)} : Bound{};
+    case Kind::Stride:
+      return word == "contiguous" && is_strided && quantity.index == array.data_slot + (2 * array.rank)
+                 ? Bound::exactly(array.item_size)
+                 : Bound{};
+    case Kind::Address: return {.multiple_of = word == "aligned" ? widest_access_bytes : 1};
+    case Kind::Overlaps: return word == "apart" ? Bound::exactly(0) : Bound{};
+    default: return {};
+  }
+}
+
+class FactReader {
+ public:
+  FactReader(const Quantities& quantities, std::vector<std::string>* unknown)
+      : facts(quantities.all.size()), quantities_(quantities), unknown_(unknown) {}
+
+  Status read(StringRef fact) {
+    fact_ = fact;
+    const size_t comparison = fact.find_first_of("<>=%");
+    if (comparison == StringRef::npos) return read_word();
+    std::string name = fact.take_front(comparison).str();
+    std::erase(name, ' ');
+    const Bound bound = KIRC_TRY(read_bound(fact.drop_front(comparison)));
+    const auto found = std::ranges::find(quantities_.all, name, &Quantity::name);
+    if (found != quantities_.all.end()) return add(found - quantities_.all.begin(), bound);
+    return lacks(cat("the kernel has no integer ", quote(name),
+                     did_you_mean(name, quantities_.all,
+                                  [](const Quantity& known) -> std::string_view { return known.name; })));
+  }
+
+  Facts facts;
+
+ private:
+  Status lacks(const std::string& why) {
+    if (unknown_ == nullptr) return refusal(fact_, why);
+    unknown_->push_back(fact_.str());
+    return {};
+  }
+
+  Status add(size_t quantity, const Bound& more) {
+    Bound& bound = facts[quantity];
+    bound = {std::max(bound.least, more.least), std::min(bound.most, more.most),
+             std::max(bound.multiple_of, more.multiple_of)};
+    if (bound.least <= (bound.most & -bound.multiple_of)) return {};
+    return refusal(fact_, "it contradicts another fact");
+  }
+
+  Result<Bound> read_bound(StringRef text) const {
+    int64_t value = 0;
+    const auto read_number = [&] { return !(text = text.ltrim()).consumeInteger(10, value); };
+    if (text.consume_front("%")) {
+      if (read_number() && (text = text.ltrim()).consume_front("==") && text.trim() == "0" && value > 0 &&
+          llvm::isPowerOf2_64(value))
+        return Bound{.multiple_of = value};
+      return refusal(fact_, "write a multiple as `n % 4 == 0`, with a power of two");
+    }
+    const StringRef relation = text.take_while([](char c) { return StringRef("<>=").contains(c); });
+    text = text.drop_front(relation.size());
+    if (read_number() && text.empty()) {
+      if (relation == "==") return Bound::exactly(value);
+      if (relation == "<=") return Bound{.most = value};
+      if (relation == ">=") return Bound{.least = value};
+      if (relation == "<" && value != INT64_MIN) return Bound{.most = value - 1};
+      if (relation == ">" && value != INT64_MAX) return Bound{.least = value + 1};
+    }
+    return refusal(fact_, "compare a name with a whole number, as in `x.shape[0] <= 4096`");
+  }
+
+  Status read_word() {
+    auto [word, list] = fact_.split('(');
+    word = word.trim();
+    if (!llvm::is_contained(words, std::string_view(word)) || (word != fact_ && !list.consume_back(")"))) {
+      return refusal(fact_, cat("a fact is ", join(words, ", "), ", or a comparison",
+                                did_you_mean(word, std::span<const std::string_view>(words))));
+    }
+    const std::vector<StringRef> names = split_outside_brackets(list);
+    for (const StringRef name : names) {
+      if (std::ranges::count(quantities_.arrays, name, &ArrayQuantities::name) == 0)
+        return lacks("the kernel has no array " + quote(name));
+    }
+    for (const auto& [at, quantity] : llvm::enumerate(quantities_.all)) {
+      if (quantity.array >= 0) {
+        const ArrayQuantities& array = quantities_.arrays[quantity.array];
+        if (names.empty() || llvm::is_contained(names, array.name))
+          KIRC_CHECK(add(at, meaning_of(word, quantity, array)));
+      } else if (quantity.kind == Kind::Threads && word == "small" && names.empty()) {
+        KIRC_CHECK(add(at, {.most = small_count}));
+      }
+    }
+    return {};
+  }
+
+  const Quantities& quantities_;
+  std::vector<std::string>* unknown_;
+  StringRef fact_;
+};
+
+}  // namespace
+
+Result<Facts> parse_facts(const Quantities& quantities, std::string_view text,
+                          std::vector<std::string>* unknown) {
+  FactReader reader(quantities, unknown);
+  for (const StringRef fact : split_outside_brackets(text)) KIRC_CHECK(reader.read(fact));
+  return std::move(reader.facts);
+}
+
+std::string to_text(const Quantity& quantity, const Bound& bound) {
+  std::vector<std::string> parts;
+  if (bound.is_exact()) {
+    parts.push_back(cat(quantity.name, " == ", bound.least));
+  } else {
+    if (bound.least != Bound().least) parts.push_back(cat(quantity.name, " >= ", bound.least));
+    if (bound.most != Bound().most) parts.push_back(cat(quantity.name, " <= ", bound.most));
+  }
+  if (bound.multiple_of > 1) parts.push_back(cat(quantity.name, " % ", bound.multiple_of, " == 0"));
+  return join(parts, ", ");
+}
+
+std::string to_text(const Quantities& quantities, const Facts& facts) {
+  std::vector<std::string> parts;
+  for (const auto& [quantity, bound] : llvm::zip_equal(quantities.all, facts)) {
+    if (bound != Bound()) parts.push_back(to_text(quantity, bound));
+  }
+  return join(parts, ", ");
+}
+
+}  // namespace kirc
