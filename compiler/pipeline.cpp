@@ -54,6 +54,7 @@ Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks che
     lower(*checked.program, unit.sources, {unit.target, unit.options.fastmath, checks, for_checker},
           *unit.module);
   }
+  KIRC_CHECK(gather_facts(unit));
   return unit.verify();
 }
 
@@ -80,7 +81,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
     return compile_with_libnvvm(unit, nvvm_ir, libdevice);
   }
   KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
-  KIRC_CHECK(optimise(unit, *unit.module));
+  KIRC_CHECK(optimise(unit, *unit.module, Destination::Gpu));
   choose_instructions(unit);
   if (stage == Stage::LlvmOpt) return to_text(*unit.module);
   return emit_ptx(unit);
@@ -103,7 +104,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   if (checked) {
     inline_only(unit, *unit.module);
   } else {
-    KIRC_CHECK(optimise(unit, *unit.module, Unrolling::WhereAsked));
+    KIRC_CHECK(optimise(unit, *unit.module, Destination::Host));
   }
   return backend.compile();
 }

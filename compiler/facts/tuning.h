@@ -14,4 +14,13 @@ struct Tuning {
 // kernel's code.
 std::vector<Tuning> tunings_for(const Facts& facts);
 
+// What a tuning's name stands for.
+struct TuningChoices {
+  int unroll = 4;            // the most copies of an inner loop's body
+  int whole_loop = 512;  // the most instructions of a loop that is unrolled entirely
+  int flags = 0;
+};
+
+Result<TuningChoices> parse_tuning(std::string_view name);
+
 }  // namespace kirc

@@ -144,7 +144,7 @@ void expand_failures(llvm::Module& module) {
   llvm::Function* fail = module.getFunction(ir::fail);
   if (fail == nullptr) return;
   const bool must_trap = !functions_reaching(module, may_wait).empty();
-  llvm::Function* report = add_helper(module, report_failure, "report$failure");
+  llvm::Function* report = add_helper(module, report_failure, ir::report_failure);
   llvm::StringMap<llvm::Constant*> places;
   constexpr size_t longest = (sizeof(FailureRecord::text) / 2) - 1;
   for (llvm::CallInst* call : calls_to(fail)) {

@@ -1,4 +1,5 @@
-// What is best chosen after the optimiser, which can do more with a plain division or memset.
+// What is best chosen after the optimiser.
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -9,15 +10,23 @@
 namespace kirc {
 namespace {
 
-void approximate_division(llvm::Instruction& division, bool flushes) {
-  namespace id = llvm::Intrinsic;
-  const auto* dividend = llvm::dyn_cast<llvm::ConstantFP>(division.getOperand(0));
-  if (dividend != nullptr && dividend->isExactlyValue(1))
-    return division.setHasApproxFunc(true);  // rcp.approx
-  llvm::IRBuilder<> builder(&division);
-  replace_instruction(&division, builder.CreateIntrinsic(division.getType(),
-                                                         flushes ? id::nvvm_div_full_ftz : id::nvvm_div_full,
-                                                         {division.getOperand(0), division.getOperand(1)}));
+bool is_approximate(const llvm::CallInst& call) {
+  if (const auto* ptx = llvm::dyn_cast<llvm::InlineAsm>(call.getCalledOperand()))
+    return ptx->getAsmString().contains(".approx");
+  const llvm::StringRef name = call.getCalledOperand()->getName();
+  return name.starts_with("llvm.nvvm.") && (name.contains(".approx") || name.contains(".div.full"));
+}
+
+// ptxas would work out an approximate operation on a constant, and round it unlike the hardware. Then a variant
+// in which the operand became constant would differ from one in which it did not.
+void hide_constants(llvm::CallInst& call) {
+  if (!llvm::isa<llvm::ConstantFP>(call.getArgOperand(call.arg_size() - 1))) return;  // a dividend is only scaled
+  llvm::Use& operand = call.getArgOperandUse(call.arg_size() - 1);
+  llvm::IRBuilder<> builder(&call);
+  llvm::Type* bits = builder.getIntNTy(operand->getType()->getPrimitiveSizeInBits());
+  llvm::Value* bytes = builder.CreateIntrinsic(builder.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_dynamic_smem_size, {});
+  llvm::Value* zero = builder.CreateZExtOrTrunc(builder.CreateLShr(bytes, 31), bits);
+  operand.set(builder.CreateBitCast(builder.CreateXor(zero, builder.CreateBitCast(operand.get(), bits)), operand->getType()));
 }
 
 // LLVM clears 128 bytes or more in a loop over single bytes.
@@ -51,21 +60,11 @@ void clear_in_words(llvm::MemSetInst& fill) {
 }  // namespace
 
 void choose_instructions(Unit& unit) {
-  const CompileOptions& options = unit.options;
-  // An array's alignment is not seen through a generic pointer, and neighbouring loads merge only if aligned.
-  if (unit.is_imported && options.opt_level > 0)
-    run_passes(*unit.module, *unit.machine, "function(infer-address-spaces,infer-alignment)");
-  for (llvm::Instruction* instruction : instructions_of(*unit.module)) {
-    if (auto* fill = llvm::dyn_cast<llvm::MemSetInst>(instruction)) {
+  for (llvm::CallInst* call : instructions_of<llvm::CallInst>(*unit.module)) {
+    if (auto* fill = llvm::dyn_cast<llvm::MemSetInst>(call)) {
       clear_in_words(*fill);
-    } else if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(instruction)) {
-      // To libNVVM, llvm.sqrt is exact under any option.
-      if (options.approximate_sqrt && !unit.is_imported && call->getIntrinsicID() == llvm::Intrinsic::sqrt &&
-          call->getType()->isFloatTy())
-        instruction->setHasApproxFunc(true);
-    } else if (options.approximate_division && instruction->getOpcode() == llvm::Instruction::FDiv &&
-               instruction->getType()->isFloatTy() && !instruction->hasApproxFunc()) {
-      approximate_division(*instruction, options.fastmath || options.flush_subnormals);
+    } else if (call->arg_size() > 0 && is_approximate(*call)) {
+      hide_constants(*call);
     }
   }
 }

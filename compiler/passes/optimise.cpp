@@ -1,106 +1,82 @@
-// The only file that includes PassBuilder.h, which is slow to compile.
-#include <llvm/Analysis/ScalarEvolution.h>
-#include <llvm/Passes/PassBuilder.h>
+// The optimiser: which passes run, and in what order.
 #include <llvm/Target/TargetMachine.h>
 
-#include "compiler/passes/long_functions.h"
+#include <cstdlib>
+
 #include "compiler/passes/passes.h"
-#include "compiler/passes/unroll_limit.h"
+#include "compiler/support/ir_conventions.h"
+#include "compiler/support/ir_helpers.h"
 #include "compiler/support/text.h"
+#include "compiler/support/try.h"
 
 namespace kirc {
-
 namespace {
 
-// Asked before each pass that may be left out. Once a loop is refused, they all are.
-class PassGuard {
- public:
-  explicit PassGuard(llvm::FunctionAnalysisManager& analyses) : analyses_(analyses) {}
+constexpr std::string_view combine = "instcombine<no-verify-fixpoint>";
 
-  bool should_run(llvm::StringRef pass, const llvm::Any& code) {
-    if (const auto* loop = llvm::any_cast<const llvm::Loop*>(&code)) {
-      if (is_too_long_for(pass, *(*loop)->getHeader()->getParent())) return false;
-      if (pass == "LoopFullUnrollPass") check_unrolling(**loop);
-    } else if (const auto* function = llvm::any_cast<const llvm::Function*>(&code)) {
-      if (is_too_long_for(pass, **function)) return false;
-      if (pass == "LoopUnrollPass") {
-        auto& changeable = const_cast<llvm::Function&>(**function);
-        for (const llvm::Loop* outer : analyses_.getResult<llvm::LoopAnalysis>(changeable))
-          check_unrolling(*outer);
-      }
-    }
-    return static_cast<bool>(status_);
+// A kernel's pointers are to global memory. Saying so first tells them from shared and local arrays.
+void cast_to_global_memory(llvm::Function& kernel) {
+  llvm::IRBuilder<> builder(&kernel.getEntryBlock(), kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  for (llvm::Argument& argument : kernel.args()) {
+    if (argument.getType() != builder.getPtrTy() || argument.use_empty() || argument.hasByValAttr()) continue;
+    llvm::Value* global = builder.CreateAddrSpaceCast(&argument, builder.getPtrTy(ir::Global));
+    argument.replaceUsesWithIf(builder.CreateAddrSpaceCast(global, builder.getPtrTy()),
+                               [&](const llvm::Use& use) { return use.getUser() != global; });
   }
+}
 
-  const Status& status() const { return status_; }
-
- private:
-  void check_unrolling(const llvm::Loop& loop) {
-    llvm::Function& function = *loop.getHeader()->getParent();
-    if (!status_ || !asks_for_unrolling(loop) ||
-        !unrolls_too_far(loop, analyses_.getResult<llvm::ScalarEvolutionAnalysis>(function)))
-      return;
-    status_ = Error(ErrorKind::Input,
-                    cat("unrolling a loop of ", quote(function.getName()), " would add more than ",
-                        max_unrolled_instructions, " instructions; unroll less, as with @unroll(8)"));
+Status specialise(const KernelInfo& info, llvm::Function& kernel) {
+  const Quantities quantities(info);
+  Facts facts = KIRC_TRY(parse_facts(quantities, info.assumptions));
+  if (info.block) {
+    facts[0] = Bound::exactly(info.block->x);
+    facts[1] = Bound::exactly(info.block->y);
+    facts[2] = Bound::exactly(info.block->z);
   }
+  separate_arrays(kernel, quantities, facts);
+  apply_facts(kernel, quantities, facts);
+  return {};
+}
 
-  llvm::FunctionAnalysisManager& analyses_;
-  Status status_;
-};
-
-Status run_guarded(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
-                   Unrolling unrolling) {
-  // A GPU thread has no SIMD unit; the backend merges neighbouring loads and stores itself.
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopVectorization = false;
-  tuning.LoopInterleaving = false;
-  tuning.SLPVectorization = false;
-  tuning.CallGraphProfile = false;
-  tuning.LoopUnrolling = unrolling == Unrolling::Freely;
-  llvm::PassInstrumentationCallbacks callbacks;
-  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
-
-  // Declared in this order because each refers to those before it when it is destroyed.
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager call_graph;
-  llvm::ModuleAnalysisManager modules;
-  PassGuard guard(functions);
-  callbacks.registerShouldRunOptionalPassCallback(
-      [&](llvm::StringRef pass, const llvm::Any& code) { return guard.should_run(pass, code); });
-  // No C library is linked, whatever a function is named.
-  llvm::TargetLibraryInfoImpl library(machine.getTargetTriple());
-  library.disableAllFunctions();
-  functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(call_graph);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, call_graph, modules);
-
-  llvm::ModulePassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
-    llvm::reportFatalInternalError(std::move(error));
-  passes.run(module, modules);
-  return guard.status();
+std::string expand(std::string text) {
+  for (size_t at; (at = text.find("IC")) != std::string::npos;) text.replace(at, 2, combine);
+  return text;
 }
 
 }  // namespace
 
-void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline) {
-  std::ignore = run_guarded(module, machine, pipeline, Unrolling::Freely);  // only unrolling is refused
-}
-
-Status optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling) {
-  const int level = unit.options.opt_level;
-  return run_guarded(module, *unit.machine,
-                     level == 0 ? "always-inline,globaldce" : cat("default<O", level, '>'), unrolling);
+Status optimise(const Unit& unit, llvm::Module& module, Destination destination) {
+  const bool is_gpu = destination == Destination::Gpu;
+  const TuningChoices tuning = KIRC_TRY(parse_tuning(unit.options.tuning));
+  const auto run = [&](std::string_view pipeline) { return run_passes(module, *unit.machine, pipeline, tuning); };
+  if (unit.options.opt_level == 0) {
+    KIRC_CHECK(run("always-inline,globaldce"));
+    if (is_gpu) settle_floats(unit, module);
+    return {};
+  }
+  const char* a = std::getenv("PA");
+  KIRC_CHECK(run(a ? a : "cgscc(inline,function(sroa<modify-cfg>,early-cse,simplifycfg),function-attrs),globaldce"));
+  if (is_gpu) settle_floats(unit, module);
+  bool has_facts = false;
+  for (const KernelInfo& info : unit.kernels) {
+    llvm::Function& kernel = *module.getFunction(info.name);
+    KIRC_CHECK(specialise(info, kernel));
+    has_facts |= !info.assumptions.empty();
+    if (is_gpu) cast_to_global_memory(kernel);
+  }
+  const bool in_full = is_gpu || has_facts;
+  const char* b = std::getenv("PB");
+  if (b) return run(expand(b));
+  return run(expand(cat("function(", is_gpu ? "infer-address-spaces," : "",
+                 "IC,simplifycfg,fold-by-ranges,IC,simplifycfg,loop-mssa(loop-rotate,licm),fold-by-ranges,IC,simplifycfg,"
+                 "unroll-where-asked,", in_full ? "unroll-whole-loops," : "",
+                 "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,IC,simplifycfg,gvn,dse,loop-mssa(licm,loop-deletion),narrow-integers,",
+                 in_full ? "unroll-inner-loops,shape-addresses," : "", "early-cse,simplifycfg),globaldce")));
 }
 
 void inline_only(const Unit& unit, llvm::Module& module) {
   // A load that is moved out of its `if` would seem to race.
-  run_passes(
+  std::ignore = run_passes(
       module, *unit.machine,
       "cgscc(inline),globaldce,function(sroa<modify-cfg>,instsimplify,simplifycfg<no-speculate-blocks>)");
 }

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "compiler/facts/tuning.h"
 #include "compiler/toolkit/locate.h"
 #include "compiler/unit.h"
 
@@ -12,13 +13,18 @@ namespace kirc {
 
 enum class Destination : uint8_t { Gpu, Host, Checker };
 
+// Checks what the kernels assume, and adds the options' facts to each. For a variant, it drops the other
+// kernels, and refuses a module that has state, which a second copy would not share.
+Status gather_facts(Unit& unit);
+
 // Settles all that decides a result's bits, so that no later choice of backend or optimisation level changes
 // them: inlines the library, puts variables in registers, and fuses multiplies with adds. Then states what
-// `restrict` and `@block` promise. For a GPU, imported code is fused by the backend, as libNVVM fuses it.
+// `restrict` and `@block` promise. For a GPU, imported code is fused once its calls are inlined.
 void prepare(Unit& unit, Destination destination);
 
-// Turns `a * b + c` into one fma wherever the product has no other use.
-void fuse_multiply_add(llvm::Module& module);
+// Turns `a * b + c` into one fma where the product has no other use, or else where all its uses are sums.
+enum class Products : uint8_t { UsedOnce, OnlySummed };
+void fuse_multiply_add(llvm::Module& module, Products products);
 
 // Makes `restrict` parameters `noalias` where that is sound.
 void apply_restrict(llvm::Module& module);
@@ -45,20 +51,28 @@ void expand_for_gpu(Unit& unit);
 // Links the functions that `module` calls, and folds their __nvvm_reflect calls.
 Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevice);
 
-// The CPU device unrolls only where the source asks: each copy of an access would get a guard, and compiling
-// those takes longer than most launches.
-enum class Unrolling : uint8_t { Freely, WhereAsked };
+// Inlines, settles the floats, applies each kernel's facts, and optimises. It fails for a loop that asks for
+// too much unrolling, and for a tuning that does not suit the kernel.
+Status optimise(const Unit& unit, llvm::Module& module, Destination destination);
 
-// It fails only for a loop that asks for too much unrolling.
-Status optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling = Unrolling::Freely);
+// Makes every choice that can change a float's bits, before any fact is known, so that all variants of a kernel
+// agree. For a GPU.
+void settle_floats(const Unit& unit, llvm::Module& module);
 
-// Approximates divisions where the options ask, and clears memory with wide stores.
+// States the facts in the kernel's IR. Its calls have been inlined.
+void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);
+
+// Lets accesses pass each other, and use the read-only cache, where the arrays do not overlap.
+void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);
+
+// What is best done after the optimiser, for a GPU.
 void choose_instructions(Unit& unit);
 
 // For the checker, which must see every access that the source makes.
 void inline_only(const Unit& unit, llvm::Module& module);
 
-// Runs a pipeline written as for `opt -passes=`, which unrolls nothing.
-void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline);
+// Runs a pipeline written as for `opt -passes=`. It fails only for a loop that asks for too much unrolling.
+Status run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
+                  const TuningChoices& tuning = {});
 
 }  // namespace kirc

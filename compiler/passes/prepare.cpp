@@ -38,13 +38,6 @@ void inline_library(llvm::Module& module) {
   }
 }
 
-llvm::BinaryOperator* lone_product(llvm::Value* value) {
-  auto* product = llvm::dyn_cast<llvm::BinaryOperator>(value);
-  return product != nullptr && product->getOpcode() == llvm::Instruction::FMul && product->hasOneUse()
-             ? product
-             : nullptr;
-}
-
 void limit_registers(llvm::Module& module, int most) {
   for (llvm::Function& kernel : module) {
     if (kernel.getCallingConv() == llvm::CallingConv::PTX_Kernel && !kernel.hasFnAttribute("nvvm.maxnreg"))
@@ -53,30 +46,6 @@ void limit_registers(llvm::Module& module, int most) {
 }
 
 }  // namespace
-
-void fuse_multiply_add(llvm::Module& module) {
-  for (llvm::ExtractElementInst* lane : instructions_of<llvm::ExtractElementInst>(module)) {
-    if (lane->use_empty()) lane->eraseFromParent();
-  }
-  std::vector<llvm::BinaryOperator*> sums = instructions_of<llvm::BinaryOperator>(module);
-  std::erase_if(sums, [](auto* sum) {
-    return sum->getOpcode() != llvm::Instruction::FAdd && sum->getOpcode() != llvm::Instruction::FSub;
-  });
-  for (llvm::BinaryOperator* sum : sums) {
-    const unsigned side = lone_product(sum->getOperand(0)) != nullptr ? 0 : 1;
-    llvm::BinaryOperator* product = lone_product(sum->getOperand(side));
-    if (product == nullptr) continue;
-    llvm::IRBuilder<> builder(sum);
-    llvm::Value* factor = product->getOperand(0);
-    llvm::Value* addend = sum->getOperand(1 - side);
-    if (sum->getOpcode() == llvm::Instruction::FSub) {
-      llvm::Value*& negated = side == 0 ? addend : factor;
-      negated = builder.CreateFNeg(negated);
-    }
-    replace_instruction(sum, builder.CreateFMA(factor, product->getOperand(1), addend));
-    product->eraseFromParent();
-  }
-}
 
 void apply_block_size(llvm::Module& module) {
   namespace id = llvm::Intrinsic;
@@ -110,8 +79,8 @@ void prepare(Unit& unit, Destination destination) {
   // The calls of declare_local keep local arrays in memory for now, so the checker sees the same fusion. A
   // debugger wants imported variables left in memory.
   if (!is_fused_later || unit.options.opt_level > 0)
-    run_passes(module, *unit.machine, "function(sroa<modify-cfg>)");
-  if (unit.options.fuse_multiply_add && !is_fused_later) fuse_multiply_add(module);
+    std::ignore = run_passes(module, *unit.machine, "function(sroa<modify-cfg>)");
+  if (unit.options.fuse_multiply_add && !is_fused_later) fuse_multiply_add(module, Products::UsedOnce);
   if (destination == Destination::Checker) return;
 
   if (llvm::Function* marker = module.getFunction(ir::declare_local)) {

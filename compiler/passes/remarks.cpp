@@ -82,7 +82,7 @@ Status add_remarks(Unit& unit, Libdevice& libdevice) {
   }
   const std::unique_ptr<llvm::Module> copy = llvm::CloneModule(*unit.module);
   KIRC_CHECK(link_libdevice(unit, *copy, libdevice));
-  KIRC_CHECK(optimise(unit, *copy));
+  KIRC_CHECK(optimise(unit, *copy, Destination::Gpu));
   for (const llvm::Instruction* instruction : instructions_of(*copy)) {
     if (llvm::isa<llvm::AllocaInst>(instruction)) {
       remarks.add(*instruction,

@@ -18,10 +18,15 @@ constexpr std::string_view declare_local = "kirc.declare_local";
 // `void ()`, for the checker: the thread ran to the kernel's last line, and did not `return`.
 constexpr std::string_view end_of_kernel = "kirc.end_of_kernel";
 
+// What expand_for_gpu() calls in place of `fail`. It touches no array.
+constexpr std::string_view report_failure = "report$failure";
+
 // Function attribute: the code of a builtin. It has no debug locations, and takes those of each call.
 constexpr std::string_view library_attribute = "kirc-library";
 // Parameter attribute: declared `restrict`.
 constexpr std::string_view restrict_attribute = "kirc-restrict";
+// Parameter attribute of a kernel's array: no access is more than this many bytes from the pointer.
+constexpr std::string_view reach_attribute = "kirc-reach";
 // Function attribute of a kernel: "x,y,z".
 constexpr std::string_view block_attribute = "nvvm.reqntid";
 

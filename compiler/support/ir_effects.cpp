@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/IR/Function.h>
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Operator.h>
 
 #include "compiler/support/ir_conventions.h"
@@ -13,7 +13,9 @@ bool may_synchronise(const llvm::Instruction& instruction) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
   if (call == nullptr) return instruction.isAtomic() || instruction.isVolatile();
   const llvm::Function* callee = call->getCalledFunction();
-  if (callee == nullptr) return true;
+  if (callee == nullptr) return !call->doesNotAccessMemory() || call->isConvergent();
+  if (const auto* copy = llvm::dyn_cast<llvm::MemIntrinsic>(call)) return copy->isVolatile();
+  if (const auto* marker = llvm::dyn_cast<llvm::IntrinsicInst>(call); marker != nullptr && marker->isAssumeLikeIntrinsic()) return false;
   const std::string_view name = callee->getName();
   return callee->isDeclaration() && !call->doesNotAccessMemory() && !name.starts_with("__nv_") &&
          name != "vprintf" && name != ir::fail && name != ir::declare_local;
@@ -25,8 +27,8 @@ bool is_only_read(const llvm::Value* pointer) {
   while (!work.empty()) {
     for (const llvm::Use& use : work.pop_back_val()->uses()) {
       const llvm::Value* derived = use.getUser();
-      if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(derived); load != nullptr && load->isSimple())
-        continue;
+      if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(derived); load != nullptr && load->isSimple()) continue;
+if (llvm::isa<llvm::ICmpInst>(derived)) continue;
       if (const auto* call = llvm::dyn_cast<llvm::CallBase>(derived)) {
         const llvm::Function* callee = call->getCalledFunction();
         if (callee == nullptr || !call->isArgOperand(&use)) return false;

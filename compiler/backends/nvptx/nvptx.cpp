@@ -63,8 +63,7 @@ Result<std::string> emit_ptx(Unit& unit) {
   const int version = KIRC_TRY(lowest_ptx_version(unit));
   if (version != unit.target.min_ptx)
     unit.machine = create_nvptx_machine(unit.target, version, unit.options.opt_level);
-  if (unit.is_imported && unit.options.fuse_multiply_add)
-    unit.machine->Options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  
 
   mask_wide_shift_counts(*unit.module);
   // ptxas may still inline the functions that are left.

@@ -1,0 +1,31 @@
+// kirc's own passes over one function. Each says whether it changed anything. A pipeline's text calls them by
+// the names in run_passes.cpp.
+#pragma once
+
+#include <llvm/IR/PassManager.h>
+
+#include "compiler/facts/tuning.h"
+
+namespace kirc {
+
+struct PassContext {
+  llvm::FunctionAnalysisManager& analyses;
+  const TuningChoices& tuning;
+};
+
+// Decides comparisons by the operands' ranges, and picks cheaper operations where those allow.
+bool fold_by_ranges(llvm::Function& function, const PassContext& context);
+
+// Moves 64-bit comparisons, divisions and counters to 32 bits where the result is the same.
+bool narrow_integers(llvm::Function& function, const PassContext& context);
+
+// Gives each access the form `array + 32-bit index + constant` if the array is small, and its alignment.
+bool shape_addresses(llvm::Function& function, const PassContext& context);
+
+// Unrolls loops that have a fixed count of rounds, and then few instructions.
+bool unroll_whole_loops(llvm::Function& function, const PassContext& context);
+
+// Unrolls the innermost loops that are left a few times, so that several loads are under way at once.
+bool unroll_inner_loops(llvm::Function& function, const PassContext& context);
+
+}  // namespace kirc

@@ -1,0 +1,144 @@
+// LLVM's own thresholds are a CPU's. On a GPU a load takes hundreds of cycles, and a warp stops at the first use
+// of its value, so what counts is how many loads come before that.
+#include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/OptimizationRemarkEmitter.h>
+#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/Transforms/Utils/LoopSimplify.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
+#include <llvm/Transforms/Utils/UnrollLoop.h>
+
+#include <bit>
+
+#include "compiler/passes/function_passes.h"
+#include "compiler/support/ir_conventions.h"
+
+namespace kirc {
+namespace {
+
+// Of a whole function, however many loops it has. Code beyond the instruction cache is slow too.
+constexpr int64_t most_growth = 16384;
+
+struct Body {
+  int64_t size = 0;
+  int loads = 0;  // from global memory, in each round
+  bool indexes_local_array = false;
+  bool is_convergent = false;
+  bool can_be_copied = true;
+};
+
+Body body_of(const llvm::Loop& loop) {
+  constexpr int long_operation = 8;
+  Body body;
+  for (const llvm::BasicBlock* block : loop.blocks()) {
+    for (const llvm::Instruction& instruction : *block) {
+      if (const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
+          pointer != nullptr && !loop.isLoopInvariant(pointer)) {
+        const llvm::Value* array = llvm::getUnderlyingObject(pointer);
+        body.indexes_local_array |= llvm::isa<llvm::AllocaInst>(array);
+        body.loads += llvm::isa<llvm::LoadInst>(instruction) && llvm::isa<llvm::Argument>(array) ? 1 : 0;
+      } else if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
+        body.is_convergent |= call->isConvergent();
+        body.can_be_copied &= !call->cannotDuplicate();
+      }
+      if (llvm::isa<llvm::PHINode, llvm::GetElementPtrInst, llvm::ZExtInst, llvm::SExtInst, llvm::TruncInst, llvm::BitCastInst>(instruction))
+        continue;
+      const bool is_long = instruction.getOpcode() == llvm::Instruction::FDiv ||
+                           (instruction.isIntDivRem() && !llvm::isa<llvm::Constant>(instruction.getOperand(1)));
+      body.size += is_long ? long_operation : 1;
+    }
+  }
+  return body;
+}
+
+class Unroller {
+ public:
+  Unroller(llvm::Function& function, const PassContext& context)
+      : loops(context.analyses.getResult<llvm::LoopAnalysis>(function)),
+        evolution(context.analyses.getResult<llvm::ScalarEvolutionAnalysis>(function)),
+        dominators_(context.analyses.getResult<llvm::DominatorTreeAnalysis>(function)),
+        assumptions_(context.analyses.getResult<llvm::AssumptionAnalysis>(function)),
+        costs_(context.analyses.getResult<llvm::TargetIRAnalysis>(function)),
+        remarks_(&function, nullptr) {
+    for (llvm::Loop* loop : loops) {
+      changed |= llvm::simplifyLoop(loop, &dominators_, &loops, &evolution, &assumptions_, nullptr, false);
+      changed |= llvm::formLCSSARecursively(*loop, dominators_, &loops, &evolution);
+    }
+  }
+
+  // Inner loops first, and without those for which the source has its own wish.
+  llvm::SmallVector<llvm::Loop*> candidates() const {
+    auto found = llvm::to_vector(llvm::reverse(loops.getLoopsInPreorder()));
+    llvm::erase_if(found, [](llvm::Loop* loop) {
+      return llvm::hasUnrollTransformation(loop) != llvm::TM_Unspecified || !loop->isLoopSimplifyForm();
+    });
+    return found;
+  }
+
+  // With a `remainder`, a second loop takes the rounds that are left over.
+  void unroll(llvm::Loop& loop, const Body& body, unsigned copies, bool remainder) {
+    if (!body.can_be_copied || growth_ + (body.size * (copies - 1)) > most_growth) return;
+    growth_ += body.size * (copies - 1);
+    llvm::Loop* rest = nullptr;
+    const llvm::UnrollLoopOptions options{.Count = copies, .Force = false, .Runtime = remainder, .AllowExpensiveTripCount = true,
+                                          .UnrollRemainder = false, .ForgetAllSCEV = false, .SCEVExpansionBudget = 16};
+    const llvm::LoopUnrollResult result = llvm::UnrollLoop(&loop, options, &loops, &evolution, &dominators_, &assumptions_, &costs_, &remarks_, true, &rest);
+    changed = true;
+    if (result == llvm::LoopUnrollResult::PartiallyUnrolled) loop.setLoopAlreadyUnrolled();
+  }
+
+  llvm::LoopInfo& loops;
+  llvm::ScalarEvolution& evolution;
+  bool changed = false;
+
+ private:
+  llvm::DominatorTree& dominators_;
+  llvm::AssumptionCache& assumptions_;
+  const llvm::TargetTransformInfo& costs_;
+  llvm::OptimizationRemarkEmitter remarks_;
+  int64_t growth_ = 0;
+};
+
+bool has_loops(llvm::Function& function, const PassContext& context) {
+  return !context.analyses.getResult<llvm::LoopAnalysis>(function).empty();
+}
+
+}  // namespace
+
+bool unroll_whole_loops(llvm::Function& function, const PassContext& context) {
+  if (!has_loops(function, context)) return false;
+  Unroller unroller(function, context);
+  for (llvm::Loop* loop : unroller.candidates()) {
+    const int64_t most_rounds = unroller.evolution.getSmallConstantMaxTripCount(loop);
+    if (most_rounds == 0 || most_rounds > most_growth) continue;
+    const Body body = body_of(*loop);
+    // With constant indices, a local array goes to registers.
+    int64_t budget = int64_t{context.tuning.whole_loop} * (body.indexes_local_array ? 4 : 1);
+    if (!loop->isInnermost() && !body.indexes_local_array) budget /= 2;
+    // A loop that may end sooner keeps its tests.
+    if (unroller.evolution.getSmallConstantTripCount(loop) == 0) budget /= 4;
+    if (most_rounds == 1 || most_rounds * body.size <= budget) unroller.unroll(*loop, body, most_rounds, false);
+  }
+  return unroller.changed;
+}
+
+bool unroll_inner_loops(llvm::Function& function, const PassContext& context) {
+  constexpr int64_t size_of_a_copy = 48;  // on average; a longer body gets fewer copies
+  if (!has_loops(function, context)) return false;
+  Unroller unroller(function, context);
+  for (llvm::Loop* loop : unroller.candidates()) {
+    if (!loop->isInnermost() || loop->getExitingBlock() != loop->getLoopLatch()) continue;
+    const Body body = body_of(*loop);
+    int64_t copies = std::min<int64_t>(context.tuning.unroll, context.tuning.unroll * size_of_a_copy / body.size);
+    if (const unsigned most_rounds = unroller.evolution.getSmallConstantMaxTripCount(loop)) copies = std::min<int64_t>(copies, most_rounds);
+    copies = std::bit_floor<uint64_t>(copies);
+    if (copies < 2 || body.is_convergent || (body.loads == 0 && !(context.tuning.flags & 1))) continue;
+    unroller.unroll(*loop, body, copies, unroller.evolution.getSmallConstantTripMultiple(loop) % copies != 0);
+  }
+  return unroller.changed;
+}
+
+}  // namespace kirc
