@@ -21,8 +21,12 @@ Result<TuningChoices> parse_tuning(std::string_view name) {
   for (const llvm::StringRef setting : llvm::split(name, ',')) {
     if (setting.empty()) continue;
     const auto [key, text] = setting.split('=');
-    const auto* knob = std::ranges::find(knobs, std::string_view(key), &Knob::name);
     int value = 0;
+    if (const size_t way = llvm::StringRef("xyzs").find(key); key.size() == 1 && !text.getAsInteger(10, value)) {
+      choices.merging = {value, static_cast<int>(way % 3), way < 3};
+      continue;
+    }
+    const auto* knob = std::ranges::find(knobs, std::string_view(key), &Knob::name);
     if (knob == knobs.end() || text.getAsInteger(10, value) || value < 1 || value > knob->most)
       return Error(ErrorKind::Option, "there is no tuning " + quote(setting));
     choices.*knob->field = value;

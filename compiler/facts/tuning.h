@@ -14,11 +14,18 @@ struct Tuning {
 // kernel's code.
 std::vector<Tuning> tunings_for(const Facts& facts);
 
+struct Merging {
+  int count = 1;
+  int axis = 0;
+  bool are_neighbours = true;  // or evenly spread over the block
+};
+
 // What a tuning's name stands for.
 struct TuningChoices {
   int unroll = 4;            // the most copies of an inner loop's body
   int whole_loop = 512;  // the most instructions of a loop that is unrolled entirely
   int flags = 0;
+  Merging merging;
 };
 
 Result<TuningChoices> parse_tuning(std::string_view name);

@@ -121,8 +121,9 @@ class Shaper {
 
   void shape(llvm::Use& pointer) {
     access_ = llvm::cast<Instruction>(pointer.getUser());
-    const Address address = take_apart(pointer.get(), layout_);
+    Address address = take_apart(pointer.get(), layout_);
     if (const std::optional<uint64_t> reach = reach_of(address.base, layout_); reach && !address.terms.empty()) {
+      count_in_elements(address);
       if (Value* narrow = narrow_address(address, *reach)) pointer.set(narrow);
     }
     raise_alignment(*access_, take_apart(pointer.get(), layout_));
@@ -131,6 +132,42 @@ class Shaper {
   LowHalves halves;
 
  private:
+  // LLVM turns some indices into byte offsets. In elements they reach farther, and one instruction scales and adds.
+  void count_in_elements(Address& address) {
+    const uint64_t size = llvm::isa<llvm::LoadInst, llvm::StoreInst>(access_) ? layout_.getTypeStoreSize(llvm::getLoadStoreType(access_)).getFixedValue()
+                                                                              : layout_.getTypeStoreSize(access_->getOperand(1)->getType()).getFixedValue();
+    if (!std::has_single_bit(size) || address.unit() >= size) return;
+    Address whole{address.base, {}, address.offset};
+    if (llvm::all_of(address.terms, [&](const auto& term) { return add_term(whole, term.first, term.second, size, 0); }))
+      address = std::move(whole);
+  }
+
+  bool add_term(Address& address, Value* index, uint64_t scale, uint64_t size, int depth) {
+    constexpr int max_depth = 6;
+    Value* a = nullptr;
+    Value* b = nullptr;
+    const llvm::APInt* number = nullptr;
+    if (match(index, m_APInt(number))) return address.offset += number->getSExtValue() * scale, true;
+    if (scale % size == 0) return address.terms.emplace_back(index, scale), true;
+    // A narrow value stands for its signed extension, which passes through an operation only if that cannot wrap.
+    const auto* operation = llvm::dyn_cast<llvm::OverflowingBinaryOperator>(index);
+    const bool is_exact = index->getType()->isIntegerTy(64) || (operation != nullptr && operation->hasNoSignedWrap());
+    if (depth < max_depth) {
+      if (match(index, m_SExtLike(m_Value(a)))) return add_term(address, a, scale, size, depth + 1);
+      if (match(index, m_DisjointOr(m_Value(a), m_Value(b))) || (is_exact && match(index, m_Add(m_Value(a), m_Value(b)))))
+        return add_term(address, a, scale, size, depth + 1) && add_term(address, b, scale, size, depth + 1);
+      if (is_exact && match(index, m_Shl(m_Value(a), m_APInt(number))) && number->ult(32))
+        return add_term(address, a, scale << number->getZExtValue(), size, depth + 1);
+      if (is_exact && match(index, m_Mul(m_Value(a), m_APInt(number))))
+        return add_term(address, a, scale * number->getSExtValue(), size, depth + 1);
+    }
+    const int missing = std::countr_zero(size) - std::countr_zero(scale);
+    if (std::cmp_less(llvm::computeKnownBits(index, layout_).countMinTrailingZeros(), missing)) return false;
+    insert_after_both(index, index);
+    address.terms.emplace_back(builder_.CreateAShr(index, missing), scale << missing);
+    return true;
+  }
+
   Value* narrow_address(const Address& address, uint64_t reach) {
     const auto unit = static_cast<int64_t>(address.unit());
     const auto offset = static_cast<int64_t>(address.offset);

@@ -80,6 +80,13 @@ void fuse_multiply_add(llvm::Module& module, Products products) {
   std::vector<llvm::BinaryOperator*> sums = instructions_of<llvm::BinaryOperator>(module);
   std::erase_if(sums, std::not_fn(is_sum));
   for (llvm::BinaryOperator* sum : sums) {
+    // As in squaring a complex number. As a product, it can be fused with the next sum.
+    if (products == Products::OnlySummed && sum->getOpcode() == Instruction::FAdd && sum->getOperand(0) == sum->getOperand(1) &&
+        sum->hasOneUse() && is_sum(sum->user_back())) {
+      llvm::IRBuilder<> builder(sum);
+      replace_instruction(sum, builder.CreateFMul(sum->getOperand(0), llvm::ConstantFP::get(sum->getType(), 2)));
+      continue;
+    }
     const std::optional<unsigned> side = side_to_fuse(*sum, products);
     if (!side) continue;
     llvm::BinaryOperator* product = as_product(sum->getOperand(*side));

@@ -22,6 +22,17 @@ bool narrow_integers(llvm::Function& function, const PassContext& context);
 // Gives each access the form `array + 32-bit index + constant` if the array is small, and its alignment.
 bool shape_addresses(llvm::Function& function, const PassContext& context);
 
+// Keeps a product for the loop's next round, where that would compute it again.
+bool reuse_across_rounds(llvm::Function& function, const PassContext& context);
+
+// Moves loads from read-only arrays above divisions and square roots, which ptxas moves nothing across.
+bool load_early(llvm::Function& function, const PassContext& context);
+
+// Lets the f32 divisions and square roots of a block share one test for unusual operands.
+bool batch_divisions(llvm::Function& function, const PassContext& context);
+
+
+
 // Unrolls loops that have a fixed count of rounds, and then few instructions.
 bool unroll_whole_loops(llvm::Function& function, const PassContext& context);
 

@@ -40,13 +40,15 @@ class Narrower {
     builder_.SetInsertPoint(&instruction);
     if (auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction)) {
       for (llvm::Use& index : address->indices()) extend_operand(index);
+    } else if (auto* choice = llvm::dyn_cast<llvm::SwitchInst>(&instruction)) {
+      narrow_switch(*choice);
     } else if (instruction.getNumOperands() > 0 && is_wide(instruction.getOperand(0))) {
       if (Value* narrow = narrow_operation(instruction)) replacements_.emplace_back(&instruction, narrow);
     }
   }
 
   // Only now does the function change, since the ranges refer to it as it was.
-  bool finish(llvm::Function& function) {
+  void finish(llvm::Function& function) {
     for (const auto& [wide, twin] : halves_.twins()) {
       const Fit fit(ranges_.of(wide));
       if (!fit) continue;
@@ -64,7 +66,7 @@ class Narrower {
           llvm::isa<llvm::ZExtInst, llvm::SExtInst>(extension))
         replace_instruction(cut, extension->getOperand(0));
     }
-    return !replacements_.empty() || !operands_.empty();
+    
   }
 
  private:
@@ -122,6 +124,14 @@ class Narrower {
       case Instruction::Call: return narrow_extreme(llvm::dyn_cast<llvm::MinMaxIntrinsic>(&operation));
       default: return nullptr;
     }
+  }
+
+  void narrow_switch(llvm::SwitchInst& choice) {
+    if (!is_wide(choice.getCondition()) || !fit_of(choice, 0).as_signed ||
+        llvm::any_of(choice.cases(), [](const auto& one) { return !one.getCaseValue()->getValue().isSignedIntN(32); }))
+      return;
+    choice.setCondition(low(choice, 0));
+    for (auto& one : choice.cases()) one.setValue(builder_.getInt(one.getCaseValue()->getValue().trunc(32)));
   }
 
   Value* narrow_comparison(const llvm::ICmpInst& comparison) {

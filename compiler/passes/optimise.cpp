@@ -55,7 +55,7 @@ Status optimise(const Unit& unit, llvm::Module& module, Destination destination)
     return {};
   }
   const char* a = std::getenv("PA");
-  KIRC_CHECK(run(a ? a : "cgscc(inline,function(sroa<modify-cfg>,early-cse,simplifycfg),function-attrs),globaldce"));
+  KIRC_CHECK(run(a ? a : "cgscc(inline,function(sroa<modify-cfg>,early-cse,simplifycfg,adce),function-attrs),globaldce"));
   if (is_gpu) settle_floats(unit, module);
   bool has_facts = false;
   for (const KernelInfo& info : unit.kernels) {
@@ -66,12 +66,20 @@ Status optimise(const Unit& unit, llvm::Module& module, Destination destination)
   }
   const bool in_full = is_gpu || has_facts;
   const char* b = std::getenv("PB");
-  if (b) return run(expand(b));
-  return run(expand(cat("function(", is_gpu ? "infer-address-spaces," : "",
+  KIRC_CHECK(run(expand(b ? b : cat("function(", is_gpu ? "infer-address-spaces," : "",
                  "IC,simplifycfg,fold-by-ranges,IC,simplifycfg,loop-mssa(loop-rotate,licm),fold-by-ranges,IC,simplifycfg,"
                  "unroll-where-asked,", in_full ? "unroll-whole-loops," : "",
-                 "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,IC,simplifycfg,gvn,dse,loop-mssa(licm,loop-deletion),narrow-integers,",
-                 in_full ? "unroll-inner-loops,shape-addresses," : "", "early-cse,simplifycfg),globaldce")));
+                 "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,IC,simplifycfg,gvn,dse,loop-mssa(licm,loop-deletion))"))));
+  if (tuning.merging.count > 1) {
+    const Facts facts = KIRC_TRY(parse_facts(Quantities(unit.kernels[0]), unit.kernels[0].assumptions));
+    Dim3 block{facts[0].least, facts[1].least, facts[2].least};
+    KIRC_CHECK(run("function(simplifycfg,loop-simplify,lcssa)"));
+    if (!merge_threads(*module.getFunction(unit.kernels[0].name), tuning.merging, block)) return Error(ErrorKind::Option, "no merging");
+    KIRC_CHECK(unit.verify());
+    KIRC_CHECK(run("function(simplifycfg,fold-by-ranges,early-cse<memssa>,simplifycfg)"));
+  }
+  const char* c = std::getenv("PC");
+  return run(expand(c ? c : cat("function(narrow-integers,", in_full ? "reuse-across-rounds,unroll-inner-loops,shape-addresses," : "", "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce")));
 }
 
 void inline_only(const Unit& unit, llvm::Module& module) {

@@ -65,6 +65,10 @@ void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Fac
 // Lets accesses pass each other, and use the read-only cache, where the arrays do not overlap.
 void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);
 
+// Makes each thread do the work of several, and divides `block` to match. False, with the kernel spoilt, if its
+// threads could tell or could wait for each other.
+bool merge_threads(llvm::Function& kernel, const Merging& merging, Dim3& block);
+
 // What is best done after the optimiser, for a GPU.
 void choose_instructions(Unit& unit);
 

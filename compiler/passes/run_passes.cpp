@@ -73,6 +73,10 @@ void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
     if (name == "fold-by-ranges") return add(fold_by_ranges, true);
     if (name == "narrow-integers") return add(narrow_integers, true);
     if (name == "shape-addresses") return add(shape_addresses, true);
+    if (name == "reuse-across-rounds") return add(reuse_across_rounds, true);
+    if (name == "load-early") return add(load_early, true);
+    if (name == "batch-divisions") return add(batch_divisions, false);
+    
     if (name == "unroll-whole-loops") return add(unroll_whole_loops, false);
     if (name == "unroll-inner-loops") return add(unroll_inner_loops, false);
     if (name != "unroll-where-asked") return false;
