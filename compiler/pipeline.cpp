@@ -71,7 +71,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
 
   prepare(unit, Destination::Gpu);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
-  if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));
+  if (options.remarks && options.variant_of.empty()) KIRC_CHECK(add_remarks(unit, libdevice));
   expand_for_gpu(unit);
   unit.drop_locations();
 
@@ -96,7 +96,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   if (unit.is_imported) KIRC_CHECK(adapt_import_to_host(unit, checked));
   prepare(unit, checked ? Destination::Checker : Destination::Host);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
-  if (options.remarks) KIRC_CHECK(add_remarks(unit, libdevice));
+  if (options.remarks && options.variant_of.empty()) KIRC_CHECK(add_remarks(unit, libdevice));
 
   host::Backend backend(unit, checked);
   backend.read_source_operations();

@@ -53,8 +53,8 @@ Bound meaning_of(StringRef word, const Quantity& quantity, const ArrayQuantities
 
 class FactReader {
  public:
-  FactReader(const Quantities& quantities, std::vector<std::string>* unknown)
-      : facts(quantities.all.size()), quantities_(quantities), unknown_(unknown) {}
+  FactReader(const Quantities& quantities, Facts& facts, std::vector<std::string>* unknown)
+      : quantities_(quantities), facts_(facts), unknown_(unknown) {}
 
   Status read(StringRef fact) {
     fact_ = fact;
@@ -70,9 +70,7 @@ class FactReader {
                                   [](const Quantity& known) -> std::string_view { return known.name; })));
   }
 
-  Facts facts;
-
- private:
+  private:
   Status lacks(const std::string& why) {
     if (unknown_ == nullptr) return refusal(fact_, why);
     unknown_->push_back(fact_.str());
@@ -80,7 +78,7 @@ class FactReader {
   }
 
   Status add(size_t quantity, const Bound& more) {
-    Bound& bound = facts[quantity];
+    Bound& bound = facts_[quantity];
     bound = {std::max(bound.least, more.least), std::min(bound.most, more.most),
              std::max(bound.multiple_of, more.multiple_of)};
     if (bound.least <= (bound.most & -bound.multiple_of)) return {};
@@ -133,6 +131,7 @@ class FactReader {
   }
 
   const Quantities& quantities_;
+  Facts& facts_;
   std::vector<std::string>* unknown_;
   StringRef fact_;
 };
@@ -141,9 +140,15 @@ class FactReader {
 
 Result<Facts> parse_facts(const Quantities& quantities, std::string_view text,
                           std::vector<std::string>* unknown) {
-  FactReader reader(quantities, unknown);
+  Facts facts(quantities.all.size());
+  KIRC_CHECK(add_facts(quantities, text, facts, unknown));
+  return facts;
+}
+
+Status add_facts(const Quantities& quantities, std::string_view text, Facts& facts, std::vector<std::string>* unknown) {
+  FactReader reader(quantities, facts, unknown);
   for (const StringRef fact : split_outside_brackets(text)) KIRC_CHECK(reader.read(fact));
-  return std::move(reader.facts);
+  return {};
 }
 
 std::string to_text(const Quantity& quantity, const Bound& bound) {

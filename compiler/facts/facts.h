@@ -39,6 +39,7 @@ struct Quantity {
 
 struct ArrayQuantities {
   std::string name;
+  int first_slot;
   int data_slot;
   int rank;
   int64_t item_size;
@@ -96,6 +97,9 @@ Facts either(const Facts& a, const Facts& b);
 // error, unless `unknown` is given to collect its text.
 Result<Facts> parse_facts(const Quantities& quantities, std::string_view text,
                           std::vector<std::string>* unknown = nullptr);
+
+// The same, on top of what is known already.
+Status add_facts(const Quantities& quantities, std::string_view text, Facts& facts, std::vector<std::string>* unknown = nullptr);
 
 // Text that parse_facts() turns into the same facts.
 std::string to_text(const Quantities& quantities, const Facts& facts);

@@ -1,36 +1,46 @@
 #include "compiler/facts/tuning.h"
 
-#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include "compiler/support/text.h"
 
 namespace kirc {
+namespace {
 
-std::vector<Tuning> tunings_for(const Facts& /*facts*/) { return {Tuning{}, Tuning{"unroll=16"}}; }
+constexpr int64_t warp_size = 32;
+constexpr int most_merged = 8;
 
-Result<TuningChoices> parse_tuning(std::string_view name) {
-  struct Knob {
-    std::string_view name;
-    int TuningChoices::* field;
-    int most;
+}  // namespace
+
+std::vector<Tuning> tunings_for(const Facts& facts) {
+  std::vector<Tuning> tunings{{"plain"}, {"unrolled"}, {"rolled"}};
+  if (!std::all_of(facts.begin(), facts.begin() + 3, std::mem_fn(&Bound::is_exact))) return tunings;
+  const Dim3 block{facts[0].least, facts[1].least, facts[2].least};
+  const auto add = [&](std::string_view way, int axis, int count) {
+    if (facts[axis].least % count != 0 || block.count() / count < warp_size) return;
+    tunings.push_back({cat(way, count), {axis == 0 ? count : 1, axis == 1 ? count : 1, axis == 2 ? count : 1}});
   };
-  constexpr auto knobs = std::to_array<Knob>({{"unroll", &TuningChoices::unroll, 32},
-                                              {"whole", &TuningChoices::whole_loop, 16384},
-                                              {"flags", &TuningChoices::flags, 16384}});
-  TuningChoices choices;
-  for (const llvm::StringRef setting : llvm::split(name, ',')) {
-    if (setting.empty()) continue;
-    const auto [key, text] = setting.split('=');
-    int value = 0;
-    if (const size_t way = llvm::StringRef("xyzs").find(key); key.size() == 1 && !text.getAsInteger(10, value)) {
-      choices.merging = {value, static_cast<int>(way % 3), way < 3};
-      continue;
-    }
-    const auto* knob = std::ranges::find(knobs, std::string_view(key), &Knob::name);
-    if (knob == knobs.end() || text.getAsInteger(10, value) || value < 1 || value > knob->most)
-      return Error(ErrorKind::Option, "there is no tuning " + quote(setting));
-    choices.*knob->field = value;
-  }
+  add("x", 0, 2);
+  add("x", 0, 4);
+  for (const int count : {2, 4, most_merged}) add("y", 1, count);
+  if (block.y == 1) add("spread", 0, 2);
+  if (block.y % 2 != 0) add("z", 2, 2);
+  return tunings;
+}
+
+Result<TuningChoices> parse_tuning(std::string_view name, TuningChoices usual) {
+  if (name.empty()) return usual;
+  TuningChoices choices = usual;
+  choices.whole_loop *= 2;
+  if (name == "plain") return choices;
+  if (name == "unrolled") return TuningChoices{.whole_loop = 4096, .inner_loop = 1024, .copies = 16, .batches_divisions = true};
+  if (name == "rolled") return TuningChoices{.whole_loop = 256, .copies = 1};
+  const llvm::StringRef way = llvm::StringRef(name).drop_back();
+  const int count = name.back() - '0';
+  if ((way != "x" && way != "y" && way != "z" && way != "spread") || count < 2 || count > most_merged)
+    return Error(ErrorKind::Option, "there is no tuning " + quote(name));
+  choices.merging = {count, way == "spread" ? 0 : way[0] - 'x', way != "spread"};
+  choices.batches_divisions = true;
   return choices;
 }
 

@@ -6,8 +6,8 @@
 namespace kirc {
 
 struct Tuning {
-  std::string name;    // for CompileOptions::tuning; empty is the usual way
-  Dim3 merged_blocks;  // one block does the work of this many, so the launch divides its grid by it
+  std::string name;     // for CompileOptions::tuning; empty is the first tier's way
+  Dim3 merged_threads;  // one thread does the work of this many, so the launch divides its block by it
 };
 
 // What the second tier tries for `facts`, the likeliest first. A compile refuses one that does not suit the
@@ -20,14 +20,19 @@ struct Merging {
   bool are_neighbours = true;  // or evenly spread over the block
 };
 
-// What a tuning's name stands for.
+// What a tuning's name stands for. The sizes are in instructions, after unrolling.
 struct TuningChoices {
-  int unroll = 4;            // the most copies of an inner loop's body
-  int whole_loop = 512;  // the most instructions of a loop that is unrolled entirely
-  int flags = 0;
+  int whole_loop = 1024;  // the most for a loop that is unrolled entirely
+  int inner_loop = 192;   // and for one that is unrolled a few times
+  int copies = 4;         // the most of those times
+  bool batches_divisions = false;
   Merging merging;
+
+  // With facts an access takes fewer registers, so more can be under way.
+  static TuningChoices with_facts() { return {.inner_loop = 384, .copies = 16}; }
 };
 
-Result<TuningChoices> parse_tuning(std::string_view name);
+// The name changes `usual`.
+Result<TuningChoices> parse_tuning(std::string_view name, TuningChoices usual);
 
 }  // namespace kirc

@@ -27,11 +27,24 @@ constexpr auto attribute_rows = std::to_array<AttributeRow>({
      {{{"the block's x", 1, 1024}, {"the block's y", 1, 1024}, {"the block's z", 1, 64}}}},
     {"launch_bounds", {"kernel"}, 1, {{{"the number of threads", 1, 1024}, {"the number of blocks", 1, 32}}}},
     {"max_registers", {"kernel"}, 1, {{{"the number of registers", 16, 255}}}},
-    {"fastmath", {"kernel", "function"}, 0, {}},
+    {"assume", {"kernel"}, 0, {}},  // its arguments are facts
+{"fastmath", {"kernel", "function"}, 0, {}},
     {"noinline", {"function"}, 0, {}},
     {"unroll", {"loop"}, 0, {{{"the unroll count", 1, 1024}}}},
     {"packed", {"record"}, 0, {}},
 });
+
+// Whether the expression starts with a parameter, or with the launch's shape.
+bool is_of_launch(const syntax::Expr& expr, const syntax::Item& kernel) {
+  if (const auto* member = expr.as<syntax::Member>()) return is_of_launch(*member->base, kernel);
+  if (const auto* index = expr.as<syntax::Index>()) return is_of_launch(*index->base, kernel);
+  if (const auto* binary = expr.as<syntax::Binary>()) return is_of_launch(*binary->left, kernel);
+  const auto* reference = expr.as<syntax::Reference>();
+  if (reference == nullptr) return false;
+  const std::string_view name = reference->name;
+  return name == "blockDim" || name == "gridDim" || name == "gridsize" ||
+         std::ranges::any_of(std::get<syntax::Function>(kernel.node).parameters, [&](const auto& parameter) { return parameter.name.text == name; });
+}
 
 }  // namespace
 
@@ -53,6 +66,8 @@ std::map<std::string_view, std::vector<int64_t>> Checker::check_attributes(
         std::ranges::count_if(row->arguments, [](const Argument& known) { return !known.name.empty(); });
     if (std::ranges::find(row->subjects, subject) == row->subjects.end()) {
       error(attribute.span, cat('@', name, " is for a ", row->subjects[0], ", not a ", subject));
+    } else if (name == "assume") {
+ if (attribute.arguments.empty()) error(attribute.span, "@assume takes facts, as in @assume(small, aligned)");
     } else if (found.contains(name)) {
       error(attribute.span, cat('@', name, " is given twice"));
     } else if (attribute.arguments.size() < row->required || attribute.arguments.size() > most) {
@@ -69,9 +84,38 @@ std::map<std::string_view, std::vector<int64_t>> Checker::check_attributes(
   return found;
 }
 
+// One fact for each link of a comparison. The side that names no parameter is a constant expression.
+void Checker::check_assumption(const syntax::Expr& fact, const syntax::Item& kernel, Attributes& attributes) {
+  const auto text_of = [&](const syntax::Expr& expr) { return std::string(sources_.text(expr.span)); };
+  const auto* comparison = fact.as<syntax::Comparison>();
+  if (comparison == nullptr) return void(attributes.assumptions.emplace_back(text_of(fact), fact.span));
+  const auto number = [&](const syntax::Expr& expr) { return check_count(expr, "a bound", INT64_MIN, INT64_MAX); };
+  for (size_t link = 0; link < comparison->ops.size(); ++link) {
+    const syntax::Expr* subject = comparison->operands[link];
+    const syntax::Expr* bound = comparison->operands[link + 1];
+    std::string relation(sources_.text(comparison->op_spans[link]));
+    if (!is_of_launch(*subject, kernel) && is_of_launch(*bound, kernel)) {
+      std::swap(subject, bound);
+      if (relation[0] == '<' || relation[0] == '>') relation[0] = relation[0] == '<' ? '>' : '<';
+    }
+    std::string name = text_of(*subject);
+    if (const auto* rest = subject->as<syntax::Binary>(); rest != nullptr && rest->op == BinaryOp::Modulo)
+      name = cat(text_of(*rest->left), " % ", number(*rest->right).value_or(1));
+    if (is_of_launch(*bound, kernel)) {
+      error(bound->span, "a fact compares with an integer that is known at compile time");
+    } else if (const std::optional<int64_t> value = number(*bound)) {
+      attributes.assumptions.emplace_back(cat(name, ' ', relation, ' ', *value), fact.span);
+    }
+  }
+}
+
 Attributes Checker::check_function_attributes(const syntax::Item& item, FunctionKind kind) {
   auto found = check_attributes(item.attributes, kind == FunctionKind::Kernel ? "kernel" : "function");
   Attributes attributes{.fastmath = found.contains("fastmath"), .noinline = found.contains("noinline")};
+  for (const syntax::Attribute& attribute : item.attributes) {
+    if (attribute.name.text != "assume" || kind != FunctionKind::Kernel) continue;
+    for (const syntax::Expr* fact : attribute.arguments) check_assumption(*fact, item, attributes);
+  }
   const auto argument = [&](std::string_view name, size_t index, int64_t otherwise) {
     return index < found[name].size() ? found[name][index] : otherwise;
   };

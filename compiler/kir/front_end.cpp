@@ -1,5 +1,6 @@
 #include "compiler/kir/front_end.h"
 
+#include "compiler/facts/facts.h"
 #include "compiler/kir/checker.h"
 #include "compiler/kir/parser.h"
 #include "compiler/kir/printer.h"
@@ -31,6 +32,21 @@ Status define(const std::string& name, const std::string& value,
                    did_you_mean(name, known)));
 }
 
+// They can be read only once the parameters' types are known.
+void check_assumptions(const Program& program, Reporter& reporter) {
+  if (std::ranges::all_of(program.functions, [](const Function& one) { return one.attributes.assumptions.empty(); })) return;
+  const std::vector<KernelInfo> kernels = kernels_of(program);
+  auto kernel = kernels.begin();
+  for (const Function& function : program.functions) {
+    if (function.kind != FunctionKind::Kernel) continue;
+    const Quantities quantities(*kernel++);
+    Facts facts(quantities.all.size());
+    for (const auto& [text, span] : function.attributes.assumptions) {
+      if (const Status added = add_facts(quantities, text, facts); !added) reporter.error(span, added.error().diagnostics[0].message);
+    }
+  }
+}
+
 }  // namespace
 
 Result<CheckedSources> run_front_end(std::span<const Source> sources,
@@ -45,6 +61,7 @@ Result<CheckedSources> run_front_end(std::span<const Source> sources,
   for (const auto& [name, value] : defines)
     KIRC_CHECK(define(name, value, checked.files, source_map, reporter));
   if (!reporter.is_full()) checked.program = check(checked.files, target, source_map, reporter);
+  if (!reporter.has_errors()) check_assumptions(*checked.program, reporter);
   if (reporter.has_errors()) return Error(ErrorKind::Input, reporter.diagnostics());
   checked.warnings = reporter.diagnostics();
   return checked;

@@ -213,6 +213,7 @@ struct Attributes {
   int64_t max_registers = 0;
   bool fastmath = false;
   bool noinline = false;
+  std::vector<std::pair<std::string, Span>> assumptions;  // each as text, with its constants worked out
 };
 
 struct Function {

@@ -158,7 +158,8 @@ void speculate(const Batch& batch) {
   }
 }
 
-std::vector<Batch> batches_in(llvm::BasicBlock& block, int most_divisions) {
+std::vector<Batch> batches_in(llvm::BasicBlock& block) {
+  constexpr int most_divisions = 32;
   std::vector<Batch> batches;
   Batch open;
   size_t dependent = 0;  // how much of `open` lies before its last division
@@ -195,16 +196,16 @@ std::vector<Batch> batches_in(llvm::BasicBlock& block, int most_divisions) {
 }  // namespace
 
 bool load_early(llvm::Function& function, const PassContext& context) {
-  if (context.tuning.flags & 2) return false;
+  
   bool changed = false;
-  for (llvm::BasicBlock& block : function) changed |= load_early_in(block, 4 * context.tuning.unroll);
+  for (llvm::BasicBlock& block : function) changed |= load_early_in(block, std::max(context.tuning.inner_loop / 12, 16));
   return changed;
 }
 
 bool batch_divisions(llvm::Function& function, const PassContext& context) {
-  if (!(context.tuning.flags & 4)) return false;
+  if (!context.tuning.batches_divisions) return false;
   std::vector<Batch> batches;
-  for (llvm::BasicBlock& block : function) llvm::append_range(batches, batches_in(block, 4 * context.tuning.unroll));
+  for (llvm::BasicBlock& block : function) llvm::append_range(batches, batches_in(block));
   for (const Batch& batch : batches) speculate(batch);
   return !batches.empty();
 }

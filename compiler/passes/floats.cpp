@@ -67,9 +67,7 @@ Value* fixed_form(Instruction& operation, const Unit& unit) {
   return nullptr;
 }
 
-bool allows_other_results(const Instruction* instruction) {
-  return llvm::isa<llvm::FPMathOperator>(instruction) && instruction->hasAllowReassoc();
-}
+
 
 }  // namespace
 
@@ -103,16 +101,14 @@ void fuse_multiply_add(llvm::Module& module, Products products) {
 }
 
 void settle_floats(const Unit& unit, llvm::Module& module) {
-  // Fast-math flags have their say once, on the code as it is for every launch.
-  if (unit.options.opt_level > 0 && llvm::any_of(instructions_of(module), allows_other_results))
-    std::ignore = run_passes(module, *unit.machine, "function(instcombine<no-verify-fixpoint>)");
+  
   if (unit.is_imported && unit.options.fuse_multiply_add) fuse_multiply_add(module, Products::OnlySummed);
   for (Instruction* operation : instructions_of(module)) {
     if (!llvm::isa<llvm::FPMathOperator>(operation)) continue;
     if (Value* fixed = operation->getType()->isFloatTy() ? fixed_form(*operation, unit) : nullptr) {
       replace_instruction(operation, fixed);
     } else {
-      operation->copyFastMathFlags(llvm::FastMathFlags());
+      operation->copyFastMathFlags(llvm::FastMathFlags());  // they have had their say, on the code of every launch
     }
   }
 }

@@ -38,21 +38,4 @@ bool is_too_long_for(llvm::StringRef pass, const llvm::Function& function) {
           (bound->instructions != any && function.getInstructionCount() > bound->instructions));
 }
 
-LongFunctionGate::LongFunctionGate(const llvm::Module& module)
-    : module_(module), usual_(module.getContext().getOptPassGate()) {
-  module.getContext().setOptPassGate(*this);
-}
-
-LongFunctionGate::~LongFunctionGate() { module_.getContext().setOptPassGate(usual_); }
-
-bool LongFunctionGate::shouldRunPass(llvm::StringRef pass, llvm::StringRef description) const {
-  if (bound_of(pass) == nullptr) return true;
-  // It is "function (NAME)" or "loop %LABEL in function NAME".
-  const llvm::StringRef name = description.consume_front("function (")
-                                   ? description.drop_back()
-                                   : description.split(" in function ").second;
-  const llvm::Function* function = module_.getFunction(name);
-  return function == nullptr || !is_too_long_for(pass, *function);
-}
-
 }  // namespace kirc

@@ -13,7 +13,7 @@ using llvm::Value;
 using Range = Ranges::Range;
 __extension__ using Wide = __int128;
 
-constexpr Wide most_rounds = Wide{1} << 62;  // so that rounds times step fits
+constexpr Wide most_rounds = Wide{1} << 63;  // so that rounds times step fits
 
 struct Span {
   Wide least = 0;

@@ -1,8 +1,4 @@
-// The optimiser: which passes run, and in what order.
-#include <llvm/Target/TargetMachine.h>
-
-#include <cstdlib>
-
+// The optimiser: which passes run, and in what order. kirc's own are in function_passes.h.
 #include "compiler/passes/passes.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
@@ -13,6 +9,33 @@ namespace kirc {
 namespace {
 
 constexpr std::string_view combine = "instcombine<no-verify-fixpoint>";
+
+std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted ? cat(passes, ',') : ""; }
+
+// It knows no fact, so every variant goes on from the same code. Numba carries whole arrays round its loops as
+// structures, which must come apart first.
+std::string flattening(bool is_imported) {
+  return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,", only_if(is_imported, cat("simplifycfg,", combine, ",adce")),
+             "simplifycfg),function-attrs),globaldce");
+}
+
+// Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are gone.
+std::string simplifying(bool is_gpu, bool has_facts) {
+  return cat("function(", only_if(is_gpu, "infer-address-spaces"), "fold-by-ranges,", combine, ",simplifycfg,",
+             "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine), "simplifycfg,",
+             "unroll-where-asked,", only_if(is_gpu || has_facts, "unroll-whole-loops"),
+             "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,", combine, ",simplifycfg,",
+             "gvn,dse,loop-mssa(licm,loop-deletion))");
+}
+
+// No instcombine follows: it would widen again what is narrowed here.
+//
+// The CPU device goes this whole way only with facts, so that tests can run it. Otherwise it must see every bit
+// of a wild index, and each copy of an access gets a guard, which takes longer to compile than most launches run.
+std::string finishing(bool is_gpu, bool has_facts) {
+  return cat("function(narrow-integers,", only_if(is_gpu || has_facts, "reuse-across-rounds,unroll-inner-loops,shape-addresses"),
+             "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce");
+}
 
 // A kernel's pointers are to global memory. Saying so first tells them from shared and local arrays.
 void cast_to_global_memory(llvm::Function& kernel) {
@@ -25,61 +48,54 @@ void cast_to_global_memory(llvm::Function& kernel) {
   }
 }
 
-Status specialise(const KernelInfo& info, llvm::Function& kernel) {
-  const Quantities quantities(info);
-  Facts facts = KIRC_TRY(parse_facts(quantities, info.assumptions));
-  if (info.block) {
-    facts[0] = Bound::exactly(info.block->x);
-    facts[1] = Bound::exactly(info.block->y);
-    facts[2] = Bound::exactly(info.block->z);
-  }
-  separate_arrays(kernel, quantities, facts);
-  apply_facts(kernel, quantities, facts);
-  return {};
+Result<Facts> facts_of(const KernelInfo& kernel, const Quantities& quantities) {
+  const std::optional<Dim3>& block = kernel.block;
+  return parse_facts(quantities, cat(kernel.assumptions, block ? cat(", blockDim.x == ", block->x, ", blockDim.y == ", block->y, ", blockDim.z == ", block->z) : ""));
 }
 
-std::string expand(std::string text) {
-  for (size_t at; (at = text.find("IC")) != std::string::npos;) text.replace(at, 2, combine);
-  return text;
+// The kernel's description then is that of its new launch.
+Status merge(Unit& unit, const TuningChoices& tuning) {
+  KernelInfo& kernel = unit.kernels.front();
+  const Quantities quantities(kernel);
+  Facts facts = KIRC_TRY(facts_of(kernel, quantities));
+  Dim3 block{facts[0].least, facts[1].least, facts[2].least};
+  KIRC_CHECK(run_passes(*unit.module, *unit.machine, "function(simplifycfg,loop-simplify,lcssa)"));
+  if (!std::all_of(facts.begin(), facts.begin() + 3, std::mem_fn(&Bound::is_exact)) ||
+      !merge_threads(*unit.module->getFunction(kernel.name), tuning.merging, block))
+    return Error(ErrorKind::Option, cat("the threads of ", quote(kernel.name), " cannot be merged"));
+  for (const Quantity::Kind kind : {Quantity::Kind::Block, Quantity::Kind::Threads}) {
+    Bound& threads = facts[Quantities::of_axis(kind, tuning.merging.axis)];
+    threads = {threads.least / tuning.merging.count, threads.most / tuning.merging.count};
+  }
+  kernel.block = block;
+  kernel.assumptions = to_text(quantities, facts);
+  KIRC_CHECK(unit.verify());
+  return run_passes(*unit.module, *unit.machine, "function(simplifycfg,fold-by-ranges,early-cse<memssa>,simplifycfg)");
 }
 
 }  // namespace
 
-Status optimise(const Unit& unit, llvm::Module& module, Destination destination) {
+Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
   const bool is_gpu = destination == Destination::Gpu;
-  const TuningChoices tuning = KIRC_TRY(parse_tuning(unit.options.tuning));
+  const bool has_facts = llvm::any_of(unit.kernels, [](const KernelInfo& kernel) { return !kernel.assumptions.empty(); });
+  const TuningChoices tuning = KIRC_TRY(parse_tuning(unit.options.tuning, has_facts ? TuningChoices::with_facts() : TuningChoices()));
   const auto run = [&](std::string_view pipeline) { return run_passes(module, *unit.machine, pipeline, tuning); };
-  if (unit.options.opt_level == 0) {
-    KIRC_CHECK(run("always-inline,globaldce"));
-    if (is_gpu) settle_floats(unit, module);
-    return {};
-  }
-  const char* a = std::getenv("PA");
-  KIRC_CHECK(run(a ? a : "cgscc(inline,function(sroa<modify-cfg>,early-cse,simplifycfg,adce),function-attrs),globaldce"));
+
+  KIRC_CHECK(run(unit.options.opt_level == 0 ? "always-inline,globaldce" : flattening(unit.is_imported)));
   if (is_gpu) settle_floats(unit, module);
-  bool has_facts = false;
+  if (unit.options.opt_level == 0) return {};
+
   for (const KernelInfo& info : unit.kernels) {
     llvm::Function& kernel = *module.getFunction(info.name);
-    KIRC_CHECK(specialise(info, kernel));
-    has_facts |= !info.assumptions.empty();
+    const Quantities quantities(info);
+    const Facts facts = KIRC_TRY(facts_of(info, quantities));
+    separate_arrays(kernel, quantities, facts);
+    apply_facts(kernel, quantities, facts);
     if (is_gpu) cast_to_global_memory(kernel);
   }
-  const bool in_full = is_gpu || has_facts;
-  const char* b = std::getenv("PB");
-  KIRC_CHECK(run(expand(b ? b : cat("function(", is_gpu ? "infer-address-spaces," : "",
-                 "IC,simplifycfg,fold-by-ranges,IC,simplifycfg,loop-mssa(loop-rotate,licm),fold-by-ranges,IC,simplifycfg,"
-                 "unroll-where-asked,", in_full ? "unroll-whole-loops," : "",
-                 "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,IC,simplifycfg,gvn,dse,loop-mssa(licm,loop-deletion))"))));
-  if (tuning.merging.count > 1) {
-    const Facts facts = KIRC_TRY(parse_facts(Quantities(unit.kernels[0]), unit.kernels[0].assumptions));
-    Dim3 block{facts[0].least, facts[1].least, facts[2].least};
-    KIRC_CHECK(run("function(simplifycfg,loop-simplify,lcssa)"));
-    if (!merge_threads(*module.getFunction(unit.kernels[0].name), tuning.merging, block)) return Error(ErrorKind::Option, "no merging");
-    KIRC_CHECK(unit.verify());
-    KIRC_CHECK(run("function(simplifycfg,fold-by-ranges,early-cse<memssa>,simplifycfg)"));
-  }
-  const char* c = std::getenv("PC");
-  return run(expand(c ? c : cat("function(narrow-integers,", in_full ? "reuse-across-rounds,unroll-inner-loops,shape-addresses," : "", "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce")));
+  KIRC_CHECK(run(simplifying(is_gpu, has_facts)));
+  if (tuning.merging.count > 1) KIRC_CHECK(merge(unit, tuning));
+  return run(finishing(is_gpu, has_facts));
 }
 
 void inline_only(const Unit& unit, llvm::Module& module) {

@@ -53,7 +53,7 @@ Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevi
 
 // Inlines, settles the floats, applies each kernel's facts, and optimises. It fails for a loop that asks for
 // too much unrolling, and for a tuning that does not suit the kernel.
-Status optimise(const Unit& unit, llvm::Module& module, Destination destination);
+Status optimise(Unit& unit, llvm::Module& module, Destination destination);
 
 // Makes every choice that can change a float's bits, before any fact is known, so that all variants of a kernel
 // agree. For a GPU.

@@ -102,8 +102,10 @@ void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const
     (is_apart ? apart : measured).push_back(data);
   }
   const bool has_other_pointers = llvm::any_of(kernel.args(), [&](llvm::Argument& argument) {
-    return holds_pointer(argument.getType()) && !argument.use_empty() && !llvm::is_contained(apart, &argument) &&
-           !llvm::is_contained(measured, &argument);
+    return holds_pointer(argument.getType()) && !argument.use_empty() &&
+           llvm::none_of(quantities.arrays, [&](const ArrayQuantities& array) {
+             return std::cmp_less_equal(array.first_slot, argument.getArgNo()) && std::cmp_less_equal(argument.getArgNo(), array.data_slot);
+           });
   });
   if (apart.empty() || has_other_pointers) return;
   const Conduct conduct = conduct_of(kernel);

@@ -24,22 +24,33 @@ constexpr int64_t most_growth = 16384;
 
 struct Body {
   int64_t size = 0;
-  int loads = 0;  // from global memory, in each round
+  int loads = 0;  // from global memory, and free to pass the loop's stores
   bool indexes_local_array = false;
+  bool multiplies_index = false;  // by a stride that is not a constant
+  bool divides = false;
+  bool has_branches = false;
   bool is_convergent = false;
   bool can_be_copied = true;
 };
 
 Body body_of(const llvm::Loop& loop) {
   constexpr int long_operation = 8;
-  Body body;
+  Body body{.has_branches = loop.getNumBlocks() > 1};
+
+  int shared_loads = 0;
+  bool may_overwrite = false;
+
   for (const llvm::BasicBlock* block : loop.blocks()) {
     for (const llvm::Instruction& instruction : *block) {
       if (const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
           pointer != nullptr && !loop.isLoopInvariant(pointer)) {
         const llvm::Value* array = llvm::getUnderlyingObject(pointer);
         body.indexes_local_array |= llvm::isa<llvm::AllocaInst>(array);
-        body.loads += llvm::isa<llvm::LoadInst>(instruction) && llvm::isa<llvm::Argument>(array) ? 1 : 0;
+        if (const auto* argument = llvm::dyn_cast<llvm::Argument>(array)) {
+          const bool is_apart = argument->hasNoAliasAttr() || instruction.hasMetadata(llvm::LLVMContext::MD_alias_scope);
+          (is_apart ? body.loads : shared_loads) += llvm::isa<llvm::LoadInst>(instruction) ? 1 : 0;
+          may_overwrite |= !is_apart && llvm::isa<llvm::StoreInst>(instruction);
+        }
       } else if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
         body.is_convergent |= call->isConvergent();
         body.can_be_copied &= !call->cannotDuplicate();
@@ -48,9 +59,12 @@ Body body_of(const llvm::Loop& loop) {
         continue;
       const bool is_long = instruction.getOpcode() == llvm::Instruction::FDiv ||
                            (instruction.isIntDivRem() && !llvm::isa<llvm::Constant>(instruction.getOperand(1)));
+      body.divides |= instruction.getOpcode() == llvm::Instruction::FDiv;
+      body.multiplies_index |= instruction.getOpcode() == llvm::Instruction::Mul && !llvm::isa<llvm::Constant>(instruction.getOperand(1));
       body.size += is_long ? long_operation : 1;
     }
   }
+  if (!may_overwrite) body.loads += shared_loads;
   return body;
 }
 
@@ -87,7 +101,9 @@ class Unroller {
                                           .UnrollRemainder = false, .ForgetAllSCEV = false, .SCEVExpansionBudget = 16};
     const llvm::LoopUnrollResult result = llvm::UnrollLoop(&loop, options, &loops, &evolution, &dominators_, &assumptions_, &costs_, &remarks_, true, &rest);
     changed = true;
-    if (result == llvm::LoopUnrollResult::PartiallyUnrolled) loop.setLoopAlreadyUnrolled();
+    // ptxas unrolls what is not marked, which pays only for a body without branches.
+    if (result == llvm::LoopUnrollResult::PartiallyUnrolled && (body.has_branches || copies > 4)) loop.setLoopAlreadyUnrolled();
+    if (rest != nullptr && !body.has_branches && copies > 4) rest->setLoopID(nullptr);
   }
 
   llvm::LoopInfo& loops;
@@ -126,16 +142,17 @@ bool unroll_whole_loops(llvm::Function& function, const PassContext& context) {
 }
 
 bool unroll_inner_loops(llvm::Function& function, const PassContext& context) {
-  constexpr int64_t size_of_a_copy = 48;  // on average; a longer body gets fewer copies
   if (!has_loops(function, context)) return false;
   Unroller unroller(function, context);
   for (llvm::Loop* loop : unroller.candidates()) {
-    if (!loop->isInnermost() || loop->getExitingBlock() != loop->getLoopLatch()) continue;
+    if (!loop->isInnermost()) continue;
     const Body body = body_of(*loop);
-    int64_t copies = std::min<int64_t>(context.tuning.unroll, context.tuning.unroll * size_of_a_copy / body.size);
+    if (body.multiplies_index) function.addFnAttr(ir::strided_attribute);
+    int64_t copies = std::min<int64_t>(context.tuning.inner_loop / body.size, body.has_branches ? 4 : context.tuning.copies);
     if (const unsigned most_rounds = unroller.evolution.getSmallConstantMaxTripCount(loop)) copies = std::min<int64_t>(copies, most_rounds);
-    copies = std::bit_floor<uint64_t>(copies);
-    if (copies < 2 || body.is_convergent || (body.loads == 0 && !(context.tuning.flags & 1))) continue;
+    copies = static_cast<int64_t>(std::bit_floor<uint64_t>(copies));
+    const bool has_waits = body.loads > 0 || (context.tuning.batches_divisions && body.divides);
+    if (copies < 2 || !has_waits || body.is_convergent || loop->getExitingBlock() != loop->getLoopLatch()) continue;
     unroller.unroll(*loop, body, copies, unroller.evolution.getSmallConstantTripMultiple(loop) % copies != 0);
   }
   return unroller.changed;

@@ -27,6 +27,8 @@ constexpr std::string_view library_attribute = "kirc-library";
 constexpr std::string_view restrict_attribute = "kirc-restrict";
 // Parameter attribute of a kernel's array: no access is more than this many bytes from the pointer.
 constexpr std::string_view reach_attribute = "kirc-reach";
+// Function attribute: an inner loop multiplies an index by a stride that is not a constant.
+constexpr std::string_view strided_attribute = "kirc-strided";
 // Function attribute of a kernel: "x,y,z".
 constexpr std::string_view block_attribute = "nvvm.reqntid";
 

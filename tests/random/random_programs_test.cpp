@@ -1,10 +1,8 @@
-// KIRC_PROGRAMS sets how many programs each test tries, and KIRC_FIRST_SEED where it starts.
-#include <thread>
-
 #include "compiler/support/try.h"
 #include "kirc/arrays.h"
 #include "kirc/named_arguments.h"
 #include "tests/random/generator.h"
+#include "tests/random/seeds.h"
 #include "tests/support/helpers.h"
 
 namespace kirc::test {
@@ -15,11 +13,6 @@ struct Contender {
   Device* device;
   CompileOptions options;
 };
-
-uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 std::vector<std::string> argument_words(const RandomProgram& program) {
   return {"ints=" + program.ints, "floats=" + program.floats,
@@ -54,24 +47,13 @@ std::string disagreement(uint64_t seed, const std::vector<Contender>& contenders
 }
 
 void compare(const std::vector<Contender>& contenders, uint64_t default_count) {
-  constexpr int max_failures = 3;
-  std::atomic<uint64_t> next = setting("KIRC_FIRST_SEED", 0);
-  const uint64_t end = next + setting("KIRC_PROGRAMS", default_count);
-  std::atomic<int> failures = 0;
-  std::vector<std::jthread> workers(std::thread::hardware_concurrency());
-  for (std::jthread& worker : workers) {
-    worker = std::jthread([&] {
-      for (uint64_t seed = next++; seed < end && failures < max_failures; seed = next++) {
-        const std::string file = disagreement(seed, contenders);
-        if (!file.empty() && failures++ < max_failures) ADD_FAILURE() << '\n' << file;
-      }
-    });
-  }
+  try_seeds(default_count, [&](uint64_t seed) { return disagreement(seed, contenders); });
 }
 
 TEST(RandomPrograms, AgreeBetweenO0AndO3) {
   const auto cpu = open_cpu_device({.threads = 1});
-  compare({{"the CPU at -O0", cpu.get(), {.opt_level = 0}}, {"the CPU at -O3", cpu.get(), {}}}, 300);
+  compare({{"the CPU at -O0", cpu.get(), {.opt_level = 0}}, {"the CPU at -O3", cpu.get(), {}},
+           {"the CPU with facts", cpu.get(), {.assume = "small, apart, contiguous, blockDim.x == 64, gridDim.x == 2"}}}, 200);
 }
 
 TEST(RandomPrograms, PassTheCheckerAndKeepTheirValues) {
@@ -84,7 +66,8 @@ TEST(RandomPrograms, AgreeBetweenTheCpuAndBothGpuBackends) {
   KIRC_NEEDS(gpu() != nullptr && has(Component::Libnvvm), "a GPU and libNVVM");
   const auto cpu = open_cpu_device({.threads = 1});
   compare({{"the CPU at -O0", cpu.get(), {.opt_level = 0}},
-           {"nvptx", gpu(), {}},
+           {"nvptx", gpu(), {.tiers = 0}},
+{"nvptx, first tier", gpu(), {.tiers = 1}},
            {"nvvm", gpu(), {.backend = Backend::Nvvm}}},
           100);
 }

@@ -1,14 +1,15 @@
 #include "compiler/backends/nvptx/nvptx.h"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
-#include <llvm/IR/LegacyPassManager.h>
+
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include "compiler/backends/nvptx/chosen_passes.h"
 #include "compiler/backends/nvptx/workarounds.h"
-#include "compiler/passes/long_functions.h"
+
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 
@@ -19,8 +20,7 @@ Result<std::string> generate(Unit& unit) {
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
   try {
-    const LongFunctionGate gate(*unit.module);
-    llvm::legacy::PassManager passes;  // it flushes the stream as it is destroyed
+    ChosenPasses passes(*unit.module);  // it flushes the stream as it is destroyed
     llvm::TargetLibraryInfoImpl library(unit.module->getTargetTriple());
     library.disableAllFunctions();
     passes.add(new llvm::TargetLibraryInfoWrapperPass(library));

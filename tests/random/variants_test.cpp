@@ -1,0 +1,160 @@
+// Every variant that a launch can get gives the bits of the unoptimised kernel on the CPU device.
+#include <random>
+
+#include "compiler/facts/tuning.h"
+#include "compiler/support/try.h"
+#include "runtime/launch.h"
+#include "tests/random/index_generator.h"
+#include "tests/random/seeds.h"
+#include "tests/support/helpers.h"
+
+namespace kirc::test {
+namespace {
+
+// The arrays are views of one buffer of i32: misaligned, reversed, and overlapping where that is no race.
+class RandomLaunch {
+ public:
+  explicit RandomLaunch(uint64_t seed) : random_(~seed) {
+    constexpr std::array<Dim3, 6> blocks{{{64}, {128}, {32, 8}, {16, 16}, {6, 5}, {1}}};
+    shape.block = blocks[below(blocks.size())];
+    shape.grid = {1 + below(3), 1 + below(2)};
+    threads_ = shape.block.count() * shape.grid.count();
+    table_ = {1 + below(9), below(2) == 0 ? 4 + (4 * below(3)) : 1 + below(9)};
+    line_size_ = 1 + below(200);
+    line_step_ = std::array{1, 1, -1, 3, -2, 0}[below(6)];
+    table_at_ = below(2) == 0 ? 0 : below(4);
+    line_at_ = (line_step_ < 0 ? 400 : 0) + (below(2) == 0 ? 0 : 128) + below(2);
+    twin_at_ = own_at + (below(2) == 0 ? 0 : threads_ * index_row_length);
+    for (int64_t& value : integers_) {
+      constexpr auto edges = std::to_array<int64_t>({0, 7, 1 << 30, INT32_MAX, int64_t{1} << 32, int64_t{1} << 40});
+      value = edges[below(edges.size())] + below(3) - 1;
+      value *= below(3) == 0 ? -1 : 1;
+    }
+    memory_.resize(out_at() + (2 * threads_));
+    for (int32_t& word : memory_) word = static_cast<int32_t>(random_()) >> below(32);
+  }
+
+  template <class Use>
+  auto with_arguments(int32_t* base, Use use) const {
+    const View<int32_t, 2> table{base + table_at_, table_};
+    const View<int32_t> line{base + line_at_, {line_size_}, {{4 * line_step_}}};
+    const View<int32_t, 2> own{base + own_at, {threads_, index_row_length}};
+    const View<int32_t, 2> twin{base + twin_at_, own.shape};
+    const View<uint64_t> out{reinterpret_cast<uint64_t*>(base + out_at()), {threads_}};
+    const auto k = static_cast<int32_t>(integers_[2]);
+    const auto value = [](Scalar scalar, const void* data) { return ArgumentView{.element = {scalar}, .data = data}; };
+    return use(std::array{table.argument(), line.argument(), own.argument(), twin.argument(), value(Scalar::I64, integers_.data()),
+                          value(Scalar::I64, &integers_[1]), value(Scalar::I32, &k), out.argument()});
+  }
+
+  Measurement measure(const KernelInfo& kernel) {
+    PackedArguments packed;
+    const auto anywhere = [](const void*) { return any_memory; };
+    with_arguments(memory_.data(), [&](const auto& all) { return pack_arguments(kernel, all, {0, anywhere}, packed); }).or_throw();
+    Measurement measurement;
+    Quantities(kernel).measure(shape.grid, shape.block, packed.slots, measurement);
+    return measurement;
+  }
+
+  // All of the buffer, afterwards.
+  Result<std::vector<int32_t>> run(Device& device, const Module& module) const {
+    std::vector<int32_t> result = memory_;
+    const auto buffer = KIRC_TRY(device.allocate(result.size() * sizeof(int32_t)));
+    KIRC_CHECK(buffer->write(std::as_bytes(std::span(result))));
+    const auto kernel = KIRC_TRY(module.kernel());
+    KIRC_CHECK(with_arguments(static_cast<int32_t*>(buffer->data()), [&](const auto& all) {
+      return kernel->launch({shape.grid, kernel->info().block.value_or(shape.block)}, all);
+    }));
+    KIRC_CHECK(buffer->read(std::as_writable_bytes(std::span(result))));
+    return result;
+  }
+
+  Launch shape;
+
+ private:
+  static constexpr int64_t own_at = 1024;
+  int64_t out_at() const { return own_at + (2 * threads_ * index_row_length); }
+  int64_t below(uint64_t limit) { return static_cast<int64_t>(random_() % limit); }
+
+  std::mt19937_64 random_;
+  int64_t threads_;
+  std::array<int64_t, 2> table_;
+  int64_t line_size_;
+  int64_t line_step_;
+  int64_t table_at_;
+  int64_t line_at_;
+  int64_t twin_at_;
+  std::array<int64_t, 3> integers_;
+  std::vector<int32_t> memory_;
+};
+
+std::vector<CompileOptions> variants_for(const KernelInfo& kernel, const Measurement& launch) {
+  const Quantities quantities(kernel);
+  Facts facts = coarse_facts(quantities, launch);
+  std::vector<CompileOptions> variants{{.tiers = 0}, {.assume = to_text(quantities, facts), .tiers = 0, .variant_of = kernel.name}};
+  for (size_t at = 0; at < facts.size(); ++at) {
+    if (can_be_constant(quantities.all[at])) facts[at] = Bound::exactly(launch[at]);
+  }
+  for (const Tuning& tuning : tunings_for(facts)) {
+    // A quantity that varies keeps its first tier's bound.
+    const bool is_constant = variants.size() % 3 != 0;
+    variants.push_back({.assume = is_constant ? to_text(quantities, facts) : variants[1].assume, .tiers = 0, .variant_of = kernel.name, .tuning = tuning.name});
+  }
+  return variants;
+}
+
+void compare_variants(Device& device, uint64_t default_count) {
+  const auto cpu = open_cpu_device({.threads = 1});
+  std::atomic<int> merged = 0;
+  try_seeds(default_count, [&](uint64_t seed) -> std::string {
+    const std::string source = generate_index_program(seed);
+    const auto failure = [&](const CompileOptions& options, const std::string& what) {
+      return cat("# Seed ", seed, ", tuning ", quote(options.tuning), ": ", what, "\n# --assume ", quote(options.assume), '\n', source);
+    };
+    RandomLaunch launch(seed);
+    const auto plain = load_text(*cpu, source, {.opt_level = 0});
+    const auto expected = plain ? launch.run(*cpu, **plain) : plain.error();
+    if (!expected) return failure({}, expected.error().text());
+    const KernelInfo& kernel = (*plain)->kernels()[0];
+    for (const CompileOptions& options : variants_for(kernel, launch.measure(kernel))) {
+      const auto module = load_text(device, source, options);
+      if (!module && module.error().text().find("cannot be merged") != std::string::npos) continue;
+      const auto result = module ? launch.run(device, **module) : module.error();
+      if (!result) return failure(options, result.error().text());
+      if (*result != *expected) return failure(options, "the result differs");
+      merged += (*module)->kernels()[0].block.has_value() ? 1 : 0;
+    }
+    return "";
+  });
+  EXPECT_GT(merged, 0) << "no variant had merged threads";
+}
+
+TEST(RandomVariants, AgreeOnTheCpu) { compare_variants(*open_cpu_device({.threads = 1}), 60); }
+
+TEST(RandomVariants, AgreeOnTheGpu) {
+  KIRC_NEEDS(gpu() != nullptr, "a GPU");
+  compare_variants(*gpu(), 60);
+}
+
+TEST(RandomVariants, Assemble) {
+  KIRC_NEEDS(has(Component::Ptxas), "ptxas");
+  try_seeds(8, [](uint64_t seed) {
+    const std::string source = generate_index_program(seed);
+    const KernelInfo kernel = must(compile_text(source, {}, Stage::Llvm)).kernels[0];
+    for (const CompileOptions& options : variants_for(kernel, RandomLaunch(seed).measure(kernel))) {
+      const std::string error = error_of(compile_text(source, options, Stage::Cubin));
+      if (!error.empty() && error.find("cannot be merged") == std::string::npos) return cat("seed ", seed, ": ", error);
+    }
+    return std::string();
+  });
+}
+
+TEST(RandomVariants, PassTheChecker) {
+  const auto checker = open_cpu_device({.check = true, .threads = 1});
+  try_seeds(30, [&](uint64_t seed) {
+    return error_of(RandomLaunch(seed).run(*checker, *must(load_text(*checker, generate_index_program(seed)))));
+  });
+}
+
+}  // namespace
+}  // namespace kirc::test
