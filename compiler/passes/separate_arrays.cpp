@@ -112,7 +112,7 @@ void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const
   if (conduct.finds_pointers) return;
 
   const auto make_constant = [](llvm::Argument* data) {
-    data->addAttr(llvm::Attribute::ReadOnly);
+    if (!data->onlyReadsMemory()) data->addAttr(llvm::Attribute::ReadOnly);
     data->addAttr(llvm::Attribute::NoAlias);
   };
   if (!conduct.may_wait && llvm::all_of(measured, is_only_read)) llvm::for_each(measured, make_constant);
