@@ -1,4 +1,5 @@
 // The choices that decide a float's bits: fusion, approximation, and what fast-math flags would allow.
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
@@ -37,8 +38,27 @@ std::optional<unsigned> side_to_fuse(const Instruction& sum, Products products) 
   return std::nullopt;
 }
 
-Value* approximate_division(llvm::IRBuilder<>& builder, Value* dividend, Value* divisor, bool flushes) {
-  llvm::Type* type = dividend->getType();
+// The same bits, by a way that neither LLVM nor ptxas can follow.
+void hide(llvm::Use& operand) {
+  llvm::IRBuilder<> builder(llvm::cast<Instruction>(operand.getUser()));
+  llvm::Type* bits = builder.getIntNTy(operand->getType()->getPrimitiveSizeInBits());
+  Value* bytes = builder.CreateIntrinsic(builder.getInt32Ty(), id::nvvm_read_ptx_sreg_dynamic_smem_size, {});
+  Value* zero = builder.CreateZExtOrTrunc(builder.CreateLShr(bytes, 31), bits);
+  operand.set(builder.CreateBitCast(builder.CreateXor(zero, builder.CreateBitCast(operand.get(), bits)), operand->getType()));
+}
+
+bool is_approximate(const llvm::CallInst& call) {
+  if (const auto* ptx = llvm::dyn_cast<llvm::InlineAsm>(call.getCalledOperand()))
+    return ptx->getAsmString().contains(".approx");
+  const llvm::StringRef name = call.getCalledOperand()->getName();
+  return name.starts_with("llvm.nvvm.") && (name.contains(".approx") || name.contains(".div.full"));
+}
+
+Value* approximate_division(Instruction& division, bool flushes) {
+  llvm::IRBuilder<> builder(&division);
+  llvm::Type* type = division.getType();
+  Value* dividend = division.getOperand(0);
+  Value* divisor = division.getOperand(1);
   if (const auto* known = llvm::dyn_cast<llvm::ConstantFP>(divisor)) {
     llvm::APFloat inverse(1.0F);
     inverse.divide(known->getValueAPF(), llvm::APFloat::rmNearestTiesToEven);
@@ -46,7 +66,9 @@ Value* approximate_division(llvm::IRBuilder<>& builder, Value* dividend, Value* 
   }
   if (const auto* known = llvm::dyn_cast<llvm::ConstantFP>(dividend); flushes && known != nullptr && known->isExactlyValue(1))
     return builder.CreateIntrinsic(type, id::nvvm_rcp_approx_ftz_f, {divisor});
-  return builder.CreateIntrinsic(type, flushes ? id::nvvm_div_full_ftz : id::nvvm_div_full, {dividend, divisor});
+  const auto choice = division.hasApproxFunc() ? std::pair(id::nvvm_div_approx_ftz_f, id::nvvm_div_approx_f)
+                                               : std::pair(id::nvvm_div_full_ftz, id::nvvm_div_full);
+  return builder.CreateIntrinsic(type, flushes ? choice.first : choice.second, {dividend, divisor});
 }
 
 // As an intrinsic, which LLVM leaves alone even when its operands turn out to be constants.
@@ -56,7 +78,7 @@ Value* fixed_form(Instruction& operation, const Unit& unit) {
   llvm::IRBuilder<> builder(&operation);
   llvm::Type* type = operation.getType();
   if (operation.getOpcode() == Instruction::FDiv && (options.approximate_division || operation.hasApproxFunc()))
-    return approximate_division(builder, operation.getOperand(0), operation.getOperand(1), flushes);
+    return approximate_division(operation, flushes);
   // To libNVVM, llvm.sqrt is exact under any option.
   if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&operation);
       call != nullptr && call->getIntrinsicID() == id::sqrt && (call->hasApproxFunc() || (options.approximate_sqrt && !unit.is_imported)))
@@ -100,12 +122,22 @@ void fuse_multiply_add(llvm::Module& module, Products products) {
   }
 }
 
+void hide_approximated_constants(llvm::Module& module) {
+  for (llvm::CallInst* call : instructions_of<llvm::CallInst>(module)) {
+    if (call->arg_size() == 0 || !is_approximate(*call)) continue;
+    llvm::Use& last = call->getArgOperandUse(call->arg_size() - 1);  // a dividend is only scaled
+    if (llvm::isa<llvm::ConstantFP>(last.get())) hide(last);
+  }
+}
+
 void settle_floats(const Unit& unit, llvm::Module& module) {
   
   if (unit.is_imported && unit.options.fuse_multiply_add) fuse_multiply_add(module, Products::OnlySummed);
   for (Instruction* operation : instructions_of(module)) {
     if (!llvm::isa<llvm::FPMathOperator>(operation)) continue;
-    if (Value* fixed = operation->getType()->isFloatTy() ? fixed_form(*operation, unit) : nullptr) {
+    if (auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(operation); call != nullptr && call->getIntrinsicID() == id::tanh) {
+      hide(call->getArgOperandUse(0));  // the approximate one has no intrinsic of its own, so LLVM would work it out
+    } else if (Value* fixed = operation->getType()->isFloatTy() ? fixed_form(*operation, unit) : nullptr) {
       replace_instruction(operation, fixed);
     } else {
       operation->copyFastMathFlags(llvm::FastMathFlags());  // they have had their say, on the code of every launch

@@ -59,6 +59,10 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination);
 // agree. For a GPU.
 void settle_floats(const Unit& unit, llvm::Module& module);
 
+// ptxas would work out an approximate operation on a constant, and round it unlike the hardware. Then a variant
+// in which the operand became a constant would differ from one in which it did not.
+void hide_approximated_constants(llvm::Module& module);
+
 // States the facts in the kernel's IR. Its calls have been inlined.
 void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);
 

@@ -234,7 +234,7 @@ TEST(Import, LoadsAgainAfterABarrierDespiteNoalias) {
 TEST(Import, KeepsSubnormalHalvesWhenItFlushesFloats) {
   const std::string shim = "@_ZmlRK6__halfS1__nbst(i16* %r, i16* %p, i16* %q)";
   const std::string module = kernel("i16* %r, i16* %p, i16* %q", "call i32 " + shim, "declare i32 " + shim);
-  EXPECT_THAT(ptx_of(module, {"-ftz=1"}), AllOf(HasSubstr("mul.f16"), Not(HasSubstr("nbst"))));
+  EXPECT_THAT(ptx_of(module, {"-ftz=1"}), AllOf(HasSubstr("mul.rn.f16"), Not(HasSubstr("nbst"))));
 }
 
 // The answers are those of the PTX instructions that libNVVM chooses.
