@@ -228,6 +228,28 @@ Status pack_arguments(const KernelInfo& kernel, std::span<const ArgumentView> ar
   return {};
 }
 
+Result<Facts> assumed_facts(const KernelInfo& kernel, const Quantities& quantities) {
+  std::vector<std::string> about_other_kernels;
+  return parse_facts(quantities, kernel.assumptions, &about_other_kernels);
+}
+
+Assumptions::Assumptions(const KernelInfo& kernel) {
+  if (kernel.assumptions.empty()) return;
+  kernel_ = kernel.name;
+  facts_ = assumed_facts(kernel, quantities_.emplace(kernel));
+}
+
+Status Assumptions::check_each(const Launch& launch, std::span<const uint64_t> slots) const {
+  if (!facts_ || !quantities_) return facts_.error();
+  Measurement values;
+  quantities_->measure(launch.grid, launch.block, slots, values);
+  const std::optional<size_t> broken = first_broken(*facts_, values);
+  if (!broken) return {};
+  const Quantity& quantity = quantities_->all[*broken];
+  return refusal(cat(quote(kernel_), " assumes ", to_text(quantity, (*facts_)[*broken]), ", and ",
+                     quantity.name, " is ", values[*broken]));
+}
+
 Type opaque_type(int64_t size) {
   return {.kind = Type::Kind::Record, .name = counted(size, "byte"), .size = size};
 }

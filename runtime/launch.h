@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/ADT/SmallVector.h>
 
+#include "compiler/facts/facts.h"
 #include "kirc/device.h"
 
 namespace kirc {
@@ -39,6 +40,25 @@ struct Destination {
 Status check_shape(const KernelInfo& kernel, const Launch& launch);
 Status pack_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
                       const Destination& destination, PackedArguments& packed);
+
+// What a kernel's code takes for granted, from @assume and CompileOptions::assume.
+class Assumptions {
+ public:
+  explicit Assumptions(const KernelInfo& kernel);
+  Status check(const Launch& launch, std::span<const uint64_t> slots) const {
+    return quantities_ ? check_each(launch, slots) : Status();
+  }
+
+ private:
+  Status check_each(const Launch& launch, std::span<const uint64_t> slots) const;
+
+  std::string kernel_;
+  std::optional<Quantities> quantities_;  // unless it assumes nothing
+  Result<Facts> facts_ = Facts();
+};
+
+// The facts of KernelInfo::assumptions.
+Result<Facts> assumed_facts(const KernelInfo& kernel, const Quantities& quantities);
 
 // The type of a C kernel's parameter, of which only the size is known.
 Type opaque_type(int64_t size);

@@ -78,6 +78,13 @@ Status set_max_registers(CompileOptions& options, const std::string& value) {
   return {};
 }
 
+Status set_tiers(CompileOptions& options, const std::string& value) {
+  if (value.size() != 1 || value[0] < '0' || value[0] > '2')
+    return misuse(cat("--tiers takes 0, 1 or 2, not ", quote(value)));
+  options.tiers = value[0] - '0';
+  return {};
+}
+
 Status set_ptx_version(CompileOptions& options, const std::string& value) {
   if (value.size() != 3 || value[1] != '.' || std::isdigit(value[0]) == 0 || std::isdigit(value[2]) == 0)
     return misuse(cat("--ptx-version takes a version such as 8.0, not ", quote(value)));
@@ -108,6 +115,7 @@ std::span<const Flag<CompileOptions>> compile_flags() {
          options.assume += cat(options.assume.empty() ? "" : ", ", facts);
          return Status();
        }},
+      {"--tiers", "0..2", "How far a GPU specialises a kernel for its launches; 2 by default", set_tiers},
       {"--bounds-check", "", "Check every index as the kernel runs", set<&CompileOptions::bounds_check>},
       {"--remarks", "", "Point out costly code", set<&CompileOptions::remarks>},
       {"--ptx-version", "8.0", "The least PTX version, for inline PTX that needs one", set_ptx_version},

@@ -82,6 +82,22 @@ struct KernelResources {
   int64_t max_threads = 0;  // in a block
 };
 
+// Code that was compiled for some of a kernel's launches. docs/specialisation.md says when.
+struct KernelVariant {
+  int tier = 1;
+  std::string facts;   // as CompileOptions::assume states them
+  std::string tuning;  // empty for the usual way to compile
+  int64_t launches = 0;
+  double seconds = 0;      // for one launch; 0 unless it was timed
+  bool is_chosen = false;  // some launches will keep getting it
+  std::string ptx;
+};
+
+struct Specialisation {
+  std::vector<KernelVariant> variants;
+  bool is_settled = true;  // no more is compiled or timed for launches like the latest
+};
+
 class KIRC_API Kernel {
  public:
   virtual ~Kernel() = default;
@@ -93,6 +109,8 @@ class KIRC_API Kernel {
   Result<int64_t> best_block_size(int64_t shared_bytes = 0) const;
   // Its CUfunction; null on the CPU device.
   virtual void* handle() const = 0;
+  // Launches may run a variant. handle() and resources() are always those of the generic code.
+  virtual Specialisation specialisation() const { return {}; }
 
   // Checks the launch's shape and every argument, then launches. A failed assertion or bounds check on a
   // GPU is the error of the next wait on the device, or else of the module's next launch.

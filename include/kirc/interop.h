@@ -13,6 +13,22 @@ KIRC_API void* current_cuda_context();
 KIRC_API Status launch_cuda_function(void* function, const Launch& launch, bool cooperative,
                                      std::span<const uint64_t> slots);
 
+// Variants of a kernel whose generic code the host has loaded itself. They belong to the context that was
+// current when this was made, which must outlive it. It must outlive a graph that holds one of its launches.
+class KIRC_API CudaVariants {
+ public:
+  virtual ~CudaVariants() = default;
+  // Starts to compile, on another thread, what such a launch would need.
+  virtual void expect(const Launch& launch, std::span<const uint64_t> slots) = 0;
+  // False when the host should launch the generic code. The first launch never waits for a compile.
+  virtual bool launch(const Launch& launch, std::span<const uint64_t> slots) = 0;
+  virtual Specialisation specialisation() const = 0;
+};
+
+// For the one kernel of NVVM IR that `options.signatures` declares. Null when the options allow no variants.
+KIRC_API Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sources,
+                                                                  const CompileOptions& options);
+
 // Work that `then` is given from now on starts after all that `first` holds now.
 KIRC_API Status order_cuda_streams(StreamRef first, StreamRef then);
 

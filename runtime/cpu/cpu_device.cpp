@@ -10,6 +10,7 @@
 #include "runtime/cpu/execution.h"
 #include "runtime/jit/host_code.h"
 #include "runtime/jit/package.h"
+#include "runtime/jit/tiers.h"
 
 namespace kirc {
 namespace cpu {
@@ -86,7 +87,7 @@ struct LoadedProgram {
 class CpuKernel final : public Kernel {
  public:
   CpuKernel(std::shared_ptr<const LoadedProgram> loaded, size_t index)
-      : loaded_(std::move(loaded)), index_(index) {}
+      : loaded_(std::move(loaded)), index_(index), assumptions_(info()) {}
 
   const KernelInfo& info() const override { return loaded_->program->kernel_infos[index_]; }
   void* handle() const override { return nullptr; }
@@ -107,6 +108,7 @@ class CpuKernel final : public Kernel {
       KIRC_CHECK(check_shape(info(), launch));
       PackedArguments packed;
       KIRC_CHECK(pack_arguments(info(), arguments, {host_memory, locate}, packed));
+      KIRC_CHECK(assumptions_.check(launch, packed.slots));
       if (launch.shared_bytes > max_shared_bytes) {
         return Error(ErrorKind::Input, cat("a block can have ", max_shared_bytes,
                                            " bytes of dynamic shared memory, not ", launch.shared_bytes));
@@ -120,6 +122,7 @@ class CpuKernel final : public Kernel {
  private:
   std::shared_ptr<const LoadedProgram> loaded_;
   size_t index_;
+  Assumptions assumptions_;
 };
 
 class CpuModule final : public Module {
@@ -188,6 +191,7 @@ class CpuDevice final : public Device {
 
   Result<std::unique_ptr<Module>> load(std::span<const Source> sources,
                                        const CompileOptions& options) override {
+    KIRC_CHECK(jit::check_tiers(options));
     if (!options.link.empty()) return cannot_run(options.link[0]);
     CompileOptions for_device = options;
     if (for_device.arch.empty()) for_device.arch = arch();

@@ -26,6 +26,16 @@ std::shared_ptr<Context> Context::share(DeviceId device, ContextHandle handle, b
   return context;
 }
 
+Result<std::shared_ptr<Context>> Context::share_current() {
+  const Driver& api = *KIRC_TRY(ready_driver());
+  ContextHandle handle = nullptr;
+  if (api.get_context(&handle) != Success || handle == nullptr)
+    return Error(ErrorKind::Environment, "no CUDA context is current on this thread");
+  DeviceId device = 0;
+  KIRC_CHECK(api.check(api.get_context_device(&device), "find the current context's GPU"));
+  return share(device, handle, /*is_retained=*/false);
+}
+
 Context::Context(DeviceId device, ContextHandle handle, bool is_retained)
     : api(loaded_driver().api),
       device_(device),

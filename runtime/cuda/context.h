@@ -43,6 +43,8 @@ class Context {
 
   // Every Device in one CUDA context shares one of these, so a wait on any of them sees a kernel's failure.
   static std::shared_ptr<Context> share(DeviceId device, ContextHandle handle, bool is_retained);
+  // The one that is current on this thread.
+  static Result<std::shared_ptr<Context>> share_current();
 
   Context(DeviceId device, ContextHandle handle, bool is_retained);
   Context(const Context&) = delete;
@@ -74,6 +76,19 @@ class Context {
   std::mutex mutex_;  // for the rest
   std::vector<FailureWatch*> watches_;
   Status unreported_;
+};
+
+// While any thread captures a graph, CUDA takes a call such as an event's query for a mistake that ends the
+// capture. This marks the thread's calls as having nothing to do with it.
+class BesideCaptures {
+ public:
+  explicit BesideCaptures(const Driver& api) : api_(api) { api_.exchange_capture_mode(&mode_); }
+  BesideCaptures(const BesideCaptures&) = delete;
+  ~BesideCaptures() { api_.exchange_capture_mode(&mode_); }
+
+ private:
+  const Driver& api_;
+  int mode_ = 2;  // CU_STREAM_CAPTURE_MODE_RELAXED
 };
 
 // What to try after a kernel has faulted with this code.

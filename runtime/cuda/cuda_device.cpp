@@ -218,7 +218,7 @@ class CudaDevice final : public Device, InContext {
     CompileOptions for_device = options;
     if (for_device.arch.empty()) for_device.arch = target_.name;
     for_device.link.clear();
-    return load_compiled(KIRC_TRY(compile_cached(sources, for_device)), sources, options);
+    return load_compiled(KIRC_TRY(compile_cached(sources, for_device)), for_device.arch, sources, options);
   }
 
   Result<std::unique_ptr<Module>> load_code(const Source& code,
@@ -233,13 +233,14 @@ class CudaDevice final : public Device, InContext {
     jit::Package package = KIRC_TRY(jit::read_package(bytes));
     Compiled* best = nullptr;
     int best_sm = 0;
+    std::string best_arch;
     for (auto& [arch, compiled] : package.ptx) {
       const Result<Target> target = find_target(arch);
       if (target && target->sm >= best_sm && runs(*target, compiled.output))
-        std::tie(best, best_sm) = std::pair(&compiled, target->sm);
+        std::tie(best, best_sm, best_arch) = std::tuple(&compiled, target->sm, arch);
     }
     if (best == nullptr) return load(package.sources, package.options);
-    return load_compiled(std::move(*best), package.sources, package.options);
+    return load_compiled(std::move(*best), best_arch, package.sources, package.options);
   }
 
  private:
@@ -250,7 +251,8 @@ class CudaDevice final : public Device, InContext {
            ptx_version_of(ptx) <= ptx_version_for_cuda(loaded_driver().version);
   }
 
-  Result<std::unique_ptr<Module>> load_compiled(Compiled compiled, std::span<const Source> sources,
+  Result<std::unique_ptr<Module>> load_compiled(Compiled compiled, const std::string& arch,
+                                                std::span<const Source> sources,
                                                 const CompileOptions& options) {
     return guard_llvm([&] {
       return load_module(context,
@@ -258,7 +260,8 @@ class CudaDevice final : public Device, InContext {
                           Signatures::Trusted,
                           std::move(compiled.kernels),
                           std::move(compiled.diagnostics),
-                          sources},
+                          sources,
+                          arch},
                          options);
     });
   }
@@ -266,8 +269,7 @@ class CudaDevice final : public Device, InContext {
   Target target_;
 };
 
-Result<std::unique_ptr<Device>> open(DeviceId device, ContextHandle handle, bool is_retained) {
-  auto context = Context::share(device, handle, is_retained);
+Result<std::unique_ptr<Device>> open(std::shared_ptr<Context> context) {
   const Target target =
       KIRC_TRY(target_for_device(context->capability(), ptx_version_for_cuda(loaded_driver().version)));
   return std::unique_ptr<Device>(std::make_unique<CudaDevice>(std::move(context), target));
@@ -292,17 +294,11 @@ Result<std::unique_ptr<Device>> open_cuda_device(int ordinal) {
   cuda::ContextHandle handle = nullptr;
   KIRC_CHECK(api.check(api.get_device(&device, ordinal), "open the GPU"));
   KIRC_CHECK(api.check(api.retain_context(&handle, device), "open the GPU"));
-  return cuda::open(device, handle, /*is_retained=*/true);
+  return cuda::open(cuda::Context::share(device, handle, /*is_retained=*/true));
 }
 
 Result<std::unique_ptr<Device>> open_current_cuda_context() {
-  const cuda::Driver& api = *KIRC_TRY(cuda::ready_driver());
-  cuda::ContextHandle handle = nullptr;
-  if (api.get_context(&handle) != cuda::Success || handle == nullptr)
-    return Error(ErrorKind::Environment, "no CUDA context is current on this thread");
-  cuda::DeviceId device = 0;
-  KIRC_CHECK(api.check(api.get_context_device(&device), "find the current context's GPU"));
-  return cuda::open(device, handle, /*is_retained=*/false);
+  return cuda::open(KIRC_TRY(cuda::Context::share_current()));
 }
 
 }  // namespace kirc

@@ -1,21 +1,17 @@
 #include "runtime/cuda/cuda_module.h"
 
+#include <list>
+
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "runtime/cuda/failure_watch.h"
+#include "runtime/cuda/function.h"
 #include "runtime/cuda/load_image.h"
+#include "runtime/jit/specialiser.h"
 #include "runtime/launch.h"
 
 namespace kirc::cuda {
 namespace {
-
-enum FunctionAttribute : uint8_t {
-  MaxThreads = 0,
-  StaticSharedBytes = 1,
-  LocalBytes = 3,
-  Registers = 4,
-  MaxDynamicSharedBytes = 8
-};
 
 struct LoadedCode {
   LoadedCode(std::shared_ptr<Context> owner, ModuleHandle module)
@@ -24,46 +20,40 @@ struct LoadedCode {
   ~LoadedCode() {
     const Context::Current current(*context);
     watch.reset();
+    specialisers.clear();
     context->api.unload_module(handle);
   }
 
   std::shared_ptr<Context> context;
   ModuleHandle handle;
   std::unique_ptr<FailureWatch> watch;
+  std::list<jit::Specialiser> specialisers;  // here, because the watch writes to their code
 };
 
 // All that the driver must be asked is asked here, so that a launch is one call, and safe in a graph capture.
 class CudaKernel final : public Kernel {
  public:
-  CudaKernel(std::shared_ptr<const LoadedCode> code, KernelInfo info, FunctionHandle function, bool is_c)
+  CudaKernel(std::shared_ptr<const LoadedCode> code, KernelInfo info, FunctionHandle function, bool is_c,
+             jit::Specialiser* specialiser)
       : code_(std::move(code)),
         context_(*code_->context),
         info_(std::move(info)),
-        function_(function),
+        assumptions_(info_),
+        function_(context_, function, info_),
         is_c_(is_c),
-        resources_{.registers = attribute(Registers),
-                   .local_bytes = attribute(LocalBytes),
-                   .static_shared_bytes = attribute(StaticSharedBytes),
-                   .max_dynamic_shared_bytes =
-                       context_.attribute(DeviceAttribute::MaxSharedBytes) - attribute(StaticSharedBytes),
-                   .max_threads = std::min(attribute(MaxThreads), info_.max_threads)},
-        reserved_shared_bytes_(attribute(MaxDynamicSharedBytes)) {}
+        specialiser_(specialiser) {}
 
   const KernelInfo& info() const override { return info_; }
-  KernelResources resources() const override { return resources_; }
-  void* handle() const override { return function_; }
+  KernelResources resources() const override { return function_.resources(); }
+  void* handle() const override { return function_.handle(); }
+
+  Specialisation specialisation() const override {
+    return specialiser_ != nullptr ? specialiser_->report() : Specialisation();
+  }
 
   Result<int64_t> blocks_per_processor(int64_t threads, int64_t shared_bytes) const override {
-    if (threads < 1 || shared_bytes < 0)
-      return Error(ErrorKind::Input, cat("no block has ", threads, " threads and ", shared_bytes, " bytes"));
-    if (threads > resources_.max_threads || shared_bytes > resources_.max_dynamic_shared_bytes) return 0;
     const Context::Current current(context_);
-    KIRC_CHECK(reserve_shared_memory(shared_bytes));
-    int blocks = 0;
-    KIRC_CHECK(context_.api.check(
-        context_.api.blocks_per_processor(&blocks, function_, static_cast<int>(threads), shared_bytes),
-        "measure occupancy"));
-    return blocks;
+    return function_.blocks_per_processor(threads, shared_bytes);
   }
 
   Status launch(const Launch& launch, std::span<const ArgumentView> arguments) const override {
@@ -77,22 +67,18 @@ class CudaKernel final : public Kernel {
       KIRC_CHECK(point_at_arguments(info_, arguments, destination, parameters));
     } else {
       KIRC_CHECK(pack_arguments(info_, arguments, destination, packed));
+      KIRC_CHECK(assumptions_.check(launch, packed.slots));
       for (const uint64_t& slot : packed.slots) parameters.push_back(&slot);
     }
-    KIRC_CHECK(check_resources(launch));
+    KIRC_CHECK(function_.make_room(launch));
     if (code_->watch != nullptr && code_->watch->has_failed()) KIRC_CHECK(earlier_failure());
-    const Code code = start_kernel(context_.api, function_, launch, info_.cooperative, parameters.data());
+    if (specialiser_ != nullptr && specialiser_->launch(launch, packed.slots, parameters.data())) return {};
+    const Code code = function_.start(launch, parameters.data());
     if (code == Success) return {};
     return explain_fault(context_.api.check(code, "launch " + quote(info_.name)).error(), code);
   }
 
  private:
-  int64_t attribute(FunctionAttribute which) const {
-    int value = 0;
-    context_.api.get_function_attribute(&value, which, function_);
-    return value;
-  }
-
   Status earlier_failure() const {
     const std::scoped_lock lock(code_->watch->mutex);
     const Status failure = code_->watch->take();
@@ -101,47 +87,13 @@ class CudaKernel final : public Kernel {
         .note(cat("that was in an earlier launch; ", quote(info_.name), " was not launched"));
   }
 
-  Status reserve_shared_memory(int64_t bytes) const {
-    if (bytes <= reserved_shared_bytes_) return {};
-    const std::scoped_lock lock(reserving_);
-    if (bytes <= reserved_shared_bytes_) return {};
-    KIRC_CHECK(context_.api.check(
-        context_.api.set_function_attribute(function_, MaxDynamicSharedBytes, static_cast<int>(bytes)),
-        "reserve shared memory"));
-    reserved_shared_bytes_ = bytes;
-    return {};
-  }
-
-  Status check_resources(const Launch& launch) const {
-    const auto refusal = [&](const auto&... parts) {
-      return Error(ErrorKind::Input, cat(quote(info_.name), parts...));
-    };
-    if (launch.block.count() > resources_.max_threads) {
-      return refusal(" uses ", resources_.registers, " registers, so a block has at most ",
-                     resources_.max_threads, " threads; use a smaller block, or declare @launch_bounds(",
-                     launch.block.count(), ')');
-    }
-    if (launch.shared_bytes > resources_.max_dynamic_shared_bytes) {
-      return refusal(" can have ", resources_.max_dynamic_shared_bytes,
-                     " bytes of dynamic shared memory on this GPU, not ", launch.shared_bytes);
-    }
-    KIRC_CHECK(reserve_shared_memory(launch.shared_bytes));
-    if (!info_.cooperative) return {};
-    const int64_t blocks = KIRC_TRY(blocks_per_processor(launch.block.count(), launch.shared_bytes)) *
-                           context_.attribute(DeviceAttribute::Processors);
-    if (launch.grid.count() <= blocks) return {};
-    return refusal(" calls grid_sync, so all its blocks must fit on the GPU at once: at most ", blocks,
-                   ", not ", launch.grid.count());
-  }
-
   std::shared_ptr<const LoadedCode> code_;
   const Context& context_;
   KernelInfo info_;
-  FunctionHandle function_;
+  Assumptions assumptions_;
+  Function function_;
   bool is_c_;
-  KernelResources resources_;
-  mutable std::atomic<int64_t> reserved_shared_bytes_;
-  mutable std::mutex reserving_;
+  jit::Specialiser* specialiser_;  // null when it has no variants
 };
 
 struct CudaModule final : Module {
@@ -224,20 +176,16 @@ Status reserve_stack_for_recursion(const Driver& api) {
 
 }  // namespace
 
-Code start_kernel(const Driver& api, FunctionHandle function, const Launch& launch, bool cooperative,
-                  const void* const* parameters) {
-  const auto start = [&](auto entry, auto... extra) {
-    return entry(function, launch.grid.x, launch.grid.y, launch.grid.z, launch.block.x, launch.block.y,
-                 launch.block.z, launch.shared_bytes, launch.stream.handle, const_cast<void**>(parameters),
-                 extra...);
-  };
-  return cooperative ? start(api.launch_cooperative) : start(api.launch, nullptr);
-}
-
 Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<Context>& context, ModuleParts parts,
                                             const CompileOptions& options) {
   const Context::Current current(*context);
   const Driver& api = context->api;
+  const jit::Tiers tiers = parts.sources.empty() ? jit::Tiers() : KIRC_TRY(jit::tiers_for(options));
+  std::shared_ptr<jit::Recipe> recipe;
+  if (tiers.count > 0) {
+    recipe = std::make_shared<jit::Recipe>(std::vector(parts.sources.begin(), parts.sources.end()), options);
+    recipe->options.arch = parts.arch;
+  }
   auto module = std::make_unique<CudaModule>();
   ModuleHandle handle = KIRC_TRY(load_image(*context, parts.code, options));
   module->code = std::make_shared<LoadedCode>(context, handle);
@@ -251,7 +199,12 @@ Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<Context>& cont
         api.check(api.get_function(&function, handle, kernel.name.c_str()), "load " + quote(kernel.name)));
     KIRC_CHECK(settle_signature(api, function, parts.signatures, kernel));
     if (kernel.recursive) KIRC_CHECK(reserve_stack_for_recursion(api));
-    module->loaded.push_back(std::make_shared<CudaKernel>(module->code, kernel, function, is_c));
+    jit::Specialiser* specialiser = nullptr;
+    if (recipe != nullptr) {
+      specialiser = &module->code->specialisers.emplace_back(
+          jit::Subject(context, recipe, kernel, module->code->watch.get()), tiers, jit::Patience::Waits);
+    }
+    module->loaded.push_back(std::make_shared<CudaKernel>(module->code, kernel, function, is_c, specialiser));
   }
   return std::unique_ptr<Module>(std::move(module));
 }

@@ -16,14 +16,11 @@ struct ModuleParts {
   Signatures signatures;
   std::vector<KernelInfo> kernels;
   std::vector<Diagnostic> diagnostics;
-  std::span<const Source> sources;  // to quote the line of a failure
+  std::span<const Source> sources;  // for variants, and to quote the line of a failure
+  std::string arch;                 // that they were compiled for
 };
 
 Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<Context>& context, ModuleParts parts,
                                             const CompileOptions& options);
-
-// Launches in the current context.
-Code start_kernel(const Driver& api, FunctionHandle function, const Launch& launch, bool cooperative,
-                  const void* const* parameters);
 
 }  // namespace kirc::cuda

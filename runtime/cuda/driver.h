@@ -62,6 +62,7 @@ enum KnownCode : uint16_t {
   X(destroy_stream, cuStreamDestroy_v2, StreamHandle)                                                      \
   X(get_stream_flags, cuStreamGetFlags, StreamHandle, unsigned*)                                           \
   X(is_capturing, cuStreamIsCapturing, StreamHandle, int*)                                                 \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)                                        \
   X(wait_for_event, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                                \
   X(create_event, cuEventCreate, EventHandle*, unsigned)                                                   \
   X(destroy_event, cuEventDestroy_v2, EventHandle)                                                         \

@@ -18,17 +18,33 @@ class FailureWatch {
   FailureWatch(const FailureWatch&) = delete;
   ~FailureWatch();
 
-  bool has_failed() const { return std::atomic_ref(record_->kind).load(std::memory_order_relaxed) != 0; }
+  // Watches a variant of the module's code too, which must stay loaded for as long as this lives.
+  Status add(ModuleHandle module);
+
+  bool has_failed() const {
+    for (const Watched* code = newest_.load(std::memory_order_acquire); code != nullptr; code = code->older) {
+      if (code->has_failed()) return true;
+    }
+    return false;
+  }
   // Gives the failure, if there is one, and makes room for the next. The caller holds the mutex.
   Status take();
 
   std::recursive_mutex mutex;
 
  private:
+  // Each piece of code has its own claim, so a shared record could be written by two at once.
+  struct Watched {
+    FailureRecord* record;
+    Address claim;
+    const Watched* older;
+
+    bool has_failed() const { return std::atomic_ref(record->kind).load(std::memory_order_relaxed) != 0; }
+  };
+
   Context& context_;
   SourceMap sources_;
-  FailureRecord* record_ = nullptr;
-  Address claim_ = 0;
+  std::atomic<const Watched*> newest_ = nullptr;  // a list, which launches read without a lock
 };
 
 }  // namespace kirc::cuda

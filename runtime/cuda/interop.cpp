@@ -3,9 +3,57 @@
 #include <llvm/ADT/SmallVector.h>
 
 #include "compiler/support/try.h"
-#include "runtime/cuda/cuda_module.h"
+#include "runtime/cuda/function.h"
+#include "runtime/jit/specialiser.h"
+#include "runtime/launch.h"
 
 namespace kirc {
+namespace {
+
+llvm::SmallVector<const void*, 64> addresses_of(std::span<const uint64_t> slots) {
+  llvm::SmallVector<const void*, 64> parameters;
+  for (const uint64_t& slot : slots) parameters.push_back(&slot);
+  return parameters;
+}
+
+class HostsVariants final : public CudaVariants {
+ public:
+  HostsVariants(jit::Subject subject, const jit::Tiers& tiers)
+      : specialiser_(std::move(subject), tiers, jit::Patience::StartsWithout) {}
+
+  void expect(const Launch& launch, std::span<const uint64_t> slots) override {
+    if (suits(launch, slots)) specialiser_.expect(launch, slots);
+  }
+
+  bool launch(const Launch& launch, std::span<const uint64_t> slots) override {
+    return suits(launch, slots) && specialiser_.launch(launch, slots, addresses_of(slots).data());
+  }
+
+  Specialisation specialisation() const override { return specialiser_.report(); }
+
+ private:
+  // Any other launch is left to fail as the host's own does.
+  bool suits(const Launch& launch, std::span<const uint64_t> slots) const {
+    const jit::Subject& subject = specialiser_.subject();
+    return std::ssize(slots) == subject.quantities.slot_count && check_shape(subject.kernel, launch);
+  }
+
+  jit::Specialiser specialiser_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sources,
+                                                         const CompileOptions& options) {
+  const jit::Tiers tiers = KIRC_TRY(jit::tiers_for(options));
+  if (tiers.count == 0) return std::unique_ptr<CudaVariants>();
+  const Source declaration{"<signatures>", options.signatures};
+  const Compiled declared = KIRC_TRY(compile({&declaration, 1}, {.arch = options.arch}, Stage::Kir));
+  const KernelInfo& kernel = *KIRC_TRY(find_kernel(declared.kernels, {}));
+  jit::Subject subject(KIRC_TRY(cuda::Context::share_current()),
+                       std::make_shared<jit::Recipe>(std::move(sources), options), kernel, nullptr);
+  return std::unique_ptr<CudaVariants>(std::make_unique<HostsVariants>(std::move(subject), tiers));
+}
 
 void* current_cuda_context() {
   cuda::ContextHandle handle = nullptr;
@@ -16,10 +64,8 @@ void* current_cuda_context() {
 Status launch_cuda_function(void* function, const Launch& launch, bool cooperative,
                             std::span<const uint64_t> slots) {
   const cuda::Driver& api = *KIRC_TRY(cuda::ready_driver());
-  llvm::SmallVector<const void*, 64> parameters;
-  for (const uint64_t& slot : slots) parameters.push_back(&slot);
   return api.check(cuda::start_kernel(api, static_cast<cuda::FunctionHandle>(function), launch, cooperative,
-                                      parameters.data()),
+                                      addresses_of(slots).data()),
                    "launch the kernel");
 }
 

@@ -116,24 +116,37 @@ Result<ModuleHandle> load(const Driver& api, const std::string& image, const Com
   return handle;
 }
 
+jit::CacheSlot slot_for_cubin(const Context& context, const Source& code, const CompileOptions& options) {
+  const LoadedDriver& driver = loaded_driver();
+  return jit::CacheSlot(jit::encode("assemble", code.text, options.link, options.lineinfo, options.debug,
+                                    context.capability(), driver.version, jit::file_identity(driver.path)));
+}
+
 Result<ModuleHandle> assemble_and_load(const Context& context, const Source& code,
                                        const CompileOptions& options) {
-  const LoadedDriver& driver = loaded_driver();
-  const jit::CacheSlot slot(jit::encode("assemble", code.text, options.link, options.lineinfo, options.debug,
-                                        context.capability(), driver.version,
-                                        jit::file_identity(driver.path)));
+  const jit::CacheSlot slot = slot_for_cubin(context, code, options);
   Result<ModuleHandle> loaded = ModuleHandle{};
   const auto is_loaded = [&](std::string_view cubin) {
-    loaded = load(driver.api, std::string(cubin), options);
+    loaded = load(context.api, std::string(cubin), options);
     return static_cast<bool>(loaded);
   };
   if (slot.find(is_loaded)) return loaded;
-  const std::string cubin = KIRC_TRY(link(driver.api, code, options));
+  const std::string cubin = KIRC_TRY(link(context.api, code, options));
   if (is_loaded(cubin)) slot.store(cubin);
   return loaded;
 }
 
 }  // namespace
+
+Result<std::string> assemble_image(const Context& context, const Source& ptx, const CompileOptions& options) {
+  const Source image = KIRC_TRY(as_driver_reads(ptx));
+  const jit::CacheSlot slot = slot_for_cubin(context, image, options);
+  std::string cubin;
+  if (slot.find([&](std::string_view found) { return !(cubin = found).empty(); })) return cubin;
+  cubin = KIRC_TRY(link(context.api, image, options));
+  slot.store(cubin);
+  return cubin;
+}
 
 Result<ModuleHandle> load_image(const Context& context, const Source& code, const CompileOptions& options) {
   const Source image = KIRC_TRY(as_driver_reads(code));

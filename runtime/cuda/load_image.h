@@ -8,4 +8,7 @@ namespace kirc::cuda {
 // Links `options.link` in. What the driver assembles is cached. The context must be current.
 Result<ModuleHandle> load_image(const Context& context, const Source& code, const CompileOptions& options);
 
+// The first half of that for PTX: it leaves the GPU alone, and gives a cubin.
+Result<std::string> assemble_image(const Context& context, const Source& ptx, const CompileOptions& options);
+
 }  // namespace kirc::cuda

@@ -23,16 +23,20 @@ struct CUctx_st {
 };
 struct CUevent_st {
   CUstream stream;
+  double milliseconds;  // on the GPU's clock
+  int64_t launches_before;
 };
 struct CUfunc_st {
   std::string name;
   std::vector<size_t> parameter_sizes;
   int max_dynamic_shared_bytes = 48 << 10;
+  CUmodule module = nullptr;  // null for Numba's code
 };
 struct CUmod_st {
   std::string ptx;
   std::map<std::string, CUfunc_st> functions;
   std::map<std::string, uint64_t> globals;
+  int number = 0;  // from 1, in the order of loading
 };
 struct CUlinkState_st {
   std::string image;
@@ -59,12 +63,28 @@ std::atomic<int> links = 0;
 std::atomic<int> live_objects = 0;
 std::atomic<CUstream> captured = nullptr;
 std::atomic<CUmodule> last_module = nullptr;
+std::atomic<int> modules = 0;
+std::atomic<int> events = 0;
+std::atomic<int> capture_faults = 0;
+// The GPU's clock moves only as a test says. The GPU has finished all but the last `lag` launches.
+std::atomic<double> clock_milliseconds = 0;
+std::atomic<int64_t> launches = 0;
+std::atomic<int> lag = 0;
+thread_local CUmodule launched_module = nullptr;
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+void (*on_link)() = nullptr;
+std::atomic<int> loads_to_refuse = 0;
 int (*on_context_wait)() = nullptr;
 int context_wait_answer = -1;
 std::mutex mutex;
 std::map<CUdeviceptr, Allocation> allocations;
 
 CUcontext current() { return contexts.empty() ? nullptr : contexts.back(); }
+
+// For a call that would end a capture.
+void mind_capture() {
+  if (captured != nullptr && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED) ++capture_faults;
+}
 
 template <class To, class From>
 CUresult give(To* to, From value) {
@@ -88,6 +108,7 @@ CUresult destroy(Object* object) {
 
 CUresult allocate(CUdeviceptr* address, size_t size, bool is_pinned) {
   if (current() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  mind_capture();
   if (size > total_memory) return CUDA_ERROR_OUT_OF_MEMORY;
   *address =
       reinterpret_cast<CUdeviceptr>(std::memset(std::aligned_alloc(256, (size + 255) & ~255), 0xAB, size));
@@ -114,6 +135,16 @@ int fake_context_wait_answer() { return context_wait_answer; }
 int fake_links() { return links; }
 int fake_live_objects() { return live_objects; }
 uint64_t fake_global(const char* name) { return last_module.load()->globals[name]; }
+int fake_modules() { return modules; }
+int fake_events() { return events; }
+int fake_capture_faults() { return capture_faults; }
+void fake_pass_time(double seconds) { clock_milliseconds += seconds * 1e3; }
+void fake_lag(int count) { lag = count; }
+void fake_refuse_loads(int count) { loads_to_refuse = count; }
+void fake_on_link(void (*tell)()) { on_link = tell; }
+// These two are about this thread's latest launch.
+int fake_launched_module() { return launched_module == nullptr ? 0 : launched_module->number; }
+uint64_t fake_launched_global(const char* name) { return launched_module->globals[name]; }
 
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int* version) { return give(version, 13000); }
@@ -233,6 +264,10 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return give(status, stream != nullptr && stream == captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE
                                                               : CU_STREAM_CAPTURE_STATUS_NONE);
 }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
 CUresult cuStreamSynchronize(CUstream stream) {
   if (observer.wait != nullptr) observer.wait(stream);
   return CUDA_SUCCESS;
@@ -241,13 +276,24 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   if (observer.order != nullptr) observer.order(event->stream, stream);
   return CUDA_SUCCESS;
 }
-CUresult cuEventCreate(CUevent* event, unsigned) { return create(event); }
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  ++events;
+  return create(event);
+}
 CUresult cuEventDestroy(CUevent event) { return destroy(event); }
-CUresult cuEventRecord(CUevent event, CUstream stream) { return give(&event->stream, stream); }
-CUresult cuEventQuery(CUevent) { return CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  if (stream != nullptr && stream == captured) ++capture_faults;
+  return give(event, CUevent_st{stream, clock_milliseconds, launches});
+}
+CUresult cuEventQuery(CUevent event) {
+  mind_capture();
+  return event->launches_before + lag <= launches ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
 CUresult cuEventSynchronize(CUevent) { return CUDA_SUCCESS; }
 #undef cuEventElapsedTime
-CUresult cuEventElapsedTime(float* milliseconds, CUevent, CUevent) { return give(milliseconds, 1); }
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return give(milliseconds, end->milliseconds - start->milliseconds);
+}
 
 // Its cubin is an ELF header with the PTX behind it.
 CUresult cuLinkCreate(unsigned, CUjit_option*, void**, CUlinkState* state) {
@@ -260,6 +306,7 @@ CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void* data, size_
   return CUDA_SUCCESS;
 }
 CUresult cuLinkComplete(CUlinkState state, void** image, size_t* size) {
+  if (on_link != nullptr) on_link();
   ++links;
   *size = state->image.size() + 1;
   return give(image, state->image.data());
@@ -267,6 +314,8 @@ CUresult cuLinkComplete(CUlinkState state, void** image, size_t* size) {
 CUresult cuLinkDestroy(CUlinkState state) { return destroy(state); }
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
+  mind_capture();
+  if (loads_to_refuse > 0 && loads_to_refuse-- > 0) return CUDA_ERROR_INVALID_PTX;
   const auto* text = static_cast<const char*>(image);
   CUmod_st loaded{std::strncmp(text, ELFMAG, SELFMAG) == 0 ? text + sizeof(Elf64_Ehdr) : text};
   const std::string& ptx = loaded.ptx;
@@ -279,9 +328,11 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit
       function.parameter_sizes.push_back(std::strtoul(&ptx[at], nullptr, 10) / 8);
     }
   }
-  const CUresult result = create(module, std::move(loaded));
+  loaded.number = ++modules;
+  if (const CUresult result = create(module, std::move(loaded)); result != CUDA_SUCCESS) return result;
+  for (auto& [name, function] : (*module)->functions) function.module = *module;
   last_module = *module;
-  return result;
+  return CUDA_SUCCESS;
 }
 CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
@@ -342,6 +393,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   if (block_x * block_y * block_z > 1024 ||
       std::cmp_greater(shared_bytes, function->max_dynamic_shared_bytes))
     return CUDA_ERROR_INVALID_VALUE;
+  launched_module = function->module;
+  ++launches;
   const std::array shape{grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes};
   if (observer.launch != nullptr)
     observer.launch(function->name.c_str(), shape.data(), stream, current()->device, parameters);

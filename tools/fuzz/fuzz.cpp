@@ -90,7 +90,7 @@ void fuzz_archive(const std::string& bytes) {
     require(jit::encode(entry, libdevice).size() == bytes.size(), "an entry is written as long as it was");
     for (const Diagnostic& diagnostic : entry.diagnostics) render(diagnostic);
   }
-  constexpr std::string_view header = "kirc package 1\n";
+  constexpr std::string_view header = "kirc package 2\n";
   accepts(jit::read_package(cat(header, jit::seal(header, bytes))));
   accepts(jit::read_package(bytes));
 }

@@ -1,0 +1,38 @@
+// One loaded entry point: a kernel's generic code, or a variant.
+#pragma once
+
+#include "runtime/cuda/context.h"
+
+namespace kirc::cuda {
+
+// All that the driver must be asked is asked at the start, so that a launch is one call, and safe in a graph
+// capture. The context must be current.
+class Function {
+ public:
+  // `kernel` must outlive it.
+  Function(const Context& context, FunctionHandle handle, const KernelInfo& kernel);
+
+  FunctionHandle handle() const { return handle_; }
+  const KernelResources& resources() const { return resources_; }
+  Result<int64_t> blocks_per_processor(int64_t threads, int64_t shared_bytes) const;
+  // Reserves the launch's shared memory, or says why the GPU cannot hold it.
+  Status make_room(const Launch& launch) const;
+  Code start(const Launch& launch, const void* const* parameters) const;
+
+ private:
+  int64_t attribute(int which) const;
+  Status reserve_shared_memory(int64_t bytes) const;
+
+  const Context& context_;
+  FunctionHandle handle_;
+  const KernelInfo& kernel_;
+  KernelResources resources_;
+  mutable std::atomic<int64_t> reserved_shared_bytes_;
+  mutable std::mutex reserving_;
+};
+
+// Launches in the current context.
+Code start_kernel(const Driver& api, FunctionHandle function, const Launch& launch, bool cooperative,
+                  const void* const* parameters);
+
+}  // namespace kirc::cuda

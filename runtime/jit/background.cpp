@@ -1,0 +1,128 @@
+#include "runtime/jit/background.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+namespace kirc::jit {
+namespace {
+
+// The host keeps half of its cores.
+int most_threads() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::clamp(CPU_COUNT(&cores) / 2, 1, 8) : 1;
+}
+
+bool& is_worker() {
+  thread_local bool own = false;
+  return own;
+}
+
+class Workers {
+ public:
+  // Never destroyed. A forked child gets new ones, because the threads did not come with it.
+  static Workers*& get() {
+    static auto* workers = new Workers;
+    return workers;
+  }
+
+  void add(std::function<void()> work) {
+    const std::scoped_lock lock(mutex_);
+    queue_.push_back(std::move(work));
+    start_thread();
+  }
+
+  // Starts no more work, and waits for what has begun.
+  void pause() {
+    std::unique_lock lock(mutex_);
+    ++pauses_;
+    // With a limit, since a compile may itself fork, which an older C library holds up until this returns.
+    idle_.wait_for(lock, std::chrono::seconds(30), [&] { return threads_ == 0; });
+  }
+
+  void resume() {
+    const std::scoped_lock lock(mutex_);
+    --pauses_;
+    for (size_t waiting = queue_.size(); waiting > 0; --waiting) start_thread();
+  }
+
+ private:
+  void start_thread() {
+    if (pauses_ > 0 || threads_ >= most_threads()) return;
+    sigset_t all;  // the host's signals are for its own threads
+    sigset_t before;
+    sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before);
+    const auto run = [](void* own) -> void* { return static_cast<Workers*>(own)->work(), nullptr; };
+    if (pthread_t thread{}; ::pthread_create(&thread, nullptr, run, this) == 0) {
+      ::pthread_detach(thread);
+      ++threads_;
+    }
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+  void work() {
+    is_worker() = true;
+    std::unique_lock lock(mutex_);
+    while (pauses_ == 0 && !queue_.empty()) {
+      std::function<void()> next = std::move(queue_.front());
+      queue_.pop_front();
+      lock.unlock();
+      std::exchange(next, nullptr)();
+      lock.lock();
+    }
+    --threads_;
+    idle_.notify_all();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  std::deque<std::function<void()>> queue_;
+  int threads_ = 0;
+  int pauses_ = 0;
+};
+
+void pause_workers() {
+  if (!is_worker()) Workers::get()->pause();
+}
+
+void resume_workers() {
+  if (!is_worker()) Workers::get()->resume();
+}
+
+// exit() destroys the calling thread's objects first. A handler from atexit() alone would run after the end
+// of those static objects that a compile made later than it.
+struct MainThreadsEnd {
+  ~MainThreadsEnd() {
+    if (::gettid() == ::getpid()) pause_workers();
+  }
+};
+
+void watch_for_exit() { thread_local const MainThreadsEnd end; }
+
+// The main thread may launch nothing itself, but it is mostly the one that loads the library.
+[[gnu::constructor]] void watch_from_the_start() {
+  if (::gettid() == ::getpid()) watch_for_exit();
+}
+
+}  // namespace
+
+void run_in_background(std::function<void()> work) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // A child would wait for ever for a lock that a compile held.
+    ::pthread_atfork(pause_workers, resume_workers, [] { Workers::get() = new Workers; });
+    std::ignore = std::atexit(pause_workers);
+  });
+  watch_for_exit();
+  Workers::get()->add(std::move(work));
+}
+
+}  // namespace kirc::jit

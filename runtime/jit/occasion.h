@@ -1,0 +1,61 @@
+// A launch for which a variant is being chosen, and the choice.
+#pragma once
+
+#include "runtime/jit/stopwatch.h"
+#include "runtime/jit/variant.h"
+
+namespace kirc::jit {
+
+// What a launch does about a variant that is not built yet.
+enum class Patience : uint8_t {
+  Waits,
+  StartsWithout,  // it is built for later launches
+  IsExpected,     // the same, and nothing is loaded, because this launch is yet to come
+};
+
+class Occasion {
+ public:
+  Occasion(const cuda::Driver& api, StreamRef stream, const Measurement& measured, Patience patience)
+      : values(measured), api_(api), stream_(stream), patience_(patience) {}
+
+  // Whether code may be loaded and events used: not in a graph capture. Only this asks the driver.
+  bool is_free() {
+    if (!std::exchange(has_asked_, true) && patience_ != Patience::IsExpected) {
+      if (int status = 0; api_.is_capturing(stream_.handle, &status) == cuda::Success && status == 0)
+        beside_.emplace(api_);
+    }
+    return beside_.has_value();
+  }
+
+  // Whether this launch can have the variant.
+  bool obtain(Variant& variant) {
+    if (variant.is_loaded() || variant.is_refused()) return variant.is_loaded();
+    if (is_free() && (patience_ == Patience::Waits || variant.is_built())) return variant.load();
+    variant.build_in_background();
+    return false;
+  }
+
+  const Measurement& values;
+
+ private:
+  const cuda::Driver& api_;
+  StreamRef stream_;
+  Patience patience_;
+  bool has_asked_ = false;
+  std::optional<cuda::BesideCaptures> beside_;
+};
+
+enum class Standing : uint8_t {
+  Open,
+  Settled,  // unless this shape, which is new, keeps coming
+  Final,    // the same launch will always get the same choice
+};
+
+struct Choice {
+  Variant* variant = nullptr;  // null for the generic code
+  Standing standing = Standing::Open;
+  Stopwatch* stopwatch = nullptr;  // when the launch is to be timed
+  double scale = 1;                // for that time
+};
+
+}  // namespace kirc::jit

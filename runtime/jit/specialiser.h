@@ -1,0 +1,47 @@
+// Chooses, compiles and launches the variants of one kernel on one GPU. docs/specialisation.md has the rules.
+#pragma once
+
+#include "runtime/jit/second_tier.h"
+#include "runtime/jit/tiers.h"
+
+namespace kirc::jit {
+
+// Any thread may call it, with the context current. A variant runs only where its facts were seen to hold.
+class Specialiser {
+ public:
+  // `first_launch` is the patience of the kernel's first launch. All later ones wait.
+  Specialiser(Subject subject, const Tiers& tiers, Patience first_launch);
+
+  // Starts the compile that such a launch would need.
+  void expect(const Launch& launch, std::span<const uint64_t> slots);
+  // `parameters` points at each slot. False when the generic code should run.
+  bool launch(const Launch& launch, std::span<const uint64_t> slots, const void* const* parameters);
+
+  const Subject& subject() const { return subject_; }
+  Specialisation report() const;
+
+ private:
+  void measure(const Launch& launch, std::span<const uint64_t> slots);
+  Choice choose(Occasion& now);
+  Choice first_tier(Occasion& now);
+  Variant* forced(Occasion& now);
+  Facts first_facts() const;
+
+  const Subject subject_;
+  const Tiers tiers_;
+
+  mutable std::mutex mutex_;  // for the rest
+  Patience patience_;
+  Variants variants_;
+  std::vector<Variant*> first_tier_;
+  std::unique_ptr<SecondTier> second_tier_;  // from the first launch on
+  std::optional<size_t> turn_;               // of the tunings, when they are forced
+
+  // The latest launch.
+  std::optional<std::pair<Dim3, Dim3>> shape_;
+  std::vector<uint64_t> slots_;
+  Measurement values_;
+  Choice choice_;
+};
+
+}  // namespace kirc::jit

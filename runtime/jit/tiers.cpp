@@ -1,0 +1,43 @@
+#include "runtime/jit/tiers.h"
+
+#include <llvm/ADT/StringRef.h>
+
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+
+namespace kirc::jit {
+namespace {
+
+constexpr int all_tiers = 2;
+
+Result<Tiers> from_environment() {
+  const llvm::StringRef setting = std::getenv("KIRC_TIERS");
+  if (setting.empty()) return Tiers{all_tiers};
+  if (setting == "force") return Tiers{all_tiers, true};
+  llvm::StringRef text = setting;
+  const bool is_forced = text.consume_front("force:");
+  if (unsigned number = 0; !text.getAsInteger(10, number)) {
+    if (is_forced) return Tiers{all_tiers, true, number};
+    if (number <= all_tiers) return Tiers{static_cast<int>(number)};
+  }
+  return Error(ErrorKind::Environment,
+               cat("KIRC_TIERS is ", quote(setting), "; write 0, 1, 2, force or force:NUMBER"));
+}
+
+}  // namespace
+
+Status check_tiers(const CompileOptions& options) {
+  if (options.tiers >= 0 && options.tiers <= all_tiers) return {};
+  return Error(ErrorKind::Option, cat("the number of tiers is 0, 1 or 2, not ", options.tiers));
+}
+
+Result<Tiers> tiers_for(const CompileOptions& options) {
+  KIRC_CHECK(check_tiers(options));
+  const Tiers allowed = KIRC_TRY(from_environment());
+  if (options.backend == Backend::Nvvm || options.opt_level == 0 || options.debug || !options.link.empty() ||
+      !options.variant_of.empty())
+    return Tiers();
+  return options.tiers < allowed.count ? Tiers{options.tiers} : allowed;
+}
+
+}  // namespace kirc::jit

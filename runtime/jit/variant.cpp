@@ -1,0 +1,156 @@
+#include "runtime/jit/variant.h"
+
+#include "compiler/support/llvm_guard.h"
+#include "compiler/support/try.h"
+#include "kirc/cache.h"
+#include "runtime/cuda/failure_watch.h"
+#include "runtime/cuda/load_image.h"
+#include "runtime/jit/archive.h"
+#include "runtime/jit/background.h"
+
+namespace kirc::jit {
+
+Recipe::Recipe(std::vector<Source> texts, CompileOptions given)
+    : sources(std::move(texts)), options(std::move(given)) {
+  options.remarks = false;
+  options.tiers = CompileOptions().tiers;  // so that the cache serves every setting
+}
+
+Subject::Subject(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const Recipe> origin,
+                 const KernelInfo& info, cuda::FailureWatch* failures)
+    : context(std::move(owner)), recipe(std::move(origin)), kernel(info), quantities(info), watch(failures) {}
+
+std::string Subject::identity() const {
+  return digest(encode(recipe->sources, to_named_options(recipe->options), kernel.name));
+}
+
+// The part that a background thread shares, and may outlive the variant with.
+class Variant::Build {
+ public:
+  Build(const Subject& subject, const Facts& facts, const Tuning& tuning)
+      : recipe_(subject.recipe), options_(recipe_->options), context_(subject.context.get()) {
+    options_.variant_of = subject.kernel.name;
+    options_.assume = to_text(subject.quantities, facts);
+    options_.tuning = tuning.name;
+  }
+
+  // The first caller does the work, and any other waits for it.
+  void finish() {
+    const std::scoped_lock lock(working_);
+    if (is_done) return;
+    std::ignore = guard_llvm([this] { return work(); });
+    is_done = true;
+  }
+
+  // Afterwards the host may destroy its context. It waits for the assembler, but not for the compiler.
+  void abandon() {
+    const std::scoped_lock lock(in_driver_);
+    context_ = nullptr;
+  }
+
+  std::atomic<bool> is_done = false;
+  std::string ptx;
+  std::string cubin;
+
+ private:
+  Status work() {
+    ptx = KIRC_TRY(compile_cached(recipe_->sources, options_)).output;
+    const std::scoped_lock lock(in_driver_);
+    if (context_ == nullptr) return {};
+    const cuda::Context::Current current(*context_);
+    const cuda::BesideCaptures beside(context_->api);
+    cubin = KIRC_TRY(cuda::assemble_image(*context_, {"the variant", ptx}, options_));
+    return {};
+  }
+
+  std::shared_ptr<const Recipe> recipe_;
+  CompileOptions options_;
+  std::mutex working_;
+  std::mutex in_driver_;
+  const cuda::Context* context_;
+};
+
+Variant::Variant(const Subject& subject, int own_tier, Facts own_facts, Tuning own_tuning)
+    : tier(own_tier),
+      facts(std::move(own_facts)),
+      tuning(std::move(own_tuning)),
+      subject_(subject),
+      build_(std::make_shared<Build>(subject, facts, tuning)) {}
+
+Variant::~Variant() {
+  build_->abandon();
+  if (module_ == nullptr) return;
+  const cuda::Context::Current current(*subject_.context);
+  subject_.context->api.unload_module(module_);
+}
+
+void Variant::build_in_background() {
+  if (std::exchange(is_queued_, true)) return;
+  run_in_background([wanted = std::weak_ptr(build_)] {
+    if (const std::shared_ptr<Build> build = wanted.lock()) build->finish();
+  });
+}
+
+bool Variant::is_built() const { return build_->is_done; }
+
+const std::string& Variant::ptx() const { return build_->ptx; }
+
+bool Variant::load() {
+  if (std::exchange(is_tried_, true)) return is_loaded();
+  build_->finish();
+  return !ptx().empty() && guard_llvm([this] { return load_code(); });
+}
+
+Status Variant::load_code() {
+  const cuda::Context& context = *subject_.context;
+  const auto load = [&](std::string code) {
+    return cuda::load_image(context, {"the variant", std::move(code)}, subject_.recipe->options);
+  };
+  const Result<cuda::ModuleHandle> assembled = load(std::move(build_->cubin));
+  module_ = assembled ? *assembled : KIRC_TRY(load(ptx()));
+  cuda::FunctionHandle handle = nullptr;
+  KIRC_CHECK(context.api.check(context.api.get_function(&handle, module_, subject_.kernel.name.c_str()),
+                               "load the variant"));
+  if (subject_.watch != nullptr) KIRC_CHECK(subject_.watch->add(module_));
+  function_.emplace(context, handle, subject_.kernel);
+  return {};
+}
+
+bool Variant::launch(Launch launch, const void* const* parameters) {
+  if (const Dim3& merged = tuning.merged_blocks; merged != Dim3()) {
+    Dim3& grid = launch.grid;
+    if (grid.x % merged.x != 0 || grid.y % merged.y != 0 || grid.z % merged.z != 0) return false;
+    grid = {grid.x / merged.x, grid.y / merged.y, grid.z / merged.z};
+  }
+  if (!function_ || !function_->make_room(launch) || function_->start(launch, parameters) != cuda::Success)
+    return false;
+  launches_.fetch_add(1, std::memory_order_relaxed);
+  return true;
+}
+
+KernelVariant Variant::describe() const {
+  return {.tier = tier,
+          .facts = to_text(subject_.quantities, facts),
+          .tuning = tuning.name,
+          .launches = launches_,
+          .seconds = seconds,
+          .is_chosen = has_won || (tier == 1 && !has_lost),
+          .ptx = ptx()};
+}
+
+Facts both(Facts a, const Facts& b) {
+  for (size_t at = 0; at < a.size(); ++at) {
+    a[at] = {std::max(a[at].least, b[at].least), std::min(a[at].most, b[at].most),
+             std::max(a[at].multiple_of, b[at].multiple_of)};
+  }
+  return a;
+}
+
+Facts with_constants(Facts facts, const Quantities& quantities, const Measurement& launch) {
+  for (size_t at = 0; at < facts.size(); ++at) {
+    if (can_be_constant(quantities.all[at])) facts[at] = Bound::exactly(launch[at]);
+  }
+  return facts;
+}
+
+}  // namespace kirc::jit

@@ -1,0 +1,90 @@
+// One kernel, compiled for some facts in one way.
+#pragma once
+
+#include <deque>
+
+#include "compiler/facts/tuning.h"
+#include "runtime/cuda/function.h"
+
+namespace kirc::cuda {
+class FailureWatch;
+}
+
+namespace kirc::jit {
+
+// What a module's generic code was compiled from.
+struct Recipe {
+  Recipe(std::vector<Source> texts, CompileOptions given);
+
+  std::vector<Source> sources;
+  CompileOptions options;
+};
+
+// What the variants of a kernel share.
+struct Subject {
+  Subject(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const Recipe> origin, const KernelInfo& info,
+          cuda::FailureWatch* failures);
+
+  // Names the kernel's code, in any process.
+  std::string identity() const;
+
+  std::shared_ptr<cuda::Context> context;
+  std::shared_ptr<const Recipe> recipe;
+  KernelInfo kernel;
+  Quantities quantities;
+  cuda::FailureWatch* watch;  // null when the code cannot fail
+};
+
+// Any thread may launch it once it is loaded. All else is for one thread at a time.
+class Variant {
+ public:
+  Variant(const Subject& subject, int own_tier, Facts own_facts, Tuning own_tuning);
+  Variant(const Variant&) = delete;
+  ~Variant();
+
+  // Building is compiling and assembling, which leaves the GPU alone.
+  void build_in_background();
+  bool is_built() const;
+  // Once it is built; empty if the compiler refused.
+  const std::string& ptx() const;
+
+  // Finishes the build first. It is tried once, and the code then stays: a graph may hold it.
+  bool load();
+  bool is_loaded() const { return function_.has_value(); }
+  bool is_refused() const { return is_tried_ && !is_loaded(); }
+
+  // The facts must hold. False when the GPU does not take it.
+  bool launch(Launch launch, const void* const* parameters);
+  KernelVariant describe() const;
+
+  const int tier;
+  const Facts facts;
+  const Tuning tuning;
+  double seconds = 0;
+  bool has_won = false;
+  bool has_lost = false;
+
+ private:
+  class Build;
+
+  Status load_code();
+
+  const Subject& subject_;
+  std::shared_ptr<Build> build_;
+  bool is_queued_ = false;
+  bool is_tried_ = false;
+  cuda::ModuleHandle module_ = nullptr;
+  std::optional<cuda::Function> function_;
+  std::atomic<int64_t> launches_ = 0;
+};
+
+// They stay in place as it grows.
+using Variants = std::deque<Variant>;
+
+// Facts that hold where both do.
+Facts both(Facts a, const Facts& b);
+
+// With the launch's value for each quantity that can be a constant.
+Facts with_constants(Facts facts, const Quantities& quantities, const Measurement& launch);
+
+}  // namespace kirc::jit
