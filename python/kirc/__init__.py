@@ -4,7 +4,7 @@
 >>> module.scale[4, 256](x, 2.0)
 """
 
-from kirc._native import Event, Kernel, Parameter, Resources, Signature, Type
+from kirc._native import Event, Kernel, Parameter, Resources, Signature, Specialisation, Type, Variant
 from kirc._native import version as __version__
 from kirc.arrays import Array
 from kirc.cache import CacheInfo, cache_info, clear_cache
@@ -42,8 +42,10 @@ __all__ = [
     "SetUpError",
     "Signature",
     "Source",
+    "Specialisation",
     "Stream",
     "Type",
+    "Variant",
     "__version__",
     "cache_info",
     "clear_cache",

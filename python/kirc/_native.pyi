@@ -36,6 +36,7 @@ class Signature:
     block: tuple[int, int, int] | None
     max_threads: int
     is_cooperative: bool
+    assumptions: str
 
 class Resources:
     registers: int
@@ -44,12 +45,27 @@ class Resources:
     max_dynamic_shared_bytes: int
     max_threads: int
 
+class Variant:
+    tier: int
+    facts: str
+    tuning: str
+    launches: int
+    seconds: float
+    is_chosen: bool
+    ptx: str
+
+class Specialisation:
+    def __init__(self, variants: list[Variant], is_settled: bool, /) -> None: ...
+    variants: list[Variant]
+    is_settled: bool
+
 class Launch:
     def __call__(self, *arguments: object) -> None: ...
 
 class Kernel:
     signature: Signature
     resources: Resources
+    specialisation: Specialisation
     _pickled_module: object
     def __getitem__(
         self,
@@ -101,14 +117,24 @@ class Device:
     def load_code(self, code: _Sources, signatures: list[Signature], /) -> Module: ...
     def load_package(self, package: bytes, /) -> Module: ...
 
+class NumbaCode:
+    has_variants: bool
+    specialisation: Specialisation
+    def specialise(self, modules: _Sources, options: Options, /) -> None: ...
+    def set_generic(self, function: int, cooperative: bool, max_threads: int, /) -> None: ...
+    def expect(self, grid: _Extents, block: _Extents, slots: list[int], /) -> None: ...
+    def launch(
+        self, grid: _Extents, block: _Extents, stream: int, shared_bytes: int, parameters: list[Any], /
+    ) -> bool: ...
+    def drop_variants(self) -> None: ...
+
 class NumbaLauncher:
     def __init__(self, device_array_type: type, /) -> None: ...
     def launch(self, configuration: object, arguments: tuple[Any, ...], /) -> int: ...
     def learn(
         self,
         arguments: tuple[Any, ...],
-        function: int,
-        cooperative: bool,
+        code: NumbaCode | None,
         scalars: list[int],
         owner: object,
         /,

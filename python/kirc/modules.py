@@ -86,7 +86,7 @@ def compile(
     `sources` is text, a path or a `kirc.Source`, or a list of them. `device` is the first GPU by default, or
     the CPU where there is none. `check` runs on the CPU and finds races and bad indices. The options include
     `defines={"TILE": 32}`, `link=["library.ptx"]`, `fastmath`, `lineinfo`, `bounds_check`, `opt_level`,
-    `backend`, `max_registers` and `arch`.
+    `backend`, `max_registers`, `arch`, `assume` and `tiers`.
     """
     target = find_device(device, check)
     texts, native_options = read_sources(sources), make_options(**options)

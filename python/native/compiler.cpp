@@ -63,7 +63,17 @@ void bind_signatures(nb::module_& module) {
       .def_ro("is_restrict", &Parameter::is_restrict)
       .def("__repr__", [](const Parameter& own) { return own.name + ": " + own.type.name; });
   bind_plain(module, "Signature", &KernelInfo::name, &KernelInfo::parameters, &KernelInfo::block,
-             &KernelInfo::max_threads, &KernelInfo::cooperative, &KernelInfo::recursive)
+             &KernelInfo::max_threads, &KernelInfo::cooperative, &KernelInfo::recursive,
+             &KernelInfo::assumptions)
+      .def("__setstate__",  // of a pickle from before there were assumptions
+           [](KernelInfo& own,
+              std::tuple<std::string, std::vector<Parameter>, std::optional<Dim3>, int64_t, bool, bool>
+                  state) {
+             new (&own) KernelInfo();
+             std::tie(own.name, own.parameters, own.block, own.max_threads, own.cooperative, own.recursive) =
+                 std::move(state);
+           })
+      .def_ro("assumptions", &KernelInfo::assumptions)
       .def_ro("name", &KernelInfo::name)
       .def_ro("parameters", &KernelInfo::parameters)
       .def_ro("max_threads", &KernelInfo::max_threads)

@@ -1,7 +1,9 @@
 // kernel[grid, block, stream, shared_bytes](arguments...)
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <cmath>
 #include <future>
 
 #include "compiler/support/text.h"
@@ -141,9 +143,31 @@ PyObject* call_launch(PyObject* self, PyObject* arguments, PyObject* keywords) {
   }
 }
 
+void bind_variants(nb::module_& module) {
+  nb::class_<KernelVariant>(module, "Variant")
+      .def_ro("tier", &KernelVariant::tier)
+      .def_ro("facts", &KernelVariant::facts)
+      .def_ro("tuning", &KernelVariant::tuning)
+      .def_ro("launches", &KernelVariant::launches)
+      .def_ro("seconds", &KernelVariant::seconds)
+      .def_ro("is_chosen", &KernelVariant::is_chosen)
+      .def_prop_ro("ptx", [](const KernelVariant& own) { return to_text(own.ptx); })
+      .def("__repr__", [](const KernelVariant& own) {
+        return cat("<tier ", own.tier, own.tuning.empty() ? "" : ", ", own.tuning, ", ", own.launches,
+                   own.launches == 1 ? " launch" : " launches",
+                   own.seconds > 0 ? cat(", ", std::llround(own.seconds * 1e6), " µs") : "",
+                   own.is_chosen ? ", chosen>" : ">");
+      });
+  nb::class_<Specialisation>(module, "Specialisation")
+      .def(nb::init<std::vector<KernelVariant>, bool>())
+      .def_ro("variants", &Specialisation::variants)
+      .def_ro("is_settled", &Specialisation::is_settled);
+}
+
 }  // namespace
 
 void bind_launches(nb::module_& module) {
+  bind_variants(module);
   nb::class_<KernelResources>(module, "Resources")
       .def_ro("registers", &KernelResources::registers)
       .def_ro("local_bytes", &KernelResources::local_bytes)
@@ -168,6 +192,11 @@ void bind_launches(nb::module_& module) {
            })
       .def_prop_ro("signature", [](const DeviceKernel& own) { return own.kernel->info(); })
       .def_prop_ro("resources", [](const DeviceKernel& own) { return own.kernel->resources(); })
+      .def_prop_ro("specialisation",
+                   [](const DeviceKernel& own) {
+                     const nb::gil_scoped_release release;  // a launch that compiles holds it up
+                     return own.kernel->specialisation();
+                   })
       .def(
           "blocks_per_processor",
           [](const DeviceKernel& own, int64_t threads, int64_t bytes) {

@@ -48,5 +48,6 @@ NB_MODULE(_native, module) {
   bind_devices(module);
   bind_launches(module);
   bind_numba_launcher(module);
+  bind_numba_variants(module);
   bind_testing(module);
 }

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <memory_resource>
 
-#include "kirc/interop.h"
 #include "python/native/arrays.h"
+#include "python/native/numba_variants.h"
 #include "python/native/values.h"
 
 namespace kirc::python {
@@ -113,14 +113,6 @@ class Call {
   ArrayReader reader_{/*takes_gradients=*/false};
 };
 
-std::optional<Dim3> read_dim3(nb::handle tuple) {
-  std::array<int64_t, max_rank> extents;
-  if (read_integers(tuple, extents) != 3 ||
-      !std::all_of(extents.begin(), extents.begin() + 3, [](int64_t n) { return n >= 1 && n <= INT32_MAX; }))
-    return std::nullopt;
-  return Dim3{extents[0], extents[1], extents[2]};
-}
-
 class NumbaLauncher {
  public:
   explicit NumbaLauncher(nb::object device_array_type) : device_array_type_(std::move(device_array_type)) {}
@@ -138,12 +130,11 @@ class NumbaLauncher {
     }
   }
 
-  // `scalars` has the parameter's type for each number, and -1 for each array. Without a function, such
+  // `scalars` has the parameter's type for each number, and -1 for each array. Without code, such
   // launches stay with Numba.
-  void learn(const nb::tuple& arguments, uintptr_t function, bool cooperative,
-             const std::vector<int>& scalars, nb::object owner) {
+  void learn(const nb::tuple& arguments, nb::handle code, const std::vector<int>& scalars, nb::handle owner) {
     Call call(device_array_type_);
-    if (!call.add(arguments) || variants_.size() >= max_variants) return;
+    if (!call.add(arguments) || overloads_.size() >= max_overloads) return;
     call.key.push_back(reinterpret_cast<uintptr_t>(current_cuda_context()));
     bool fits = scalars.size() == call.leaves.size();
     for (size_t at = 0; fits && at < scalars.size(); ++at) {
@@ -153,20 +144,19 @@ class NumbaLauncher {
                  ? scalars[at] >= 0 && slots == (scalars[at] >= static_cast<int>(Scalar::C64) ? 2U : 1U)
                  : scalars[at] < 0;
     }
-    variants_.push_back(std::make_unique<Variant>(Variant{{call.key.begin(), call.key.end()},
-                                                          fits ? std::bit_cast<void*>(function) : nullptr,
-                                                          cooperative,
-                                                          scalars,
-                                                          std::move(owner)}));
+    overloads_.push_back(std::make_unique<Overload>(
+        Overload{{call.key.begin(), call.key.end()},
+                 fits && !code.is_none() ? &nb::cast<const NumbaCode&>(code) : nullptr,
+                 scalars,
+                 nb::make_tuple(code, owner)}));
   }
 
   static inline int64_t launches = 0;  // of all launchers; the GIL guards it
 
  private:
-  struct Variant {
+  struct Overload {
     std::vector<uintptr_t> key;
-    void* function;
-    bool cooperative;
+    const NumbaCode* code;
     std::vector<int> scalars;
     nb::object owner;
   };
@@ -176,32 +166,34 @@ class NumbaLauncher {
     if (!call.add(arguments)) return Outcome::ForNumba;
     call.key.push_back(reinterpret_cast<uintptr_t>(current_cuda_context()));
     const auto found = std::ranges::find_if(
-        variants_, [&](const auto& known) { return std::ranges::equal(known->key, call.key); });
-    if (found == variants_.end())
-      return variants_.size() < max_variants ? Outcome::NotLearnt : Outcome::ForNumba;
-    const Variant& variant = **found;
-    if (variant.function == nullptr || !write_scalars(variant, call)) return Outcome::ForNumba;
+        overloads_, [&](const auto& known) { return std::ranges::equal(known->key, call.key); });
+    if (found == overloads_.end())
+      return overloads_.size() < max_overloads ? Outcome::NotLearnt : Outcome::ForNumba;
+    const Overload& overload = **found;
+    if (overload.code == nullptr || !write_scalars(overload, call)) return Outcome::ForNumba;
 
-    const auto grid = read_dim3(attribute(configuration, KIRC_NAME("griddim")));
-    const auto block = read_dim3(attribute(configuration, KIRC_NAME("blockdim")));
-    const int64_t shared_bytes = to_integer(attribute(configuration, KIRC_NAME("sharedmem")));
-    if (!grid || !block || shared_bytes < 0 || shared_bytes > INT32_MAX) return Outcome::ForNumba;
-    const Launch how{*grid, *block, shared_bytes, stream_of(configuration)};
+    std::optional<Launch> read = read_numba_launch(attribute(configuration, KIRC_NAME("griddim")),
+                                                   attribute(configuration, KIRC_NAME("blockdim")),
+                                                   attribute(configuration, KIRC_NAME("sharedmem")));
+    if (!read) return Outcome::ForNumba;
+    Launch& how = *read;
+    how.stream = stream_of(configuration);
+    const NumbaCode code = *overload.code;  // another thread may drop its variants
     without_gil([&] {
       // As through DLPack, the launch waits for the arrays' current streams.
       for (void* stream : call.streams) {
         if (stream != how.stream.handle) order_cuda_streams(stream, how.stream).or_throw();
       }
-      return launch_cuda_function(variant.function, how, variant.cooperative, call.slots);
+      return code.launch(how, call.slots);
     });
     ++launches;
     return Outcome::Launched;
   }
 
-  static bool write_scalars(const Variant& variant, Call& call) {
+  static bool write_scalars(const Overload& overload, Call& call) {
     for (size_t at = 0; at < call.leaves.size(); ++at) {
-      if (variant.scalars[at] < 0) continue;
-      const auto scalar = static_cast<Scalar>(variant.scalars[at]);
+      if (overload.scalars[at] < 0) continue;
+      const auto scalar = static_cast<Scalar>(overload.scalars[at]);
       uint64_t* slot = &call.slots[call.leaves[at].first_slot];
       if (write_scalar(call.leaves[at].scalar, scalar, reinterpret_cast<std::byte*>(slot)) !=
           Conversion::Done)
@@ -223,9 +215,9 @@ class NumbaLauncher {
     return last_handle_;
   }
 
-  static constexpr size_t max_variants = 64;
+  static constexpr size_t max_overloads = 64;
   nb::object device_array_type_;
-  std::vector<std::unique_ptr<Variant>> variants_;  // which stay in place while another thread learns
+  std::vector<std::unique_ptr<Overload>> overloads_;  // which stay in place while another thread learns
   nb::object last_stream_;
   void* last_handle_ = nullptr;
 };
@@ -236,7 +228,7 @@ void bind_numba_launcher(nb::module_& module) {
   nb::class_<NumbaLauncher>(module, "NumbaLauncher")
       .def("__init__", [](NumbaLauncher* own, nb::object type) { new (own) NumbaLauncher(std::move(type)); })
       .def("launch", &NumbaLauncher::launch)
-      .def("learn", &NumbaLauncher::learn, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+      .def("learn", &NumbaLauncher::learn, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
   module.def("numba_launches", [] { return NumbaLauncher::launches; });
 }
 

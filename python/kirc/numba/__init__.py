@@ -4,7 +4,10 @@ Importing this imports nothing of Numba.
 """
 
 import warnings
+from typing import Any
 
+from kirc._native import Specialisation
+from kirc.errors import InputError
 from kirc.numba.cpu import on_cpu
 from kirc.numba.patches import Patches
 from kirc.numba.record import HandedBackError, HandedBackWarning, Stats, ledger
@@ -17,6 +20,7 @@ __all__ = [
     "enable",
     "is_enabled",
     "on_cpu",
+    "specialisation",
     "stats",
 ]
 
@@ -25,15 +29,18 @@ pytest_plugins = ["kirc.numba.plugin"]  # for `pytest -p kirc.numba`
 _patches = Patches()
 
 
-def enable(*, strict: bool = False) -> None:
+def enable(*, strict: bool = False, tiers: int = 2) -> None:
     """Kernels that Numba compiles from now on are compiled by kirc.
 
-    One that needs libNVVM is handed back to Numba with a warning; with `strict` that is an error.
+    One that needs libNVVM is handed back to Numba with a warning; with `strict` that is an error. `tiers` is
+    how far kernels that are new are specialised for their launches: 0, 1 or 2.
     """
+    if tiers not in (0, 1, 2):
+        raise InputError(f"the number of tiers is 0, 1 or 2, not {tiers!r}")
     from kirc.numba.support import prepare_numba
 
     prepare_numba()  # in a child process, importing Numba is what enables kirc
-    ledger.strict = strict
+    ledger.strict, ledger.tiers = strict, int(tiers)
     if is_enabled():
         return
     from numba.cuda.core import config
@@ -56,6 +63,16 @@ def disable() -> None:
 
 def is_enabled() -> bool:
     return _patches.are_applied()
+
+
+def specialisation(kernel: Any) -> Specialisation:
+    """The variants of a `@cuda.jit` kernel, for all the types that it has been launched with."""
+    from kirc.numba.variants import specialisations_of
+
+    parts = specialisations_of(kernel)
+    return Specialisation(
+        [one for part in parts for one in part.variants], all(part.is_settled for part in parts)
+    )
 
 
 def stats() -> Stats:

@@ -46,18 +46,28 @@ def toolkits_ptx_version() -> int:
 
 
 def modules_of(library: Library) -> list[kirc.Source]:
-    texts = dict.fromkeys(library.llvm_strs)  # a function that two others call is listed twice
+    # Numba lists a function that two others call twice, and in an order that would defeat the cache.
+    own, *called = dict.fromkeys(library.llvm_strs)
+    texts = [own, *sorted(called)]
     return [kirc.Source(f"module{at}.ll", nvvm.llvm_replace(text)) for at, text in enumerate(texts)]
 
 
-def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
+def has_inline_ptx(library: Library) -> bool:
+    return any(" asm " in text for text in library.llvm_strs)
+
+
+def options_for(library: Library, cc: tuple[Any, ...]) -> dict[str, Any]:
     flags = nvvm_flags(library._nvvm_options | {"arch": nvrtc.get_arch_option(*cc)})
-    modules = modules_of(library)
-    # With debug information, Numba's callers expect each module's PTX apart.
-    programs = [[module] for module in modules] if "-g" in flags else [modules]
     options: dict[str, Any] = {"nvvm_options": flags, "libdevice": numbas_libdevice()}
-    if any(" asm " in text for text in library.llvm_strs):
+    if has_inline_ptx(library):
         options["min_ptx_version"] = toolkits_ptx_version()
+    return options
+
+
+def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
+    options, modules = options_for(library, cc), modules_of(library)
+    # With debug information, Numba's callers expect each module's PTX apart.
+    programs = [[module] for module in modules] if "-g" in options["nvvm_options"] else [modules]
     return [kirc.emit(program, **options).text.strip() for program in programs]
 
 

@@ -10,6 +10,7 @@ from numba.cuda import types
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 from kirc import _native
+from kirc.numba import variants
 from kirc.numba.patches import Patches
 
 LAUNCHED, NOT_LEARNT, FOR_NUMBA = range(3)
@@ -49,15 +50,16 @@ def learn(launcher: _native.NumbaLauncher, configuration: Any, arguments: tuple[
         if not (kernel.debug or kernel.extensions or None in leaves):
             function = kernel._codelibrary.get_cufunc()
             scalars = [leaf for leaf in leaves if leaf is not None]
-            launcher.learn(arguments, int(function.handle), kernel.cooperative, scalars, function)
+            launcher.learn(arguments, variants.code_of(kernel), scalars, function)
             return
-    launcher.learn(arguments, 0, False, [], None)  # Numba does more for these than launch them
+    launcher.learn(arguments, None, [], None)  # Numba does more for these than launch them
 
 
 def install(patches: Patches) -> None:
     # With this setting the null stream means another one to Numba than to kirc.
     if os.environ.get("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM", "0") not in ("", "0"):
         return
+    variants.install(patches)
     taught: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def forget(dispatcher: Any) -> None:

@@ -23,6 +23,7 @@ class Stats:
     handed_back: int = 0
     reasons: dict[str, int] = field(default_factory=dict)  # how many were handed back for each
     native_launches: int = 0
+    variants: int = 0  # that were loaded for launches
 
     def __add__(self, other: "Stats") -> "Stats":
         return Stats(
@@ -30,12 +31,13 @@ class Stats:
             self.handed_back + other.handed_back,
             dict(Counter(self.reasons) + Counter(other.reasons)),
             self.native_launches + other.native_launches,
+            self.variants + other.variants,
         )
 
     def __str__(self) -> str:
         first = (
             f"kirc: {self.compiled} compiled, {self.handed_back} handed back to Numba, "
-            f"{self.native_launches} launched natively"
+            f"{self.native_launches} launched natively, {self.variants} variants"
         )
         return "\n".join([first, *(f"  {count}: {reason}" for reason, count in self.reasons.items())])
 
@@ -43,13 +45,26 @@ class Stats:
 class Ledger:
     def __init__(self) -> None:
         self.strict = False
+        self.tiers = 2
         self._lock = threading.Lock()
         self._compiled = 0
         self._reasons: Counter[str] = Counter()
+        # Without the lock, since a finaliser changes these.
+        self._specialised: set[_native.NumbaCode] = set()
+        self._dropped_variants = 0
 
     def add_compiled(self, count: int) -> None:
         with self._lock:
             self._compiled += count
+
+    def add_specialised(self, code: _native.NumbaCode) -> None:
+        self._specialised.add(code)
+
+    def drop_specialised(self, code: _native.NumbaCode) -> None:
+        self._specialised.discard(code)
+        count = len(code.specialisation.variants)
+        self._dropped_variants += count
+        code.drop_variants()
 
     def refuse_if_strict(self, kernel: str, reason: str) -> None:
         if self.strict:
@@ -63,8 +78,15 @@ class Ledger:
             warnings.warn(f"kirc left {kernel} to Numba: {reason}", HandedBackWarning, stacklevel=2)
 
     def snapshot(self) -> Stats:
+        variants = sum(len(code.specialisation.variants) for code in self._specialised.copy())
         with self._lock:
-            return Stats(self._compiled, self._reasons.total(), dict(self._reasons), _native.numba_launches())
+            return Stats(
+                self._compiled,
+                self._reasons.total(),
+                dict(self._reasons),
+                _native.numba_launches(),
+                variants + self._dropped_variants,
+            )
 
 
 ledger = Ledger()

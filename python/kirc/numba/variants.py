@@ -1,0 +1,171 @@
+"""Gives Numba's kernels variants where that is safe, and starts the first while the generic code compiles."""
+
+import contextlib
+import functools
+import weakref
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from numba.cuda import codegen, dispatcher, launchconfig
+from numba.cuda.cudadrv import driver
+
+from kirc import _native
+from kirc.compiler import make_options, read_sources
+from kirc.errors import InputError
+from kirc.numba import backend
+from kirc.numba.parameters import declaration_of, guess_slots
+from kirc.numba.patches import Patches
+from kirc.numba.record import ledger
+
+Kernel = Any  # Numba's _Kernel
+Method = Callable[..., Any]
+
+CODES = "_kirc_codes"  # of a kernel: its code for each of the functions that Numba has loaded
+EXPECTED = "_kirc_expected"  # of a library: code that awaits its first launch
+
+being_compiled: ContextVar[Kernel] = ContextVar("being_compiled", default=None)
+
+
+def may_have_variants(kernel: Kernel, library: backend.Library) -> bool:
+    """A variant is the IR alone in a module of its own, which Numba sets nothing up in."""
+    return not (
+        kernel.debug
+        or kernel.extensions
+        or kernel.shared_memory_carveout is not None
+        or library.use_cooperative
+        or library._setup_functions
+        or library._teardown_functions
+        or library.referenced_objects  # a global array may overlap an argument
+        or not all(map(backend.is_shim, library._linking_files))
+    )
+
+
+def make_code(kernel: Kernel, library: backend.Library, argument_types: tuple[Any, ...]) -> _native.NumbaCode:
+    code = _native.NumbaCode()
+    if ledger.tiers == 0:
+        return code
+    cc = library._ensure_cc(None)
+    # Only inline PTX can need the features of sm_90a and its like, which not every driver's linker takes.
+    options = backend.options_for(library, cc if backend.has_inline_ptx(library) else cc[:2])
+    with contextlib.suppress(NotImplementedError, InputError):
+        signatures = declaration_of(library._entry_name, getattr(kernel, "py_func", None), argument_types)
+        code.specialise(
+            read_sources(backend.modules_of(library)),
+            make_options(
+                signatures=signatures, max_registers=library._max_registers, tiers=ledger.tiers, **options
+            ),
+        )
+    return code
+
+
+def expect_launch(kernel: Kernel, library: backend.Library) -> None:
+    call = launchconfig.current_launch_config()
+    if (
+        call is None
+        or call.dispatcher.py_func is not kernel.py_func
+        or not may_have_variants(kernel, library)
+    ):
+        return
+    code = vars(library)[EXPECTED] = make_code(kernel, library, kernel.argtypes)
+    slots: list[int] = []
+    with contextlib.suppress(Exception):  # what is wrong with an argument is for the launch to say
+        for type_, value in zip(kernel.argtypes, call.args, strict=True):
+            guess_slots(type_, value, slots)
+        code.expect(call.griddim, call.blockdim, slots)
+
+
+class Lease:
+    """Numba keeps a module until its context is reset, so a graph may hold variants for just as long."""
+
+    def __init__(self, code: _native.NumbaCode) -> None:
+        ledger.add_specialised(code)
+        weakref.finalize(self, ledger.drop_specialised, code).atexit = False
+
+
+def start_code(kernel: Kernel, function: Any) -> _native.NumbaCode:
+    library = kernel._codelibrary
+    expected = vars(library).pop(EXPECTED, None)
+    code = _native.NumbaCode()
+    if (
+        may_have_variants(kernel, library)
+        and not backend.is_numbas(library)
+        and not (library._linking_files and backend.calls_shims(library, library._ensure_cc(None)))
+    ):
+        with contextlib.suppress(ReferenceError):  # its context has been reset
+            leases = vars(function.module).setdefault("_kirc_leases", [])
+            code = expected or make_code(kernel, library, kernel.argument_types)
+            leases.append(Lease(code))
+    code.set_generic(int(function.handle), kernel.cooperative, function.attrs.maxthreads)
+    return code
+
+
+def code_of(kernel: Kernel) -> _native.NumbaCode:
+    """For the current device."""
+    function = kernel._codelibrary.get_cufunc()
+    codes: dict[object, _native.NumbaCode] = vars(kernel).setdefault(CODES, {})
+    return codes.get(function) or codes.setdefault(function, start_code(kernel, function))
+
+
+def specialisations_of(jitted: Any) -> list[_native.Specialisation]:
+    dispatchers = [jitted, *jitted.specializations.values(), *jitted._launch_config_specializations.values()]
+    kernels = [kernel for one in dispatchers for kernel in one.overloads.values()]
+    return [code.specialisation for kernel in kernels for code in getattr(kernel, CODES, {}).values()]
+
+
+def wrap_init(original: Method) -> Method:
+    @functools.wraps(original)
+    def compile_kernel(kernel: Kernel, *arguments: Any, **options: Any) -> None:
+        token = being_compiled.set(None if options.get("link") else kernel)
+        try:
+            original(kernel, *arguments, **options)
+        finally:
+            being_compiled.reset(token)
+
+    return compile_kernel
+
+
+def wrap_get_asm_str(original: Method) -> Method:
+    def get_asm_str(library: backend.Library, cc: tuple[Any, ...] | None = None) -> Any:
+        kernel = being_compiled.get()
+        # That member is the last that Numba sets before it asks for the kernel's own PTX.
+        if hasattr(kernel, "shared_memory_carveout") and not library._ptx_cache:
+            expect_launch(kernel, library)
+        return original(library, cc)
+
+    return get_asm_str
+
+
+def wrap_launch(original: Method) -> Method:
+    def launch(
+        kernel: Kernel, args: Any, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0
+    ) -> None:
+        code = code_of(kernel)
+        if code.has_variants:
+            write_backs: list[Callable[[], object]] = []
+            parameters: list[Any] = []
+            for type_, value in zip(kernel.argument_types, args, strict=False):
+                kernel._prepare_args(type_, value, stream, write_backs, parameters)
+            handle = int(driver._to_core_stream(stream).handle)
+            if code.launch(griddim, blockdim, handle, sharedmem, parameters):
+                for write_back in write_backs:
+                    write_back()
+                return
+        original(kernel, args, griddim, blockdim, stream, sharedmem)  # which raises its own error
+
+    return launch
+
+
+def wrap_add_overload(original: Method) -> Method:
+    def add_overload(jitted: Any, kernel: Kernel, argument_types: Any) -> None:
+        vars(kernel).setdefault("py_func", jitted.py_func)  # which one from Numba's cache lacks
+        original(jitted, kernel, argument_types)
+
+    return add_overload
+
+
+def install(patches: Patches) -> None:
+    patches.wrap(dispatcher._Kernel, "__init__", wrap_init)
+    patches.wrap(dispatcher._Kernel, "launch", wrap_launch)
+    patches.wrap(dispatcher.CUDADispatcher, "add_overload", wrap_add_overload)
+    patches.wrap(codegen.CUDACodeLibrary, "get_asm_str", wrap_get_asm_str)
