@@ -1,28 +1,22 @@
 """Kernel time on a GPU. Every output is compared with Numba's."""
 
-import statistics
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import cupy
 import numpy as np
-from common import BACKENDS, BIN, ROOT, build, kir_path, output_of, print_table, require_close, twin_source
-from numba import cuda
+from common import BACKENDS, BIN, ROOT, kir_path, output_of, print_table, require_close
+from gpu_work import GpuWork, kernel_seconds, load, print_variants, settle
 
+import kirc
 
-def kernel_seconds(launch: Callable[[], object]) -> float:
-    """By CUDA events: the median of 5 batches of 5 launches."""
-    times = []
-    for _ in range(5):
-        start, end = cupy.cuda.Event(), cupy.cuda.Event()
-        launch()  # keeps the GPU busy while the batch is queued
-        start.record()
-        for _ in range(5):
-            launch()
-        end.record()
-        end.synchronize()
-        times.append(cupy.cuda.get_elapsed_time(start, end) / 5e3)
-    return float(statistics.median(times))
+# Ahead of time there are no variants, so the extents are known only as the kernel runs.
+WAYS: dict[str, dict[str, Any]] = {
+    "kirc nvvm": {"backend": "nvvm"},
+    "kirc ahead of time": {"tiers": 0},
+    "kirc first tier": {"tiers": 1},
+    "kirc JIT": {"tiers": 2},
+}
 
 
 def numba_abi(arguments: list[Any]) -> tuple[Any, ...]:
@@ -46,30 +40,17 @@ def load_kirc(path: object, name: str, backend: str) -> Any:
     return module.get_function(name)
 
 
-def workload_times(name: str) -> dict[str, float]:
-    work = build(name, small=False)
-    arguments = [cupy.asarray(a) if isinstance(a, np.ndarray) else a for a in work.args]
-    out = arguments[work.out]
-    views = [cuda.as_cuda_array(a, sync=False) if isinstance(a, cupy.ndarray) else a for a in arguments]
-    expected = None
+def workload_times(work: GpuWork, twins: Any, races: dict[str, list[kirc.Variant]]) -> dict[str, float]:
+    name, grid, block = work.name, work.work.grid, work.work.block
+    twin = functools.partial(twins.get_function(name), grid, block, twin_abi(work.arguments))
+    times = {"CUDA C++": work.measure("CUDA C++", twin)}
 
-    def measure(who: str, kernel: Callable[..., object], *launch_arguments: Any) -> float:
-        nonlocal expected
-        out.fill(0)
-        kernel(*launch_arguments)
-        if expected is None:
-            expected = out.get()
-        require_close(f"{name} by {who}", out.get(), expected, work.tolerance)
-        return kernel_seconds(lambda: kernel(*launch_arguments))
+    def measure(who: str, kernel: kirc.Kernel) -> float:
+        launch = functools.partial(kernel[grid, block], *work.arguments)
+        races[name] = settle(launch, lambda: kernel.specialisation)
+        return work.measure(who, launch)
 
-    jitted = [cuda.jit(work.kernel, lto=lto)[work.grid, work.block] for lto in (True, False)]
-    times = {"Numba": min(measure("Numba", kernel, *views) for kernel in jitted)}
-    twin = cupy.RawModule(code=twin_source(name), options=("--ftz=false",), backend="nvcc").get_function(name)
-    times["CUDA C++"] = measure("CUDA C++", twin, work.grid, work.block, twin_abi(arguments))
-    for backend in BACKENDS:
-        kernel = load_kirc(kir_path(name), name, backend)
-        times[f"kirc {backend}"] = measure(backend, kernel, work.grid, work.block, numba_abi(arguments))
-    return times
+    return times | {who: measure(who, kirc.compile(kir_path(name), **how)[name]) for who, how in WAYS.items()}
 
 
 def tensor_core_times(n: int = 4096) -> dict[str, float]:
@@ -93,5 +74,12 @@ def tensor_core_times(n: int = 4096) -> dict[str, float]:
 
 def report(names: list[str]) -> None:
     gpu = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    print_table(f"Kernel time on {gpu}", "µs", ((name, workload_times(name)) for name in names))
+    source = (ROOT / "tools/bench/twins.cu").read_text()
+    twins = cupy.RawModule(code=source, options=("--ftz=false",), backend="nvcc")
+    races: dict[str, list[kirc.Variant]] = {}
+    rows = [(work, workload_times(work, twins, races)) for work in load(*names)]
+    print_table(f"Kernel time on {gpu}, against CUDA C++", "µs", ((work.name, times) for work, times in rows))
+    against_numba = ((work.name, {"Numba": work.numba_seconds} | times) for work, times in rows)
+    print_table(f"Kernel time on {gpu}, against Numba", "µs", against_numba)
+    print_variants("The variants of KIR kernels", races)
     print_table("Tensor cores", "µs", [("4096³ matmul, f16", tensor_core_times())])

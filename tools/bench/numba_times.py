@@ -1,98 +1,27 @@
-"""Unchanged Numba kernels with kirc, against Numba's own backend: first calls, launches and kernels."""
+"""The time of unchanged Numba kernels on a GPU, with kirc and with Numba's own backend."""
 
-import functools
-import json
-import os
-import sys
-import time
-import warnings
-from collections.abc import Callable, Iterable
-from typing import Any
-
-import numpy as np
-from common import build, launch_seconds, output_of, print_table, require_close
+from common import print_table
+from gpu_work import GpuWork, load, print_variants, settle
 from numba import cuda
 
 import kirc.numba
 
-BACKENDS = ("Numba", "kirc")
-
-
-def use(backend: str) -> None:
-    kirc.numba.enable(strict=True) if backend == "kirc" else kirc.numba.disable()
-
-
-def on_device(arguments: Iterable[Any]) -> list[Any]:
-    return [cuda.to_device(a) if isinstance(a, np.ndarray) else a for a in arguments]
-
-
-def first_calls(backend: str, names: list[str]) -> dict[str, float]:
-    """In a process of its own. The first row is the process's first kernel, with all that loads for it."""
-    times = {}
-    for row, name in [("the first in a process", "saxpy"), *zip(names, names, strict=True)]:
-        work = build(name, small=True)
-        arguments = on_device(work.args)
-        start = time.perf_counter()
-        use(backend)
-        cuda.jit(work.kernel)[work.grid, work.block](*arguments)
-        cuda.synchronize()
-        times[row] = time.perf_counter() - start
-    return times
-
-
-def report_first_calls(names: list[str]) -> None:
-    os.environ |= {"KIRC_CACHE_SIZE": "0", "CUDA_CACHE_DISABLE": "1"}
-    runs: dict[str, list[dict[str, float]]] = {backend: [] for backend in BACKENDS}
-    for backend in BACKENDS * 2:
-        runs[backend].append(json.loads(output_of(sys.executable, __file__, backend, *names)))
-    rows = [
-        (row, {backend: min(run[row] for run in runs[backend]) for backend in BACKENDS})
-        for row in runs["kirc"][0]
-    ]
-    print_table("A kernel's first call", "ms", rows[1:])
-    print_table("The first call in a process", "ms", rows[:1])
-
-
-def launch_times(move: Callable[[Any], Any]) -> dict[str, float]:
-    def measure(backend: str) -> float:
-        use(backend)
-        kernel = cuda.jit(build("saxpy", small=True).kernel)
-        x, y, out = (move(np.ones(256, np.float32)) for _ in range(3))
-        seconds = launch_seconds(lambda: kernel[1, 256](2.0, x, y, out), cuda.synchronize)
-        require_close(backend, cuda.as_cuda_array(out).copy_to_host(), np.full(256, 3), 0)
-        return seconds
-
-    return {backend: measure(backend) for backend in BACKENDS}
-
-
-def kernel_times(name: str) -> dict[str, float]:
-    from gpu_times import kernel_seconds
-
-    work = build(name, small=False)
-    arguments = on_device(work.args)
-    times, results = {}, {}
-    for backend in BACKENDS:
-        use(backend)
-        arguments[work.out] = cuda.to_device(work.args[work.out])
-        kernel = cuda.jit(work.kernel)[work.grid, work.block]
-        kernel(*arguments)
-        results[backend] = arguments[work.out].copy_to_host()
-        times[backend] = kernel_seconds(functools.partial(kernel, *arguments))
-    require_close(name, results["kirc"], results["Numba"], work.tolerance)
-    return times
-
 
 def report(names: list[str]) -> None:
-    import cupy
+    races = {}
 
-    moves = {"Numba's arrays": cuda.to_device, "CuPy's arrays": cupy.asarray}
-    for row, move in moves.items():
-        print_table("A launch with three arrays", "µs", [(row, launch_times(move))])
-    report_first_calls(names)
-    print_table("Kernel time, unchanged Numba kernels", "µs", ((name, kernel_times(name)) for name in names))
+    def measure(work: GpuWork, who: str, tiers: int) -> float:
+        kirc.numba.enable(strict=True, tiers=tiers)
+        kernel = cuda.jit(work.work.kernel)
+        launch = work.by_numba(kernel)
+        races[work.name] = settle(launch, lambda: kirc.numba.specialisation(kernel))
+        return work.measure(who, launch)
+
+    def row(work: GpuWork) -> tuple[str, dict[str, float]]:
+        ways = {"generic": 0, "first tier": 1, "steady state": 2}
+        times = {who: measure(work, who, tiers) for who, tiers in ways.items()}
+        return work.name, {"Numba": work.numba_seconds} | times
+
+    print_table("Kernel time, unchanged Numba kernels", "µs", map(row, load(*names)))
+    print_variants("The variants of Numba's kernels", races)
     kirc.numba.disable()
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")  # of small grids
-    print(json.dumps(first_calls(sys.argv[1], sys.argv[2:])))
