@@ -4,6 +4,7 @@
 
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
+#include "runtime/layout.h"
 
 namespace kirc {
 namespace {
@@ -72,18 +73,6 @@ Status check_location(const Name& name, const ArgumentView& array, const Destina
                                                           : cat("on GPU ", location);
   return refusal(cat(quote(name.text()), " is ", memory, ", and the kernel runs on ",
                      destination.location == host_memory ? "the CPU" : cat("GPU ", destination.location)));
-}
-
-// As in NumPy, the stride of an axis of extent 1 plays no part.
-bool has_layout(Extents shape, Extents strides, int64_t element_size, Layout layout) {
-  if (layout == Layout::Any) return true;
-  uint64_t wanted = element_size;
-  for (size_t step = 0; step < shape.size(); ++step) {
-    const size_t axis = layout == Layout::Fortran ? step : shape.size() - 1 - step;
-    if (shape[axis] > 1 && std::cmp_not_equal(strides[axis], wanted)) return false;
-    wanted *= shape[axis];
-  }
-  return true;
 }
 
 bool is_aligned(const void* data, Extents shape, Extents strides, int64_t alignment) {
@@ -228,15 +217,10 @@ Status pack_arguments(const KernelInfo& kernel, std::span<const ArgumentView> ar
   return {};
 }
 
-Result<Facts> assumed_facts(const KernelInfo& kernel, const Quantities& quantities) {
-  std::vector<std::string> about_other_kernels;
-  return parse_facts(quantities, kernel.assumptions, &about_other_kernels);
-}
-
 Assumptions::Assumptions(const KernelInfo& kernel) {
   if (kernel.assumptions.empty()) return;
   kernel_ = kernel.name;
-  facts_ = assumed_facts(kernel, quantities_.emplace(kernel));
+  facts_ = parse_facts(quantities_.emplace(kernel), kernel.assumptions);
 }
 
 Status Assumptions::check_each(const Launch& launch, std::span<const uint64_t> slots) const {

@@ -57,9 +57,6 @@ class Assumptions {
   Result<Facts> facts_ = Facts();
 };
 
-// The facts of KernelInfo::assumptions.
-Result<Facts> assumed_facts(const KernelInfo& kernel, const Quantities& quantities);
-
 // The type of a C kernel's parameter, of which only the size is known.
 Type opaque_type(int64_t size);
 // For a kernel with such parameters: the address of each one's bytes.

@@ -9,6 +9,9 @@ namespace kirc {
 // Null when there is none, or no driver.
 KIRC_API void* current_cuda_context();
 
+// The PTX version that came with a CUDA release: 84 for 12040.
+KIRC_API int newest_ptx_version(int cuda_version);
+
 // Launches a CUfunction or CUkernel. Each parameter is the low bytes of one slot; nothing checks them.
 KIRC_API Status launch_cuda_function(void* function, const Launch& launch, bool cooperative,
                                      std::span<const uint64_t> slots);

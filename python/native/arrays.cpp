@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "runtime/layout.h"
+
 namespace kirc::python {
 namespace {
 
@@ -149,13 +151,7 @@ void ForeignArray::set_c_strides() {
 bool ForeignArray::is_empty() const { return std::count(shape.begin(), shape.begin() + rank, 0) > 0; }
 
 bool ForeignArray::is_contiguous(Layout layout) const {
-  int64_t wanted = item_size;
-  for (int step = 0; step < rank; ++step) {
-    const int axis = layout == Layout::Fortran ? step : rank - 1 - step;
-    if (shape[axis] > 1 && strides[axis] != wanted) return false;
-    wanted *= shape[axis];
-  }
-  return true;
+  return has_layout(std::span(shape).first(rank), std::span(strides).first(rank), item_size, layout);
 }
 
 std::pair<std::byte*, std::byte*> ForeignArray::range() const {

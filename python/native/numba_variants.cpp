@@ -91,6 +91,7 @@ std::optional<Launch> read_numba_launch(nb::handle grid, nb::handle block, nb::h
 }
 
 void bind_numba_variants(nb::module_& module) {
+  module.def("newest_ptx_version", newest_ptx_version);
   nb::class_<NumbaCode>(module, "NumbaCode")
       .def(nb::init<>())
       .def("specialise", specialise)

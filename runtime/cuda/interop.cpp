@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/SmallVector.h>
 
+#include "compiler/support/target.h"
 #include "compiler/support/try.h"
 #include "runtime/cuda/function.h"
 #include "runtime/jit/specialiser.h"
@@ -60,6 +61,8 @@ void* current_cuda_context() {
   if (const Result<const cuda::Driver*> api = cuda::ready_driver()) (*api)->get_context(&handle);
   return handle;
 }
+
+int newest_ptx_version(int cuda_version) { return ptx_version_for_cuda(cuda_version); }
 
 Status launch_cuda_function(void* function, const Launch& launch, bool cooperative,
                             std::span<const uint64_t> slots) {

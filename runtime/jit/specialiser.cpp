@@ -1,7 +1,5 @@
 #include "runtime/jit/specialiser.h"
 
-#include "runtime/launch.h"
-
 namespace kirc::jit {
 namespace {
 
@@ -64,7 +62,7 @@ Choice Specialiser::choose(Occasion& now) {
 // A variant's facts take the place of the user's, so they include them.
 Facts Specialiser::first_facts() const {
   Facts facts = coarse_facts(subject_.quantities, values_);
-  const Result<Facts> assumed = assumed_facts(subject_.kernel, subject_.quantities);
+  const Result<Facts> assumed = parse_facts(subject_.quantities, subject_.kernel.assumptions);
   return assumed && !first_broken(*assumed, values_) ? both(std::move(facts), *assumed) : facts;
 }
 

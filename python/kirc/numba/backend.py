@@ -12,6 +12,8 @@ from numba.cuda.cudadrv import driver, nvrtc, nvvm
 from numba.cuda.cudadrv.linkable_code import LTOIR, CUSource
 
 import kirc
+from kirc import _native
+from kirc.numba.chores import beside_chores
 from kirc.numba.patches import Patches
 from kirc.numba.record import ledger
 
@@ -42,7 +44,7 @@ def numbas_libdevice() -> str | None:
 def toolkits_ptx_version() -> int:
     """libNVVM writes this one, so a user's inline PTX may need it."""
     major, minor = nvrtc._get_nvrtc_version()
-    return 90 if major >= 13 else 80 + int(minor) - (1 if minor >= 6 else 0)
+    return _native.newest_ptx_version(min(1000 * major + 10 * minor, 13000))  # LLVM writes no later one
 
 
 def modules_of(library: Library) -> list[kirc.Source]:
@@ -68,7 +70,7 @@ def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
     options, modules = options_for(library, cc), modules_of(library)
     # With debug information, Numba's callers expect each module's PTX apart.
     programs = [[module] for module in modules] if "-g" in options["nvvm_options"] else [modules]
-    return [kirc.emit(program, **options).text.strip() for program in programs]
+    return beside_chores(library, lambda: [kirc.emit(one, **options).text.strip() for one in programs])
 
 
 def name_of(library: Library) -> str:

@@ -10,6 +10,7 @@ from numba.cuda.core import ir
 from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.core.targetconfig import TargetConfig
 
+from kirc.numba.chores import while_compiling
 from kirc.numba.patches import Patches
 
 
@@ -22,7 +23,9 @@ def without_collections(original: Callable[..., Any]) -> Callable[..., Any]:
         was_on = gc.isenabled()
         gc.disable()
         try:
-            return original(*arguments, **options)
+            # The collection that is due by then takes a few milliseconds, which the wait for kirc hides.
+            with while_compiling(lambda _: was_on and gc.collect(1)):
+                return original(*arguments, **options)
         finally:
             if was_on:
                 gc.enable()

@@ -15,8 +15,15 @@ from kirc.numba.cpu_arguments import FlatArgument, scalar_name, signature_of
 NUMBERS = (types.Boolean, types.Integer, types.Float, types.Complex)
 
 
+def dtype_of(type_: Any) -> Any:
+    try:
+        return numpy_support.as_dtype(type_)
+    except Exception as error:  # whose class depends on the type, and on whether Numba itself is installed
+        raise NotImplementedError(type_) from error
+
+
 def declare_array(name: str, array: Any) -> Iterator[FlatArgument]:
-    dtype = numpy_support.as_dtype(array.dtype)
+    dtype = dtype_of(array.dtype)
     size = dtype.itemsize
     if array.ndim == 0:  # KIR has no such array, so its parameters are spelled out
         for field in ("meminfo", "parent", "size", "itemsize"):
@@ -45,7 +52,7 @@ def declare(name: str, type_: Any) -> Iterator[FlatArgument]:
     elif isinstance(type_, types.NPDatetime | types.NPTimedelta):
         yield FlatArgument(name, "i64", None)
     elif isinstance(type_, NUMBERS):
-        yield FlatArgument(name, scalar_name(numpy_support.as_dtype(type_)), None)
+        yield FlatArgument(name, scalar_name(dtype_of(type_)), None)
     else:  # a bare pointer, above all, may reach any of the arrays
         raise NotImplementedError(type_)
 
@@ -77,7 +84,7 @@ def guess_slots(type_: Any, value: Any, slots: list[int]) -> None:
     if isinstance(type_, types.EnumMember):
         guess_slots(type_.dtype, value.value, slots)
     elif isinstance(type_, types.Array):
-        size = numpy_support.as_dtype(type_.dtype).itemsize
+        size = dtype_of(type_.dtype).itemsize
         rest = guess_array(value, size, slots)
         slots += [0, 0, math.prod(rest[1 : 1 + type_.ndim]), size, *rest]
     elif isinstance(type_, types.Record):

@@ -4,16 +4,16 @@ import contextlib
 import functools
 import weakref
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
-from numba.cuda import codegen, dispatcher, launchconfig
+from numba.cuda import dispatcher, launchconfig
 from numba.cuda.cudadrv import driver
 
 from kirc import _native
 from kirc.compiler import make_options, read_sources
 from kirc.errors import InputError
 from kirc.numba import backend
+from kirc.numba.chores import while_compiling
 from kirc.numba.parameters import declaration_of, guess_slots
 from kirc.numba.patches import Patches
 from kirc.numba.record import ledger
@@ -23,8 +23,6 @@ Method = Callable[..., Any]
 
 CODES = "_kirc_codes"  # of a kernel: its code for each of the functions that Numba has loaded
 EXPECTED = "_kirc_expected"  # of a library: code that awaits its first launch
-
-being_compiled: ContextVar[Kernel] = ContextVar("being_compiled", default=None)
 
 
 def may_have_variants(kernel: Kernel, library: backend.Library) -> bool:
@@ -60,6 +58,9 @@ def make_code(kernel: Kernel, library: backend.Library, argument_types: tuple[An
 
 
 def expect_launch(kernel: Kernel, library: backend.Library) -> None:
+    # That member is the last that Numba sets before it asks for the kernel's own PTX.
+    if not hasattr(kernel, "shared_memory_carveout"):
+        return
     call = launchconfig.current_launch_config()
     if (
         call is None
@@ -67,7 +68,7 @@ def expect_launch(kernel: Kernel, library: backend.Library) -> None:
         or not may_have_variants(kernel, library)
     ):
         return
-    code = vars(library)[EXPECTED] = make_code(kernel, library, kernel.argtypes)
+    code = library.__dict__[EXPECTED] = make_code(kernel, library, kernel.argtypes)
     slots: list[int] = []
     with contextlib.suppress(Exception):  # what is wrong with an argument is for the launch to say
         for type_, value in zip(kernel.argtypes, call.args, strict=True):
@@ -85,7 +86,7 @@ class Lease:
 
 def start_code(kernel: Kernel, function: Any) -> _native.NumbaCode:
     library = kernel._codelibrary
-    expected = vars(library).pop(EXPECTED, None)
+    expected = library.__dict__.pop(EXPECTED, None)
     code = _native.NumbaCode()
     if (
         may_have_variants(kernel, library)
@@ -93,7 +94,7 @@ def start_code(kernel: Kernel, function: Any) -> _native.NumbaCode:
         and not (library._linking_files and backend.calls_shims(library, library._ensure_cc(None)))
     ):
         with contextlib.suppress(ReferenceError):  # its context has been reset
-            leases = vars(function.module).setdefault("_kirc_leases", [])
+            leases = function.module.__dict__.setdefault("_kirc_leases", [])
             code = expected or make_code(kernel, library, kernel.argument_types)
             leases.append(Lease(code))
     code.set_generic(int(function.handle), kernel.cooperative, function.attrs.maxthreads)
@@ -103,7 +104,7 @@ def start_code(kernel: Kernel, function: Any) -> _native.NumbaCode:
 def code_of(kernel: Kernel) -> _native.NumbaCode:
     """For the current device."""
     function = kernel._codelibrary.get_cufunc()
-    codes: dict[object, _native.NumbaCode] = vars(kernel).setdefault(CODES, {})
+    codes: dict[object, _native.NumbaCode] = kernel.__dict__.setdefault(CODES, {})
     return codes.get(function) or codes.setdefault(function, start_code(kernel, function))
 
 
@@ -116,24 +117,11 @@ def specialisations_of(jitted: Any) -> list[_native.Specialisation]:
 def wrap_init(original: Method) -> Method:
     @functools.wraps(original)
     def compile_kernel(kernel: Kernel, *arguments: Any, **options: Any) -> None:
-        token = being_compiled.set(None if options.get("link") else kernel)
-        try:
+        expecting = while_compiling(functools.partial(expect_launch, kernel))
+        with contextlib.nullcontext() if options.get("link") else expecting:
             original(kernel, *arguments, **options)
-        finally:
-            being_compiled.reset(token)
 
     return compile_kernel
-
-
-def wrap_get_asm_str(original: Method) -> Method:
-    def get_asm_str(library: backend.Library, cc: tuple[Any, ...] | None = None) -> Any:
-        kernel = being_compiled.get()
-        # That member is the last that Numba sets before it asks for the kernel's own PTX.
-        if hasattr(kernel, "shared_memory_carveout") and not library._ptx_cache:
-            expect_launch(kernel, library)
-        return original(library, cc)
-
-    return get_asm_str
 
 
 def wrap_launch(original: Method) -> Method:
@@ -158,7 +146,7 @@ def wrap_launch(original: Method) -> Method:
 
 def wrap_add_overload(original: Method) -> Method:
     def add_overload(jitted: Any, kernel: Kernel, argument_types: Any) -> None:
-        vars(kernel).setdefault("py_func", jitted.py_func)  # which one from Numba's cache lacks
+        kernel.__dict__.setdefault("py_func", jitted.py_func)  # which one from Numba's cache lacks
         original(jitted, kernel, argument_types)
 
     return add_overload
@@ -168,4 +156,3 @@ def install(patches: Patches) -> None:
     patches.wrap(dispatcher._Kernel, "__init__", wrap_init)
     patches.wrap(dispatcher._Kernel, "launch", wrap_launch)
     patches.wrap(dispatcher.CUDADispatcher, "add_overload", wrap_add_overload)
-    patches.wrap(codegen.CUDACodeLibrary, "get_asm_str", wrap_get_asm_str)
