@@ -6,6 +6,7 @@ import pickle
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -203,3 +204,30 @@ def test_nothing_is_left_with_the_driver(driver):
     assert driver.library.fake_live_objects() > before
     del module, held
     assert driver.library.fake_live_objects() == before
+
+
+def test_assumptions_are_checked_however_the_code_arrives(driver):
+    x, options = kirc.gpu().zeros(1, "i4"), {"assume": "n >= 0, n <= 100"}
+    compiled = kirc.compile(ADD, **options)
+    kernels = [compiled.add, kirc.load(kirc.emit(ADD, **options)).add]
+    kernels += [pickle.loads(pickle.dumps(kernel)) for kernel in kernels]
+    for kernel in kernels:
+        kernel[1, 1](x, x, 100)
+        with pytest.raises(kirc.ArgumentError, match="'add' assumes n >= 0, n <= 100, and n is 101"):
+            kernel[1, 1](x, x, 101)
+    assert len(driver.launches) == 4
+    assert "n >= 0, n <= 100" in compiled.add.specialisation.variants[0].facts
+
+
+def test_stored_packages_and_signatures_open(driver):
+    def load(number):
+        package = (Path(__file__).parents[1] / f"runtime/format_{number}.package").read_bytes()
+        misses = kirc.cache_info().misses
+        kernel = kirc.modules._from_package(kirc.gpu(), package).add
+        assert kirc.cache_info().misses - misses <= 1  # its PTX was assembled, and nothing compiled
+        return kernel
+
+    assert [load(number).signature.assumptions for number in (1, 2)] == ["", "n <= 100"]
+    old = kirc.Signature.__new__(kirc.Signature)
+    old.__setstate__(load(1).signature.__getstate__()[:6])
+    assert (repr(old), old.assumptions) == ("add(x: i32[::1], n: i32)", "")

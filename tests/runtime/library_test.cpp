@@ -151,6 +151,31 @@ TEST_P(Library, LoadsAPackageOfTheFirstFormat) {
   EXPECT_THAT(must(x.download()), ElementsAre(5 + (2 * 3)));
 }
 
+// It must never be written again. Its options assume `n <= 100`.
+TEST_P(Library, LoadsAPackageOfTheSecondFormat) {
+  const auto x = upload({5});
+  const auto module = must(device().load_package(must(read_file("tests/runtime/format_2.package"))));
+  must(module->launch("add", {}, x, 2));
+  EXPECT_THAT(must(x.download()), ElementsAre(5 + (2 * 3)));
+  EXPECT_FALSE(module->launch("add", {}, x, 101));
+}
+
+TEST_P(Library, RefusesALaunchThatBreaksAnAssumption) {
+  const auto module =
+      must(device().load(add, {.assume = "aligned, x.size <= 8, n % 4 == 0, blockDim.x == 2"}));
+  const auto x = upload({0, 0, 0});
+  const auto refusal = [&](int64_t threads, const auto& array, int32_t n) {
+    const Status status = module->launch("add", {.block = {threads}}, array, n);
+    return status ? "" : status.error().diagnostics[0].message;
+  };
+  EXPECT_EQ(refusal(2, x, 6), "'add' assumes n % 4 == 0, and n is 6");
+  EXPECT_EQ(refusal(1, x, 4), "'add' assumes blockDim.x == 2, and blockDim.x is 1");
+  EXPECT_EQ(refusal(2, upload(std::vector<int32_t>(9)), 4), "'add' assumes x.size <= 8, and x.size is 9");
+  EXPECT_THAT(refusal(2, View<int32_t>{x.data() + 1, {2}}, 4), testing::HasSubstr("x.address % 16 == 0"));
+  EXPECT_EQ(refusal(2, x, 4), "");
+  EXPECT_THAT(must(x.download()), ElementsAre(4, 4, 0));
+}
+
 INSTANTIATE_TEST_SUITE_P(All, Library, testing::Values("cpu", "gpu"),
                          [](const auto& test) { return test.param; });
 
