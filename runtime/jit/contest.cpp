@@ -48,9 +48,8 @@ void Contest::record(double seconds) {
 }
 
 double Contest::seconds(size_t entrant) const {
-  std::vector<double> laps;
-  for (size_t lap = 0; lap < times_[entrant].size() / 2; ++lap)
-    laps.push_back(lap_time(times_[entrant], lap));
+  std::vector<double> laps(times_[entrant].size() / 2);
+  for (size_t lap = 0; lap < laps.size(); ++lap) laps[lap] = lap_time(times_[entrant], lap);
   return laps.empty() ? 0 : median(laps);
 }
 

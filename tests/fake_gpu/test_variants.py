@@ -121,7 +121,7 @@ def test_variants_widen_and_then_give_way_to_the_generic_code(driver):
 def test_code_that_does_not_load_is_not_tried_again(driver):
     kernel = new_kernel()
     generic = driver.library.fake_modules()
-    driver.library.fake_refuse_loads(100)
+    driver.library.fake_refuse_loads(1)
     kernel[1, 1](*pair(), 1)
     driver.library.fake_refuse_loads(0)
     kernel[1, 1](*pair(), 2)

@@ -73,7 +73,7 @@ std::atomic<int> lag = 0;
 thread_local CUmodule launched_module = nullptr;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 void (*on_link)() = nullptr;
-std::atomic<int> loads_to_refuse = 0;
+std::atomic<bool> refuses_loads = false;
 int (*on_context_wait)() = nullptr;
 int context_wait_answer = -1;
 std::mutex mutex;
@@ -140,7 +140,7 @@ int fake_events() { return events; }
 int fake_capture_faults() { return capture_faults; }
 void fake_pass_time(double seconds) { clock_milliseconds += seconds * 1e3; }
 void fake_lag(int count) { lag = count; }
-void fake_refuse_loads(int count) { loads_to_refuse = count; }
+void fake_refuse_loads(int on) { refuses_loads = on != 0; }
 void fake_on_link(void (*tell)()) { on_link = tell; }
 // These two are about this thread's latest launch.
 int fake_launched_module() { return launched_module == nullptr ? 0 : launched_module->number; }
@@ -315,7 +315,7 @@ CUresult cuLinkDestroy(CUlinkState state) { return destroy(state); }
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
   mind_capture();
-  if (loads_to_refuse > 0 && loads_to_refuse-- > 0) return CUDA_ERROR_INVALID_PTX;
+  if (refuses_loads) return CUDA_ERROR_INVALID_PTX;
   const auto* text = static_cast<const char*>(image);
   CUmod_st loaded{std::strncmp(text, ELFMAG, SELFMAG) == 0 ? text + sizeof(Elf64_Ehdr) : text};
   const std::string& ptx = loaded.ptx;
