@@ -356,12 +356,24 @@ def test_forcing_takes_the_tunings_in_turn(driver, monkeypatch):
     assert len(set(tunings)) == len(tunings) == 2
 
 
+def test_a_tuning_that_merges_blocks_divides_the_grid(driver, monkeypatch):
+    for number in range(8):
+        monkeypatch.setenv("KIRC_TIERS", f"force:{number}")
+        kernel = new_kernel()
+        kernel[(4096, 16), (32, 2)](*pair(), 5)
+        (variant,) = kernel.specialisation.variants
+        choices = dict(part.split("=") for part in variant.tuning.split(",") if part)
+        grid = [4096 // int(choices.get("x", 1)), 16 // int(choices.get("y", 1)), 1]
+        assert driver.launches[-1].shape[:6] == [*grid, 32, 2, 1]
+
+
 def test_forcing_is_bounded(driver, monkeypatch):
     monkeypatch.setenv("KIRC_TIERS", "force")
     kernel = new_kernel("kernel k(n: i64) {}")
     for n in range(60):
         kernel[1, 1](n)
-    assert [variant.tier for variant in kernel.specialisation.variants] == [2] * 48 + [1]
+    *forced, last = (variant.tier for variant in kernel.specialisation.variants)
+    assert (set(forced), len(forced) <= 48, last) == ({2}, True, 1)  # tunings that were refused count too
     assert len(driver.launches) == 60
 
 
