@@ -12,6 +12,8 @@ from numba.cuda.cudadrv import driver, nvrtc, nvvm
 from numba.cuda.cudadrv.linkable_code import LTOIR, CUSource
 
 import kirc
+from kirc import _native
+from kirc.numba.chores import beside_chores
 from kirc.numba.patches import Patches
 from kirc.numba.record import ledger
 
@@ -42,23 +44,33 @@ def numbas_libdevice() -> str | None:
 def toolkits_ptx_version() -> int:
     """libNVVM writes this one, so a user's inline PTX may need it."""
     major, minor = nvrtc._get_nvrtc_version()
-    return 90 if major >= 13 else 80 + int(minor) - (1 if minor >= 6 else 0)
+    return _native.newest_ptx_version(min(1000 * major + 10 * minor, 13000))  # LLVM writes no later one
 
 
 def modules_of(library: Library) -> list[kirc.Source]:
-    texts = dict.fromkeys(library.llvm_strs)  # a function that two others call is listed twice
+    # Numba lists a function that two others call twice, and in an order that would defeat the cache.
+    own, *called = dict.fromkeys(library.llvm_strs)
+    texts = [own, *sorted(called)]
     return [kirc.Source(f"module{at}.ll", nvvm.llvm_replace(text)) for at, text in enumerate(texts)]
 
 
-def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
+def has_inline_ptx(library: Library) -> bool:
+    return any(" asm " in text for text in library.llvm_strs)
+
+
+def options_for(library: Library, cc: tuple[Any, ...]) -> dict[str, Any]:
     flags = nvvm_flags(library._nvvm_options | {"arch": nvrtc.get_arch_option(*cc)})
-    modules = modules_of(library)
-    # With debug information, Numba's callers expect each module's PTX apart.
-    programs = [[module] for module in modules] if "-g" in flags else [modules]
     options: dict[str, Any] = {"nvvm_options": flags, "libdevice": numbas_libdevice()}
-    if any(" asm " in text for text in library.llvm_strs):
+    if has_inline_ptx(library):
         options["min_ptx_version"] = toolkits_ptx_version()
-    return [kirc.emit(program, **options).text.strip() for program in programs]
+    return options
+
+
+def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
+    options, modules = options_for(library, cc), modules_of(library)
+    # With debug information, Numba's callers expect each module's PTX apart.
+    programs = [[module] for module in modules] if "-g" in options["nvvm_options"] else [modules]
+    return beside_chores(library, lambda: [kirc.emit(one, **options).text.strip() for one in programs])
 
 
 def name_of(library: Library) -> str:
