@@ -49,7 +49,7 @@ void Race::load_entrants() {
   for (Variant* entrant : entrants_) {
     const auto is_same = [&](const Variant* other) {
       return other->tier == entrant->tier && other->ptx() == entrant->ptx() &&
-             other->tuning.merged_blocks == entrant->tuning.merged_blocks;
+             other->tuning.merged_threads == entrant->tuning.merged_threads;
     };
     if (std::ranges::none_of(distinct, is_same) && entrant->load()) distinct.push_back(entrant);
   }

@@ -117,11 +117,8 @@ Status Variant::load_code() {
 }
 
 bool Variant::launch(Launch launch, const void* const* parameters) {
-  if (const Dim3& merged = tuning.merged_blocks; merged != Dim3()) {
-    Dim3& grid = launch.grid;
-    if (grid.x % merged.x != 0 || grid.y % merged.y != 0 || grid.z % merged.z != 0) return false;
-    grid = {grid.x / merged.x, grid.y / merged.y, grid.z / merged.z};
-  }
+  const Dim3& merged = tuning.merged_threads;  // which divides the block that the facts fix
+  if (merged != Dim3()) launch.block = {launch.block.x / merged.x, launch.block.y / merged.y, launch.block.z / merged.z};
   if (!function_ || !function_->make_room(launch) || function_->start(launch, parameters) != cuda::Success)
     return false;
   launches_.fetch_add(1, std::memory_order_relaxed);
