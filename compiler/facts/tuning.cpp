@@ -34,7 +34,7 @@ Result<TuningChoices> parse_tuning(std::string_view name, TuningChoices usual) {
   choices.whole_loop *= 2;
   if (name == "plain") return choices;
   if (name == "unrolled") return TuningChoices{.whole_loop = 4096, .inner_loop = 1024, .copies = 16, .batches_divisions = true};
-  if (name == "rolled") return TuningChoices{.whole_loop = 256, .copies = 1};
+  if (name == "rolled") return TuningChoices{.whole_loop = 256, .copies = 1, .near_copies = 1};
   const llvm::StringRef way = llvm::StringRef(name).drop_back();
   const int count = name.back() - '0';
   if ((way != "x" && way != "y" && way != "z" && way != "spread") || count < 2 || count > most_merged)

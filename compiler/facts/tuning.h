@@ -25,11 +25,12 @@ struct TuningChoices {
   int whole_loop = 1024;  // the most for a loop that is unrolled entirely
   int inner_loop = 192;   // and for one that is unrolled a few times
   int copies = 4;         // the most of those times
+  int near_copies = 4;  // or of a loop that walks along its arrays
   bool batches_divisions = false;
   Merging merging;
 
   // With facts an access takes fewer registers, so more can be under way.
-  static TuningChoices with_facts() { return {.inner_loop = 384, .copies = 16}; }
+  static TuningChoices with_facts() { return {.inner_loop = 384, .near_copies = 16}; }
 };
 
 // The name changes `usual`.

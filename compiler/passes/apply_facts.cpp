@@ -109,6 +109,8 @@ void bound_grid_index(llvm::Function& kernel, int64_t most_threads) {
 }  // namespace
 
 void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Facts& facts) {
+  // Otherwise LLVM guards some results with `freeze`, which hides their ranges.
+  for (llvm::Argument& argument : kernel.args()) argument.addAttr(llvm::Attribute::NoUndef);
   const std::vector<llvm::CallInst*> calls = instructions_of<llvm::CallInst>(kernel);
   for (int axis = 0; axis < 3; ++axis) apply_to_axis(kernel, facts, axis, calls);
   if (const int64_t most = facts[Quantities::of_axis(Kind::Threads, 0)].most; most > 0 && most <= INT32_MAX) bound_grid_index(kernel, most);

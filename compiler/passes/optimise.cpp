@@ -48,6 +48,22 @@ void cast_to_global_memory(llvm::Function& kernel) {
   }
 }
 
+// Neighbouring accesses merge only if they are known to be aligned. Numba aligns a shared array to its element,
+// and code for the linker does not know where it will lie.
+void align_shared_arrays(llvm::Module& module) {
+  constexpr uint64_t most_static_bytes = 48 << 10;
+  const auto size_of = [&](const llvm::GlobalVariable& array) { return module.getDataLayout().getTypeAllocSize(array.getValueType()).getFixedValue(); };
+  auto arrays = llvm::make_filter_range(module.globals(), [](const llvm::GlobalVariable& array) {
+    return array.getAddressSpace() == ir::Shared && !array.isDeclaration();
+  });
+  uint64_t padded = 0;
+  for (const llvm::GlobalVariable& array : arrays) padded += llvm::alignTo(size_of(array), widest_access_bytes);
+  for (llvm::GlobalVariable& array : arrays) {
+    if (padded <= most_static_bytes && size_of(array) % widest_access_bytes == 0)
+      array.setAlignment(std::max(array.getAlign().valueOrOne(), llvm::Align(widest_access_bytes)));
+  }
+}
+
 Result<Facts> facts_of(const KernelInfo& kernel, const Quantities& quantities) {
   const std::optional<Dim3>& block = kernel.block;
   return parse_facts(quantities, cat(kernel.assumptions, block ? cat(", blockDim.x == ", block->x, ", blockDim.y == ", block->y, ", blockDim.z == ", block->z) : ""));
@@ -93,6 +109,7 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
     apply_facts(kernel, quantities, facts);
     if (is_gpu) cast_to_global_memory(kernel);
   }
+  if (is_gpu) align_shared_arrays(module);
   KIRC_CHECK(run(simplifying(is_gpu, has_facts)));
   if (tuning.merging.count > 1) KIRC_CHECK(merge(unit, tuning));
   return run(finishing(is_gpu, has_facts));

@@ -139,9 +139,10 @@ Range Ranges::evaluate(const llvm::Instruction& instruction, int depth) {
                        : operand(0).binaryOp(operation->getOpcode(), operand(1));
     if (match(operation, m_DisjointOr(m_Value(), m_Value())))
       result = result.intersectWith(operand(0).add(operand(1)), prefer);
-    if (const llvm::APInt* mask = nullptr; match(operation, m_And(m_Value(), m_NegatedPower2(mask)))) {
-      const Range whole = operand(0);  // rounding down keeps the order
-      result = result.intersectWith(Range::getNonEmpty(whole.getSignedMin() & *mask, (whole.getSignedMax() & *mask) + 1), prefer);
+    if (const llvm::APInt* mask = nullptr; match(operation, m_And(m_Value(), m_APInt(mask))) && mask->isShiftedMask()) {
+      // If it clears only low bits, it rounds down, which keeps the order.
+      const Range whole = operand(0);
+      if (whole.getActiveBits() <= mask->getActiveBits() && !whole.isEmptySet()) result = result.intersectWith(Range::getNonEmpty(whole.getSignedMin() & *mask, (whole.getSignedMax() & *mask) + 1), prefer);
     }
     if (operation->getOpcode() != llvm::Instruction::Add) return result;
     return result.intersectWith(evaluate_choice(instruction), prefer);

@@ -3,7 +3,7 @@
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/OptimizationRemarkEmitter.h>
-#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
@@ -118,6 +118,31 @@ class Unroller {
   int64_t growth_ = 0;
 };
 
+// Whether each round reads next to what the last one read. Deeper unrolling loses on loads that lie far apart.
+bool reads_nearby(const llvm::Loop& loop, llvm::ScalarEvolution& evolution) {
+  constexpr uint64_t near_bytes = 1024;
+  return llvm::all_of(*loop.getHeader(), [&](llvm::Instruction& instruction) {
+    auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+    if (load == nullptr || loop.isLoopInvariant(load->getPointerOperand())) return true;
+    const auto* walk = llvm::dyn_cast<llvm::SCEVAddRecExpr>(evolution.getSCEV(load->getPointerOperand()));
+    const auto* step = walk != nullptr ? llvm::dyn_cast<llvm::SCEVConstant>(walk->getStepRecurrence(evolution)) : nullptr;
+    return step != nullptr && step->getAPInt().abs().ule(near_bytes);
+  });
+}
+
+unsigned copies_for(const llvm::Loop& loop, const Body& body, const TuningChoices& tuning, llvm::ScalarEvolution& evolution) {
+  constexpr unsigned widest_load = 4;  // elements
+  unsigned copies = body.has_branches ? std::min<unsigned>(tuning.copies, widest_load) : tuning.copies;
+  if (!body.has_branches && tuning.near_copies > tuning.copies && reads_nearby(loop, evolution)) {
+    // Rounds that were left over would go without wide loads.
+    const unsigned multiple = 1U << std::countr_zero(evolution.getSmallConstantTripMultiple(&loop));
+    copies = multiple >= widest_load ? std::min<unsigned>(multiple, tuning.near_copies) : tuning.near_copies;
+  }
+  copies = std::min<int64_t>(copies, tuning.inner_loop / body.size);
+  if (const unsigned most_rounds = evolution.getSmallConstantMaxTripCount(&loop)) copies = std::min(copies, most_rounds);
+  return std::bit_floor(copies);
+}
+
 bool has_loops(llvm::Function& function, const PassContext& context) {
   return !context.analyses.getResult<llvm::LoopAnalysis>(function).empty();
 }
@@ -148,9 +173,7 @@ bool unroll_inner_loops(llvm::Function& function, const PassContext& context) {
     if (!loop->isInnermost()) continue;
     const Body body = body_of(*loop);
     if (body.multiplies_index) function.addFnAttr(ir::strided_attribute);
-    int64_t copies = std::min<int64_t>(context.tuning.inner_loop / body.size, body.has_branches ? 4 : context.tuning.copies);
-    if (const unsigned most_rounds = unroller.evolution.getSmallConstantMaxTripCount(loop)) copies = std::min<int64_t>(copies, most_rounds);
-    copies = static_cast<int64_t>(std::bit_floor<uint64_t>(copies));
+    const unsigned copies = copies_for(*loop, body, context.tuning, unroller.evolution);
     const bool has_waits = body.loads > 0 || (context.tuning.batches_divisions && body.divides);
     if (copies < 2 || !has_waits || body.is_convergent || loop->getExitingBlock() != loop->getLoopLatch()) continue;
     unroller.unroll(*loop, body, copies, unroller.evolution.getSmallConstantTripMultiple(loop) % copies != 0);

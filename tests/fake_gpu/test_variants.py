@@ -356,15 +356,16 @@ def test_forcing_takes_the_tunings_in_turn(driver, monkeypatch):
     assert len(set(tunings)) == len(tunings) == 2
 
 
-def test_a_tuning_that_merges_blocks_divides_the_grid(driver, monkeypatch):
-    for number in range(8):
-        monkeypatch.setenv("KIRC_TIERS", f"force:{number}")
-        kernel = new_kernel()
-        kernel[(4096, 16), (32, 2)](*pair(), 5)
-        (variant,) = kernel.specialisation.variants
-        choices = dict(part.split("=") for part in variant.tuning.split(",") if part)
-        grid = [4096 // int(choices.get("x", 1)), 16 // int(choices.get("y", 1)), 1]
-        assert driver.launches[-1].shape[:6] == [*grid, 32, 2, 1]
+def test_a_tuning_that_merges_threads_divides_the_block(driver, monkeypatch):
+    monkeypatch.setenv("KIRC_TIERS", "force")
+    kernel = new_kernel()
+    for _ in range(8):
+        kernel[(4096, 16), (32, 4)](*pair(), 5)
+    tunings = [variant.tuning for variant in kernel.specialisation.variants]
+    blocks = {"x2": [16, 4, 1], "x4": [8, 4, 1], "y2": [32, 2, 1], "y4": [32, 1, 1]}
+    assert set(blocks) <= set(tunings)
+    for tuning, launch in zip(tunings, driver.launches[-8:], strict=False):
+        assert launch.shape[:6] == [4096, 16, 1, *blocks.get(tuning, [32, 4, 1])]
 
 
 def test_forcing_is_bounded(driver, monkeypatch):
