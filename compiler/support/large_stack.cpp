@@ -3,13 +3,7 @@
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 
-// AddressSanitizer must be told of each switch. These are null without it.
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-extern "C" {
-[[gnu::weak, gnu::visibility("default")]] void __sanitizer_start_switch_fiber(void**, const void*, size_t);
-[[gnu::weak, gnu::visibility("default")]] void __sanitizer_finish_switch_fiber(void*, const void**, size_t*);
-}
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+#include "compiler/support/stack_switch.h"
 
 namespace kirc {
 
@@ -19,22 +13,18 @@ void switch_to_large_stack(llvm::function_ref<void()> work) {
   constexpr size_t stack_bytes = size_t{64} << 20;
   context::protected_fixedsize_stack allocator(stack_bytes);
   const context::stack_context stack = allocator.allocate();
-  const bool is_sanitized = __sanitizer_start_switch_fiber != nullptr;
 
   context::fiber fiber(std::allocator_arg, context::preallocated(stack.sp, stack.size, stack), allocator,
                        [&](context::fiber&& caller) {
-                         const void* bottom = nullptr;
-                         size_t size = 0;
-                         if (is_sanitized) __sanitizer_finish_switch_fiber(nullptr, &bottom, &size);
+                         const StackExtent callers = finish_stack_switch(nullptr);
                          work();
-                         if (is_sanitized) __sanitizer_start_switch_fiber(nullptr, bottom, size);
+                         start_stack_switch(nullptr, callers);
                          return std::move(caller);
                        });
   void* saved = nullptr;
-  if (is_sanitized)
-    __sanitizer_start_switch_fiber(&saved, static_cast<char*>(stack.sp) - stack.size, stack.size);
+  start_stack_switch(&saved, {static_cast<char*>(stack.sp) - stack.size, stack.size});
   std::move(fiber).resume();
-  if (is_sanitized) __sanitizer_finish_switch_fiber(saved, nullptr, nullptr);
+  finish_stack_switch(saved);
 }
 
 }  // namespace kirc

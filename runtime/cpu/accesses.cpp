@@ -64,6 +64,12 @@ class Access {
     return true;
   }
 
+  std::string_view rest_of_array() const {
+    const Placed found = search();
+    if (found.id == host::unknown_array || !found.holds(address_, size_)) return {};
+    return {std::bit_cast<const char*>(address_), found.size - (address_ - found.begin)};
+  }
+
  private:
   const host::Array& array() const { return execution_.program.arrays[placed_.id]; }
   const ArgumentMemory* argument() const {
@@ -273,9 +279,6 @@ class Access {
   void report_race(const Stamp& rival, uintptr_t address) {
     if (thread_.went_out_of_bounds) return;
     report(thread_, {Fault::Race, site_id_, name()}, [&] {
-      const auto unflatten = [](int64_t number, const Dim3& in) {
-        return Dim3{number % in.x, number / in.x % in.y, number / in.x / in.y};
-      };
       const std::string other = describe_thread(unflatten(rival.thread, execution_.launch.block),
                                                 unflatten(rival.block, execution_.launch.grid));
       const std::string_view missing = rival.block == thread_.block->stamp ? "barrier" : "grid_sync";
@@ -328,6 +331,10 @@ void* check_access(Thread& thread, SiteId site, void* address, uint64_t size) {
   return repeats_own_write(thread, site, reinterpret_cast<uintptr_t>(address), size)
              ? address
              : check_fully(thread, site, address, size);
+}
+
+std::string_view rest_of_array(Thread& thread, SiteId site, const void* address) {
+  return Access(thread, site, reinterpret_cast<uintptr_t>(address), 1).rest_of_array();
 }
 
 }  // namespace kirc::cpu

@@ -161,7 +161,8 @@ class CpuDevice final : public Device {
     try {
       return std::unique_ptr<Buffer>(std::make_unique<CpuBuffer>(bytes));
     } catch (const std::bad_alloc&) {
-      return Error(ErrorKind::Environment, cat("cannot allocate ", bytes, " bytes: out of memory"));
+      return Error(ErrorKind::Environment, cat("cannot allocate ", bytes, " bytes: out of memory"))
+          .note("free some, or work in pieces");
     }
   }
 

@@ -9,6 +9,7 @@
 #include <deque>
 
 #include "compiler/backends/host/program.h"
+#include "compiler/support/stack_switch.h"
 #include "runtime/cpu/findings.h"
 #include "runtime/cpu/ordering.h"
 #include "runtime/cpu/pages.h"
@@ -85,6 +86,7 @@ struct Block {
 struct Worker {
   Execution& execution;
   void* context = nullptr;  // the scheduler's, while a thread runs
+  StackExtent own_stack;
   std::vector<Pages> stack_memory;
   std::vector<std::byte*> free_stacks;
   bool made_progress = false;  // memory changed, or a thread left
@@ -132,6 +134,11 @@ inline bool Ordering::is_before(const Stamp& earlier, const Thread& thread) {
     if (same_warp && earlier.tick < thread.order->lanes[earlier.thread % host::warp_size]) return true;
   }
   return has_fences_.load(std::memory_order_relaxed) && was_released(earlier, thread);
+}
+
+// The place of a thread in its block, or of a block in the grid.
+inline Dim3 unflatten(int64_t number, const Dim3& in) {
+  return {number % in.x, number / in.x % in.y, number / in.x / in.y};
 }
 
 template <class Visit>
@@ -189,11 +196,14 @@ void prepare_arguments(Execution& execution);
 
 // accesses.cpp
 void* check_access(Thread& thread, SiteId site, void* address, uint64_t size);
+// From `address` to the end of the array that holds it; empty when none does.
+std::string_view rest_of_array(Thread& thread, SiteId site, const void* address);
 
 // print.cpp
 // On the worker's own stack, because it calls the host program.
 void flush_printed(Worker& worker);
-void format_print(std::string& out, const char* format, const uint64_t* arguments);
+// False, with nothing added, when the format, an argument or a string does not lie inside an array.
+bool format_print(Thread& thread, SiteId site, const void* format, const void* arguments);
 
 // hooks.cpp
 const host::Hooks& hooks();

@@ -43,8 +43,13 @@ void fence(Thread& thread, SiteId site) {
     execution.ordering.fence(thread, execution.site(site).operation == Operation::FenceDevice);
 }
 
-void print(Thread& thread, const char* format, const uint64_t* arguments) {
-  format_print(thread.block->worker->printed, format, arguments);
+void print(Thread& thread, SiteId site, const void* format, const void* arguments) {
+  if (!format_print(thread, site, format, arguments)) {
+    return report(thread, {Fault::OutOfBounds, site}, [&] {
+      return Report{cat("out of bounds: ", describe(thread), " prints from memory outside every array"), 0,
+                    "the format and each %s must end in NUL, and each conversion needs an argument"};
+    });
+  }
   // The scheduler passes the text on, and then this thread goes on first.
   thread.block->ready.push_front(&thread);
   suspend(thread);

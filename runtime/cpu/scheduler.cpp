@@ -53,7 +53,8 @@ class Scheduler {
     }
     if (cancelled) return Error(ErrorKind::Device, "the kernel was cancelled");
     if (execution_.ran_out_of_memory)
-      return Error(ErrorKind::Environment, "the CPU device ran out of memory");
+      return Error(ErrorKind::Environment, "the CPU device ran out of memory")
+          .note("try smaller blocks or local arrays; under --check, also smaller arguments");
     return execution_.findings.status();
   }
 

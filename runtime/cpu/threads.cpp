@@ -41,13 +41,18 @@ std::byte* take_stack(Worker& worker) {
 }
 
 // What a fiber tells the scheduler as it switches back: the thread that now waits, or null when it is done.
-void switch_to(void* context, void* message) {
+void switch_to(void* context, StackExtent stack, void* message) {
+  void* saved = nullptr;
+  start_stack_switch(&saved, stack);
   const fibers::transfer_t back = fibers::jump_fcontext(context, message);
+  finish_stack_switch(saved);
   if (back.data != nullptr) static_cast<Thread*>(back.data)->context = back.fctx;
 }
 
-[[noreturn]] void end_fiber(Worker& worker, std::byte* stack) {
+// The sanitizer's marks on this frame would stay on the stack for its next fiber.
+[[noreturn, gnu::no_sanitize_address]] void end_fiber(Worker& worker, std::byte* stack) {
   worker.free_stacks.push_back(stack);
+  start_stack_switch(nullptr, worker.own_stack);
   fibers::jump_fcontext(worker.context, nullptr);
   __builtin_unreachable();
 }
@@ -67,10 +72,12 @@ struct FiberStart {
 };
 
 void fiber_main(fibers::transfer_t from) {
+  const StackExtent schedulers = finish_stack_switch(nullptr);
   const auto [block, stack] = *static_cast<FiberStart*>(from.data);
   Worker& worker = *block->worker;
   const Execution& execution = worker.execution;
   worker.context = from.fctx;
+  worker.own_stack = schedulers;
   do {
     Thread& thread = block->threads[block->started++];
     thread.stack = stack;
@@ -80,11 +87,6 @@ void fiber_main(fibers::transfer_t from) {
     leave(thread);
   } while (block->started < block->threads.size() && block->ready.empty());
   end_fiber(worker, stack);
-}
-
-std::array<uint32_t, 3> unflatten(uint64_t number, const Dim3& extents) {
-  return {static_cast<uint32_t>(number % extents.x), static_cast<uint32_t>(number / extents.x % extents.y),
-          static_cast<uint32_t>(number / extents.x / extents.y)};
 }
 
 std::array<uint32_t, 3> to_array(const Dim3& value) {
@@ -99,7 +101,7 @@ void create_threads(Block& block) {
   for (uint32_t index = 0; index < block.threads.size(); ++index) {
     Thread& thread = block.threads[index];
     static_cast<host::ThreadState&>(thread) = {
-        .tid = unflatten(index, launch.block),
+        .tid = to_array(unflatten(index, launch.block)),
         .ntid = to_array(launch.block),
         .nctaid = to_array(launch.grid),
         .lane = index % host::warp_size,
@@ -121,7 +123,7 @@ void begin_block(Block& block, uint64_t number) {
   block.stamp = static_cast<uint32_t>(number);
   block.started = block.left = 0;
   block.order = {};
-  const std::array<uint32_t, 3> place = unflatten(number, block.worker->execution.launch.grid);
+  const std::array<uint32_t, 3> place = to_array(unflatten(number, block.worker->execution.launch.grid));
   for (Thread& thread : block.threads) {
     thread.ctaid = place;
     thread.activity = Activity::Running;
@@ -138,17 +140,17 @@ void begin_block(Block& block, uint64_t number) {
 void run_threads(Block& block) {
   Worker& worker = *block.worker;
   const Execution& execution = worker.execution;
+  const size_t bytes = stack_bytes(execution.program);
   block.ready.insert(block.ready.end(), block.spinning.begin(), block.spinning.end());
   block.spinning.clear();
   while (!execution.stop.load(std::memory_order_relaxed)) {
     if (!block.ready.empty()) {
       running = block.ready.front();
       block.ready.pop_front();
-      switch_to(running->context, nullptr);
+      switch_to(running->context, {running->stack, bytes}, nullptr);
     } else if (block.started < block.threads.size()) {
       FiberStart start{&block, take_stack(worker)};
-      const size_t bytes = stack_bytes(execution.program);
-      switch_to(fibers::make_fcontext(start.stack + bytes, bytes, fiber_main), &start);
+      switch_to(fibers::make_fcontext(start.stack + bytes, bytes, fiber_main), {start.stack, bytes}, &start);
     } else if (block.in_warp_operations == 0 || !release_active_mask(block)) {
       break;
     }
@@ -160,7 +162,10 @@ Thread& current_thread() { return *running; }
 
 void suspend(Thread& thread) {
   Worker& worker = *thread.block->worker;
+  void* saved = nullptr;
+  start_stack_switch(&saved, worker.own_stack);
   worker.context = fibers::jump_fcontext(worker.context, &thread).fctx;
+  finish_stack_switch(saved);
 }
 
 void end_thread(Thread& thread) {

@@ -263,6 +263,31 @@ TEST(Import, TakesAllDynamicSharedArraysToBeOne) {
       "2");
 }
 
+TEST(Import, PrintsOnTheCpuOnlyFromInsideArrays) {
+  const auto printing = [](std::string_view format, std::string_view arguments, std::string_view string) {
+    return kernel("",
+                  cat("%slot = alloca ptr\nstore ptr ", string, ", ptr %slot\ncall i32 @vprintf(ptr ", format,
+                      ", ptr ", arguments, ')'),
+                  R"(@one = internal constant [5 x i8] c"<%s>\00"
+                     @two = internal constant [7 x i8] c"%p %lf\00"
+                     @open = internal constant [2 x i8] c"ab"
+                     declare i32 @vprintf(ptr, ptr))");
+  };
+  constexpr std::string_view wild = "inttoptr (i64 4096 to ptr)";
+  for (const char* level : {"0", "3"}) {
+    EXPECT_EQ(run(printing("@one", "%slot", "@two"), level), "<%p %lf>");
+    EXPECT_EQ(run(printing("@one", "%slot", "null"), level), "<(null)>");
+    for (const std::string& module : {printing(wild, "%slot", "@one"), printing("null", "%slot", "@one"),
+                                      printing("@open", "%slot", "@one"), printing("@one", wild, "@one"),
+                                      printing("@one", "null", "@one"), printing("@two", "%slot", "@one"),
+                                      printing("@one", "%slot", wild), printing("@one", "%slot", "@open")}) {
+      EXPECT_THAT([&] { run(module, level); }, testing::ThrowsMessage<std::runtime_error>(
+                                                   HasSubstr("prints from memory outside every array")))
+          << module;
+    }
+  }
+}
+
 TEST(Import, DropsDebugInformationThatIsNotValid) {
   const std::string rest = R"(!llvm.dbg.cu = !{!1}
 !llvm.module.flags = !{!2}

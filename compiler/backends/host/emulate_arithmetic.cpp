@@ -106,7 +106,6 @@ class Emulator {
     if (name == "fmin" || name == "fmax") return extreme(builder_, name == "fmin", x, operands_[1]);
     const id::ID function = llvm::StringSwitch<id::ID>(name)
                                 .Case("fabs", id::fabs)
-
                                 .Case("floor", id::floor)
                                 .Case("ceil", id::ceil)
                                 .Case("trunc", id::trunc)

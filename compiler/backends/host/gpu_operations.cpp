@@ -143,6 +143,8 @@ bool Backend::replace_call(llvm::CallInst& call) {
        (name == "nanosleep" || name.starts_with("cp.async.commit") || name.starts_with("cp.async.wait")))) {
     result = &call;
   } else if (name == "vprintf") {
+    has_unknown_access_ = true;  // the hook looks its operands up among the arrays
+    put_site_first(Operation::None);
     hook("print");
     result = builder.getInt32(0);
   } else if (name == llvm::StringRef(ir::fail)) {

@@ -130,7 +130,7 @@ struct Hooks {
   uint32_t (*barrier)(ThreadState*, SiteId, uint32_t predicate);
   void (*fence)(ThreadState*, SiteId);
   void (*warp)(ThreadState*, SiteId, uint32_t mask, WarpWords*);
-  void (*print)(ThreadState*, const char* format, const uint64_t* arguments);
+  void (*print)(ThreadState*, SiteId, const void* format, const void* arguments);
   void (*overflow)(SiteId, int64_t left, int64_t right);
   // Returns only where ir::fail does.
   void (*fail)(ThreadState*, SiteId, uint32_t failure_kind, const char* text, int64_t value, int64_t limit);
