@@ -1,16 +1,13 @@
 """Import this before numba.cuda."""
 
-from types import SimpleNamespace
+from kirc.numba.patches import Patches
+from kirc.numba.support import prepare_numba
 
-import numpy as np
-
-# numba-cuda 0.30.4 needs a name that NumPy 2.5 dropped.
-if not hasattr(np, "row_stack"):
-    vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
+prepare_numba()
 
 
 def pretend_device(capability: tuple[int, int]) -> None:
     """Lets Numba compile calls of device functions without a GPU."""
-    from numba.cuda import dispatcher
+    from kirc.numba.without_gpu import pretend_gpu
 
-    dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)
+    pretend_gpu(Patches(), capability)

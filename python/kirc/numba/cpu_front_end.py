@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
@@ -15,7 +14,7 @@ from numba.cuda.types import ext_types
 from kirc.compiler import Source
 from kirc.numba.backend import modules_of, nvvm_flags
 from kirc.numba.patches import Patches
-from kirc.numba.without_gpu import CAPABILITY
+from kirc.numba.without_gpu import CAPABILITY, pretend_gpu
 
 
 @dataclass(frozen=True)
@@ -80,17 +79,13 @@ def resolve_to_twins(resolve: Callable[[Any, object], Any]) -> Callable[[Any, ob
 @contextlib.contextmanager
 def for_the_cpu() -> Iterator[None]:
     """Numba's lock keeps other threads' compiles out while its parts are replaced."""
-    patches, device = Patches(), SimpleNamespace(compute_capability=CAPABILITY)
-    with global_compiler_lock:
-        try:
-            patches.wrap(dispatcher, "get_current_device", lambda _: lambda: device)
-            patches.wrap(target.CUDATypingContext, "resolve_value_type", resolve_to_twins)
-            patches.wrap(target.CUDATargetContext, "enable_boundscheck", lambda _: True)
-            patches.wrap(cgutils, "do_boundscheck", lambda _: check_index)
-            patches.wrap(lowering.Lower, "_find_singly_assigned_variable", lambda _: keep_every_variable)
-            yield
-        finally:
-            patches.undo()
+    with global_compiler_lock, Patches() as patches:
+        pretend_gpu(patches)
+        patches.wrap(target.CUDATypingContext, "resolve_value_type", resolve_to_twins)
+        patches.wrap(target.CUDATargetContext, "enable_boundscheck", lambda _: True)
+        patches.wrap(cgutils, "do_boundscheck", lambda _: check_index)
+        patches.wrap(lowering.Lower, "_find_singly_assigned_variable", lambda _: keep_every_variable)
+        yield
 
 
 def translate(kernel: Any, argument_types: tuple[Any, ...]) -> Translation:

@@ -9,6 +9,12 @@ class Patches:
     def __init__(self) -> None:
         self._undo: ExitStack | None = None
 
+    def __enter__(self) -> "Patches":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.undo()
+
     def are_applied(self) -> bool:
         return self._undo is not None
 

@@ -2,12 +2,11 @@
 
 import importlib.metadata
 import re
-from types import SimpleNamespace
 from typing import Any
-from unittest import mock
 
 from kirc.compiler import Source
 from kirc.errors import InputError
+from kirc.numba.patches import Patches
 from kirc.numba.support import prepare_numba
 
 # Those options of @cuda.jit that shape the PTX.
@@ -20,9 +19,10 @@ def compile_for_snapshot(
     """Returns the PTX, the options that are left for the assembler, and the versions of what made it."""
     prepare_numba()
     from numba import cuda
-    from numba.cuda import dispatcher
+    from numba.cuda.core.compiler_lock import global_compiler_lock
 
     import kirc.numba
+    from kirc.numba.without_gpu import pretend_gpu
 
     function = getattr(kernel, "py_func", kernel)
     if signature is None:
@@ -38,10 +38,9 @@ def compile_for_snapshot(
         raise InputError(f"a target is written as in sm_90, not {given['arch']!r}")
     capability = (int(arch[1]), int(arch[2]), *arch[3])
 
-    # Numba asks for the current GPU when it compiles a device function that the kernel calls.
-    stand_in = SimpleNamespace(compute_capability=capability[:2])
-    device = cuda.get_current_device if cuda.is_available() else lambda: stand_in
-    with mock.patch.object(dispatcher, "get_current_device", device):
+    with global_compiler_lock, Patches() as patches:
+        if not cuda.is_available():  # a device function keeps its code, which a real GPU must be able to run
+            pretend_gpu(patches, capability[:2])
         ptx, _ = cuda.compile_ptx(
             function,
             signature,
