@@ -225,6 +225,7 @@ class Reader {
                                                        : SymbolKind::Variable;
     for (const Tokens declarator : split_at_commas(tokens.subspan(type.size()))) {
       Token& name = declarator[0];
+      if (name.kind != TokenKind::Name) return error(name, cat("expected a name, found ", quote(name.text)));
       if (declarator.size() > 1 && declarator[1].text == "<") {
         ranges_[{scope, name.text}] = {kind, name.text, type};
       } else {

@@ -174,6 +174,11 @@ TEST(PtxReader, RefusesAKernelThatIsCutOffAnywhere) {
     ASSERT_THAT(error_of(normal_form({"a.ptx", text.substr(0, size)})), HasSubstr("error: ")) << size;
 }
 
+TEST(PtxReader, WantsANameAfterEachCommaOfADeclaration) {
+  EXPECT_THAT(error_of(normal_form({"a.ptx", ".version 8.0\n.target sm_90\n.global .b8 x, @;"})),
+              HasSubstr("a.ptx:3:16: error: expected a name, found '@'"));
+}
+
 TEST(PtxReader, GivesAResultOrAPlacedErrorForDamagedText) {
   constexpr std::string_view characters = "{}()[];:,@!.<>\"%=+ \n0a";
   std::mt19937 random = seeded(1);
