@@ -31,6 +31,31 @@ Status define(const std::string& name, const std::string& value,
                    did_you_mean(name, known)));
 }
 
+Result<std::string> parse_and_print(const Source& source) {
+  SourceMap source_map;
+  Reporter reporter(source_map);
+  const FileId text = KIRC_TRY(source_map.add(source));
+  const auto file = parse_file(source_map, text, reporter);
+  if (reporter.has_errors()) return Error(ErrorKind::Input, reporter.diagnostics());
+  return print(*file, source_map);
+}
+
+// The layout follows the source's line breaks, and printing moves some, so it goes on until nothing moves.
+Result<std::string> lay_out(Source source) {
+  constexpr int most_rounds = 8;
+  for (int round = 0; round < most_rounds; ++round) {
+    Result<std::string> printed = parse_and_print(source);
+    if (!printed && round == 0) return printed;
+    if (!printed) {
+      return Error(ErrorKind::Internal, cat("internal error: in the standard layout, ", quote(source.name),
+                                            " does not parse: ", printed.error().diagnostics[0].message));
+    }
+    if (*printed == source.text) break;
+    source.text = *std::move(printed);
+  }
+  return std::move(source.text);
+}
+
 }  // namespace
 
 Result<CheckedSources> run_front_end(std::span<const Source> sources,
@@ -53,12 +78,5 @@ Result<CheckedSources> run_front_end(std::span<const Source> sources,
 }  // namespace kirc::kir
 
 kirc::Result<std::string> kirc::format(const Source& source) {
-  return on_large_stack([&]() -> Result<std::string> {
-    SourceMap source_map;
-    Reporter reporter(source_map);
-    const FileId text = KIRC_TRY(source_map.add(source));
-    const auto file = kir::parse_file(source_map, text, reporter);
-    if (reporter.has_errors()) return Error(ErrorKind::Input, reporter.diagnostics());
-    return kir::print(*file, source_map);
-  });
+  return on_large_stack([&] { return kir::lay_out(source); });
 }

@@ -119,6 +119,11 @@ TEST_F(Usage, OfStatsDiffAndTest) {
   expect_part("test %s --require cuda", 2, "cuda");
 }
 
+TEST(Layout, IsReachedInOneGo) {
+  EXPECT_EQ(must(format({"a.kir", "const A = 1\n@packed record P { a: u8 }\n"})),
+            "const A = 1\n\n@packed\nrecord P { a: u8 }\n");
+}
+
 TEST(Layout, KeepsCommentsAndLineBreaks) {
   const std::string formatted = must(format({"untidy.kir", R"(# A heading.
 
