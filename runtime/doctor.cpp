@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
@@ -184,7 +185,7 @@ std::string to_json(const std::vector<Finding>& findings) {
   llvm::raw_string_ostream stream(text);
   llvm::json::OStream json(stream, 2);
   const auto member = [&](llvm::StringRef key, const std::string& value) {
-    if (!value.empty()) json.attribute(key, llvm::json::isUTF8(value) ? value : llvm::json::fixUTF8(value));
+    if (!value.empty()) json.attribute(key, as_utf8(value));
   };
   json.object([&] {
     member("version", std::string(version()));

@@ -47,8 +47,7 @@ bool needs_linking(const Module& module, std::span<const Root> roots) {
   const auto is_foreign = [&](int32_t index) {
     const Symbol& symbol = module.symbols[index];
     if (symbol.function < 0) return contains(symbol.type, ".extern") && !contains(symbol.type, ".shared");
-    return !module.functions[symbol.function].is_defined &&
-           !llvm::is_contained<std::string_view>({"vprintf", "__assertfail", "malloc", "free"}, symbol.name);
+    return !module.functions[symbol.function].is_defined && !is_defined_by_driver(symbol.name);
   };
   return std::ranges::any_of(roots,
                              [&](const Root& root) {

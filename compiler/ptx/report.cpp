@@ -3,6 +3,7 @@
 
 #include "compiler/ptx/figures.h"
 #include "compiler/ptx/measure.h"
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 
 namespace kirc {
@@ -51,10 +52,6 @@ std::vector<std::string_view> missing_figures(const Stats& stats) {
 std::string why_missing(const Stats& stats) {
   return stats.why_missing.empty() ? cat("kirc does not know the limits of ", stats.target)
                                    : stats.why_missing;
-}
-
-std::string as_utf8(std::string_view text) {
-  return llvm::json::isUTF8(text) ? std::string(text) : llvm::json::fixUTF8(text);
 }
 
 void write_kernel(llvm::json::OStream& json, const Stats& stats, const KernelStats& kernel) {

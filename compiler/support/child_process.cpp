@@ -15,6 +15,7 @@
 #include <fstream>
 #include <tuple>
 
+#include "compiler/support/files.h"
 #include "compiler/support/text.h"
 
 namespace kirc {
@@ -61,11 +62,7 @@ void detach_from_host(int pipe, const ChildLimits& limits) {
   std::string answer = work();
   const Length length = answer.size();
   answer.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
-  for (std::string_view rest = answer; !rest.empty();) {
-    const ssize_t written = ::write(answer_descriptor, rest.data(), rest.size());
-    if (written < 0) break;
-    rest.remove_prefix(written);
-  }
+  std::ignore = write_all(answer_descriptor, answer);
   ::_exit(0);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <llvm/Support/FileSystem.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,7 +10,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "compiler/support/read_at_most.h"
+#include "compiler/support/files.h"
 #include "compiler/support/text.h"
 
 namespace kirc {
@@ -40,15 +41,6 @@ std::error_code read_all(int descriptor, size_t most, std::string& content) {
   return {};
 }
 
-std::error_code write_all(int descriptor, std::string_view content) {
-  while (!content.empty()) {
-    const ssize_t written = ::write(descriptor, content.data(), content.size());
-    if (written < 0 && errno != EINTR) return last_error();
-    if (written > 0) content.remove_prefix(written);
-  }
-  return {};
-}
-
 std::error_code write_and_close(int descriptor, std::string_view content) {
   const std::error_code error = write_all(descriptor, content);
   return ::close(descriptor) != 0 && !error ? last_error() : error;
@@ -73,6 +65,10 @@ std::error_code replace(const std::string& path, std::string_view content) {
   }
   if (exists && ::access(path.c_str(), W_OK) != 0) return last_error();
 
+  // Past this limit a write would kill the process.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && content.size() > limit.rlim_cur)
+    return std::make_error_code(std::errc::file_too_large);
+
   const std::filesystem::path target = follow_links(path);
   std::string temporary;
   int descriptor = -1;
@@ -88,7 +84,49 @@ std::error_code replace(const std::string& path, std::string_view content) {
   return error;
 }
 
+std::string_view remedy_for(std::error_code error) {
+  switch (error.value()) {
+    case ENOSPC:
+    case EDQUOT: return "free some space there, or write elsewhere";
+    case EFBIG: return "raise 'ulimit -f', or write to a file system that takes larger files";
+    case EACCES:
+    case EPERM:
+    case EROFS: return "the file and its folder must both be writable; change that, or write elsewhere";
+    case ENOENT:
+    case ENOTDIR: return "make its folder first";
+    case EISDIR: return "name a file inside it";
+    default: return {};
+  }
+}
+
+Error cannot_write(const std::string& path, std::error_code why) {
+  Error error(ErrorKind::Environment,
+              cat("cannot write ", path == "-" ? "to standard output" : quote(path), ": ", why.message()));
+  const std::string_view remedy = remedy_for(why);
+  return remedy.empty() ? error : std::move(error).note(cat(remedy));
+}
+
 }  // namespace
+
+std::error_code write_all(int descriptor, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = ::write(descriptor, content.data(), content.size());
+    if (written < 0 && errno != EINTR) return last_error();
+    if (written > 0) content.remove_prefix(written);
+  }
+  return {};
+}
+
+Status check_writable(const std::string& path) {
+  if (path == "-") return {};
+  fs::file_status status;
+  const bool exists = !fs::status(path, status);
+  if (fs::is_directory(status)) return cannot_write(path, std::make_error_code(std::errc::is_a_directory));
+  if (exists && ::access(path.c_str(), W_OK) != 0) return cannot_write(path, last_error());
+  const bool is_replaced = !exists || fs::is_regular_file(status);
+  const std::filesystem::path folder = follow_links(path).parent_path() / ".";
+  return is_replaced && ::access(folder.c_str(), W_OK) != 0 ? cannot_write(path, last_error()) : Status();
+}
 
 Result<std::string> read_at_most(const std::string& path, size_t most) {
   const int descriptor = path == "-" ? STDIN_FILENO : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -102,11 +140,8 @@ Result<std::string> read_at_most(const std::string& path, size_t most) {
 Result<std::string> read_file(const std::string& path) { return read_at_most(path, SIZE_MAX); }
 
 Status write_file(const std::string& path, std::string_view content) {
-  if (const std::error_code error =
-          path == "-" ? write_all(STDOUT_FILENO, content) : replace(path, content)) {
-    return Error(ErrorKind::Environment, cat("cannot write ", quote(path), ": ", error.message()));
-  }
-  return {};
+  const std::error_code error = path == "-" ? write_all(STDOUT_FILENO, content) : replace(path, content);
+  return error ? cannot_write(path, error) : Status();
 }
 
 }  // namespace kirc

@@ -3,8 +3,9 @@
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/ConvertUTF.h>
+#include <llvm/Support/JSON.h>
 
-#include "compiler/support/read_at_most.h"
+#include "compiler/support/files.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
@@ -50,6 +51,10 @@ Result<std::string> decode_text(const Source& source) {
   }
   text.resize(kept);
   return text;
+}
+
+std::string as_utf8(std::string_view text) {
+  return llvm::json::isUTF8(text) ? std::string(text) : llvm::json::fixUTF8(text);
 }
 
 }  // namespace kirc

@@ -22,4 +22,7 @@ Result<std::string> from_utf16(const Source& source);
 // a comment.
 Result<std::string> decode_text(const Source& source);
 
+// For JSON and XML: each byte that is not UTF-8 becomes U+FFFD.
+std::string as_utf8(std::string_view text);
+
 }  // namespace kirc

@@ -26,6 +26,10 @@ Result<std::string> run_tool(const Located& tool, const std::vector<std::string>
 
 }  // namespace
 
+bool is_defined_by_driver(std::string_view function) {
+  return llvm::is_contained<std::string_view>({"vprintf", "__assertfail", "malloc", "free"}, function);
+}
+
 std::vector<std::string> undefined_functions(std::string_view ptx) {
   std::vector<std::string> names;
   for (llvm::StringRef line : llvm::split(ptx, '\n')) {
@@ -33,7 +37,7 @@ std::vector<std::string> undefined_functions(std::string_view ptx) {
     line = line.ltrim();
     const llvm::StringRef name =
         (line.starts_with('(') ? line.split(')').second : line).split('(').first.trim();
-    if (!llvm::is_contained({"vprintf", "__assertfail", "malloc", "free"}, name)) names.push_back(name.str());
+    if (!is_defined_by_driver(name)) names.push_back(name.str());
   }
   return names;
 }

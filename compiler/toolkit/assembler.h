@@ -9,6 +9,8 @@ namespace kirc {
 // Also links `options.link`.
 Result<std::string> assemble(const std::string& ptx, const Target& target, const CompileOptions& options);
 
+bool is_defined_by_driver(std::string_view function);
+
 // The names of the functions that the PTX declares and does not define, less those that the driver supplies.
 std::vector<std::string> undefined_functions(std::string_view ptx);
 

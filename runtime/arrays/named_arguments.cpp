@@ -46,6 +46,27 @@ std::optional<std::vector<int64_t>> parse_extents(std::string_view text, char se
   }
 }
 
+constexpr std::string_view zeros_prefix = "zeros:";
+
+Result<std::vector<int64_t>> parse_shape(std::string_view zeros) {
+  const auto shape = parse_extents(zeros.substr(zeros_prefix.size()), 'x');
+  if (!shape) return bad("a shape is written as in zeros:1024x1536");
+  return *shape;
+}
+
+// An array without its bytes. A device gives zeroed memory, and may have more of it than the host.
+Result<HostArray> form_of_zeros(std::string_view text, const Type& array) {
+  return HostArray{array.element(), KIRC_TRY(parse_shape(text)), array.layout == Layout::Fortran};
+}
+
+Result<size_t> bytes_of(const HostArray& form) {
+  int64_t bytes = form.element.size;
+  for (const int64_t extent : form.shape) {
+    if (__builtin_mul_overflow(bytes, extent, &bytes)) return bad("that shape does not fit in any memory");
+  }
+  return static_cast<size_t>(bytes);
+}
+
 ArrayArgument view_of(const HostArray& form, const Buffer& buffer) {
   return {form.element, buffer.data(), form.shape, form.strides()};
 }
@@ -61,12 +82,7 @@ Result<Dim3> parse_dim3(const std::string& text, std::string_view option) {
 }
 
 Result<HostArray> NamedArguments::read_value(std::string_view text, const Type& element, int rank) const {
-  constexpr std::string_view zeros = "zeros:";
-  if (text.starts_with(zeros)) {
-    const auto shape = parse_extents(text.substr(zeros.size()), 'x');
-    if (!shape) return bad("a shape is written as in zeros:1024x1536");
-    return HostArray::zeros(element, *shape);
-  }
+  if (text.starts_with(zeros_prefix)) return HostArray::zeros(element, KIRC_TRY(parse_shape(text)));
   if (llvm::StringRef(text).ends_with_insensitive(".npy") ||
       llvm::StringRef(text).ends_with_insensitive(".npz") || text.find('/') != std::string_view::npos) {
     std::string content = KIRC_TRY(read_file(std::filesystem::path(folder_) / text));
@@ -97,7 +113,9 @@ Result<Argument> NamedArguments::make(Device& device, const std::string& name, c
     return Argument(view_of(same.form, *same.buffer));
   }
   const bool is_array = type.kind == Type::Kind::Array;
-  HostArray value = KIRC_TRY(read_value(text, is_array ? type.element() : type, type.rank));
+  HostArray value = is_array && text.starts_with(zeros_prefix)
+                        ? KIRC_TRY(form_of_zeros(text, type))
+                        : KIRC_TRY(read_value(text, is_array ? type.element() : type, type.rank));
   if (std::ssize(value.shape) != type.rank)
     return bad(cat("it has ", counted(std::ssize(value.shape), "axis", "axes"), ", not ", type.rank));
   if (!is_array && type.kind != Type::Kind::Record) {
@@ -107,7 +125,8 @@ Result<Argument> NamedArguments::make(Device& device, const std::string& name, c
     return Argument(std::move(argument));
   }
   if (type.layout != Layout::Any) value = std::move(value).in_order(type.layout == Layout::Fortran);
-  const std::shared_ptr<Buffer> buffer = KIRC_TRY(device.allocate(value.bytes.size()));
+  const size_t bytes = KIRC_TRY(bytes_of(value));
+  const std::shared_ptr<Buffer> buffer = KIRC_TRY(device.allocate(bytes));
   KIRC_CHECK(buffer->write(std::as_bytes(std::span(value.bytes))));
   memory_[name] = {{value.element, value.shape, value.is_fortran}, buffer};
   return Argument(view_of(value, *buffer));
@@ -158,9 +177,10 @@ Result<NamedArguments> NamedArguments::bind(Device& device, const KernelInfo& ke
     Result<Argument> argument = arguments.make(device, parameter.name, parameter.type, text);
     if (!argument) {
       constexpr size_t shown = 200;
-      return Error(argument.error().kind,
-                   cat("cannot use ", quote(text.substr(0, shown)), " for ", parameter.name, ": ",
-                       parameter.type.name, ": ", argument.error().diagnostics[0].message));
+      Error error = argument.error();
+      error.diagnostics[0].message.insert(0, cat("cannot use ", quote(text.substr(0, shown)), " for ",
+                                                 parameter.name, ": ", parameter.type.name, ": "));
+      return error;
     }
     arguments.list_[*next] = *std::move(argument);
     waiting.erase(next);

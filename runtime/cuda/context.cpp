@@ -83,17 +83,7 @@ Status Context::after_wait(Code code, std::string_view action) {
     // Whoever holds it is waiting for a launch of its own, and will report the failure.
     if (const std::unique_lock own(watch->mutex, std::try_to_lock); own) KIRC_CHECK(watch->take());
   }
-  const Status status = api.check(code, action);
-  return status ? status : explain_fault(status.error(), code);
-}
-
-Error explain_fault(Error error, Code code) {
-  const bool is_sticky =
-      code == IllegalAddress || code == AssertionFailed || (code >= StackError && code <= LaunchFailed);
-  if (!is_sticky) return error;
-  return std::move(error)
-      .note("to find the line, run it with --bounds-check, or on the CPU with --check")
-      .note("after such a fault, CUDA refuses all work until the process ends");
+  return api.check(code, action);
 }
 
 }  // namespace kirc::cuda

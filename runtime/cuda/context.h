@@ -76,7 +76,4 @@ class Context {
   Status unreported_;
 };
 
-// What to try after a kernel has faulted with this code.
-Error explain_fault(Error error, Code code);
-
 }  // namespace kirc::cuda

@@ -169,7 +169,7 @@ class CudaDevice final : public Device, InContext {
     if (const Status status = api.check(code, cat("allocate ", bytes, " bytes on the GPU")); !status) {
       const Result<MemoryUse> use = memory();
       if (code != OutOfMemory || !use) return status.error();
-      return Error(status.error())
+      return Error(ErrorKind::Device, status.error().diagnostics[0].message)
           .note(cat(use->free, " of its ", use->total, " bytes are free; free some, or work in pieces"));
     }
     std::unique_ptr<Buffer> buffer = std::make_unique<CudaBuffer>(context, address, bytes);

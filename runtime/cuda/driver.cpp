@@ -59,7 +59,21 @@ std::string Driver::describe(Code code) const {
 
 Status Driver::check(Code code, std::string_view action) const {
   if (code == Success) return {};
-  return Error(ErrorKind::Device, cat("cannot ", action, ": ", describe(code)));
+  return explain_fault({ErrorKind::Device, cat("cannot ", action, ": ", describe(code))}, code);
+}
+
+Error explain_fault(Error error, Code code) {
+  if (error.diagnostics.size() > 1) return error;
+  if (code == OutOfMemory) return std::move(error).note("free some memory, or work in pieces");
+  if (code == OutOfResources) return std::move(error).note("use a smaller block, or declare @launch_bounds");
+  const bool is_sticky = code == IllegalAddress || code == TimedOut || code == AssertionFailed ||
+                         (code >= StackError && code <= LaunchFailed);
+  if (!is_sticky) return error;
+  return std::move(error)
+      .note(code == TimedOut
+                ? "a GPU that drives a display stops long kernels; split the work into shorter launches"
+                : "to find the line, run it with --bounds-check, or on the CPU with --check")
+      .note("after such a fault, CUDA refuses all work until the process ends");
 }
 
 const LoadedDriver& loaded_driver() {

@@ -30,6 +30,7 @@ enum KnownCode : uint16_t {
   NotReady = 600,
   IllegalAddress = 700,
   OutOfResources = 701,
+  TimedOut = 702,
   ContextDestroyed = 709,
   AssertionFailed = 710,
   StackError = 714,
@@ -111,9 +112,12 @@ struct Driver {
 
   // "out of memory (CUDA_ERROR_OUT_OF_MEMORY)"
   std::string describe(Code code) const;
-  // An error that says "cannot ACTION: ...", unless `code` is success.
+  // An error that says "cannot ACTION: ..." and what to try, unless `code` is success.
   Status check(Code code, std::string_view action) const;
 };
+
+// Adds what to try after this code, unless the error has its notes already.
+Error explain_fault(Error error, Code code);
 
 enum class DriverState : uint8_t { Ready, Missing, Stub, NoDevice, Broken };
 

@@ -70,7 +70,7 @@ class JitOptions {
     const std::string log = llvm::StringRef(log_.data()).trim().str();
     Error error(ErrorKind::Device,
                 cat("cannot ", action, ": ", api.describe(code), log.empty() ? "" : "\n", log));
-    if (code != PtxTooNew) return error;
+    if (code != PtxTooNew) return explain_fault(std::move(error), code);
     return std::move(error).note(cat("it is PTX ", ptx_version_text(ptx_version_of(ptx)),
                                      ", and the driver takes up to ",
                                      ptx_version_text(ptx_version_for_cuda(loaded_driver().version)),

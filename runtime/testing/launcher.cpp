@@ -12,6 +12,7 @@
 #include "compiler/support/try.h"
 #include "compiler/toolkit/process.h"
 #include "kirc/files.h"
+#include "runtime/arrays/run_words.h"
 
 namespace kirc::regression {
 namespace {
@@ -57,17 +58,14 @@ Status Launcher::launch(Device& device, std::span<const Source> sources, const S
   Module& module = *KIRC_TRY(load(device, sources, settings.compile));
   result.warnings = module.diagnostics();
   const KernelInfo& kernel = *KIRC_TRY(find_kernel(module.kernels(), settings.kernel));
-  const std::optional<Dim3> block = settings.block ? settings.block : kernel.block;
-  if (!block)
-    return Error(ErrorKind::Option,
-                 cat("--block is required, because ", quote(kernel.name), " has no @block"));
+  const Dim3 block = KIRC_TRY(choose_block(kernel, settings.block));
   const NamedArguments& arguments =
       result.arguments.emplace(KIRC_TRY(NamedArguments::bind(device, kernel, settings.values, folder_)));
 
   std::atomic<bool> is_late = false;
   const std::jthread alarm = start_alarm(timeout_, is_late);
   const Launch launch{.grid = settings.grid.value_or(Dim3()),
-                      .block = *block,
+                      .block = block,
                       .shared_bytes = settings.shared_bytes,
                       .cancel = &is_late};
   const Status status = module.run(kernel.name, launch, arguments.list());

@@ -6,6 +6,7 @@
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "kirc/named_arguments.h"
+#include "runtime/arrays/run_words.h"
 #include "runtime/testing/budget.h"
 
 namespace kirc::regression {
@@ -63,9 +64,7 @@ constexpr auto run_only_flags = std::to_array<Flag<Settings>>({
      [](Settings& to, const std::string& name) { return to.prints.push_back(name), Status(); }},
 });
 
-bool is_value(const Word& word) {
-  return word.flag.empty() && word.value.find('=') < word.value.find_first_of("/.");
-}
+bool is_value(const Word& word) { return word.flag.empty() && is_argument_word(word.value); }
 
 bool is_among(const Word& word, Flags flags) {
   return std::ranges::find(flags, word.flag, &Flag<Settings>::name) != flags.end();

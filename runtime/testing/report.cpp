@@ -1,7 +1,7 @@
 // Test results for people, and as JUnit XML for CI.
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/JSON.h>
 
+#include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "kirc/testing.h"
 
@@ -30,7 +30,7 @@ std::string title_of(const TestResult& result) { return cat(result.file, ": ", r
 
 // XML 1.0 has no way to write most control characters, U+FFFE or U+FFFF.
 std::string escape(std::string_view raw, bool in_attribute = true) {
-  const std::string valid = llvm::json::isUTF8(raw) ? std::string(raw) : llvm::json::fixUTF8(raw);
+  const std::string valid = as_utf8(raw);
   std::string text;
   for (llvm::StringRef rest = valid; !rest.empty();) {
     if (rest.consume_front("\xEF\xBF\xBE") || rest.consume_front("\xEF\xBF\xBF")) {

@@ -45,6 +45,7 @@ TEST_F(Command, ReportsAFailedWrite) {
 TEST_F(Command, WillNotOverwriteItsInput) {
   const std::string source = file("k.kir", "kernel k() {}");
   EXPECT_EQ(run_kirc({source, "-o", source}).status, 2);
+  EXPECT_EQ(run_kirc({"embed", source, "--name", "k", "-o", source}).status, 2);
   EXPECT_EQ(must(read_file(source)), "kernel k() {}");
 }
 
@@ -77,11 +78,17 @@ TEST_F(Command, LinksKirFiles) {
 }
 
 TEST_F(Command, EveryHelpHasAnExample) {
-  for (const std::string command : {"--fastmath", "run", "fmt", "doctor", "builtins"}) {
+  const std::string overview = run_kirc({"help"}).output;
+  EXPECT_THAT(overview, HasSubstr("Example: kirc saxpy.kir"));
+  int commands = 0;
+  for (llvm::StringRef rest = overview; !(rest = rest.split("\n  kirc ").second).empty(); ++commands) {
+    const std::string command = rest.split(' ').first.str();
     const CommandResult result = run_kirc({command, "--help"});
     EXPECT_EQ(result.status, 0);
-    EXPECT_THAT(result.output, HasSubstr("Example: kirc"));
+    EXPECT_THAT(result.output, HasSubstr("Example: kirc " + command));
+    EXPECT_EQ(run_kirc({"help", command}).output, result.output);
   }
+  EXPECT_GE(commands, 9);
 }
 
 TEST(Diagnostics, HaveColourOnlyWhenAskedFor) {

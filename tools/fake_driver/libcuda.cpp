@@ -2,7 +2,8 @@
 //
 // It has two GPUs whose memory is the host's. It runs no code: a launch goes to the test's own callback. It
 // is built against NVIDIA's cuda.h, so it also checks the constants and prototypes that kirc writes for
-// itself. NOLINTBEGIN(readability-*, performance-no-int-to-ptr): NVIDIA's names and types
+// itself. A kernel named illegal_address faults, and as on a GPU the fault stays.
+// NOLINTBEGIN(readability-*, performance-no-int-to-ptr): NVIDIA's names and types
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #pragma GCC visibility pop
@@ -55,6 +56,7 @@ struct Allocation {
 constexpr size_t total_memory = size_t{1} << 32;
 std::array<CUctx_st, 2> primary{{{0}, {1}}};
 thread_local std::vector<CUcontext> contexts;
+std::atomic<CUresult> fault = CUDA_SUCCESS;
 std::atomic<int> links = 0;
 std::atomic<int> live_objects = 0;
 std::atomic<CUstream> captured = nullptr;
@@ -88,6 +90,7 @@ CUresult destroy(Object* object) {
 
 CUresult allocate(CUdeviceptr* address, size_t size, bool is_pinned) {
   if (current() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  if (fault != CUDA_SUCCESS) return fault;
   if (size > total_memory) return CUDA_ERROR_OUT_OF_MEMORY;
   *address =
       reinterpret_cast<CUdeviceptr>(std::memset(std::aligned_alloc(256, (size + 255) & ~255), 0xAB, size));
@@ -98,6 +101,7 @@ CUresult allocate(CUdeviceptr* address, size_t size, bool is_pinned) {
 }
 
 CUresult copy(auto to, auto from, size_t size) {
+  if (fault != CUDA_SUCCESS) return fault;
   std::memmove(reinterpret_cast<void*>(to), reinterpret_cast<const void*>(from), size);
   return CUDA_SUCCESS;
 }
@@ -119,6 +123,7 @@ CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int* version) { return give(version, 13000); }
 CUresult cuGetErrorName(CUresult, const char** name) { return give(name, "CUDA_ERROR"); }
 CUresult cuGetErrorString(CUresult code, const char** text) {
+  if (code == CUDA_ERROR_ILLEGAL_ADDRESS) return give(text, "an illegal memory access was encountered");
   return give(text, code == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "the fake driver refused");
 }
 
@@ -176,7 +181,7 @@ CUresult cuCtxGetLimit(size_t* value, CUlimit) { return give(value, 1024); }
 CUresult cuCtxSetLimit(CUlimit, size_t) { return CUDA_SUCCESS; }
 CUresult cuCtxSynchronize() {
   if (on_context_wait != nullptr) context_wait_answer = on_context_wait();
-  return CUDA_SUCCESS;
+  return fault;
 }
 
 // Memory
@@ -235,7 +240,7 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
 }
 CUresult cuStreamSynchronize(CUstream stream) {
   if (observer.wait != nullptr) observer.wait(stream);
-  return CUDA_SUCCESS;
+  return fault;
 }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   if (observer.order != nullptr) observer.order(event->stream, stream);
@@ -342,6 +347,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   if (block_x * block_y * block_z > 1024 ||
       std::cmp_greater(shared_bytes, function->max_dynamic_shared_bytes))
     return CUDA_ERROR_INVALID_VALUE;
+  if (fault != CUDA_SUCCESS) return fault;
+  if (function->name == "illegal_address") fault = CUDA_ERROR_ILLEGAL_ADDRESS;
   const std::array shape{grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes};
   if (observer.launch != nullptr)
     observer.launch(function->name.c_str(), shape.data(), stream, current()->device, parameters);

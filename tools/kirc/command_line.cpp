@@ -7,6 +7,7 @@
 #include "compiler/support/text.h"
 #include "kirc/files.h"
 #include "kirc/flags.h"
+#include "runtime/arrays/run_words.h"
 #include "tools/kirc/commands.h"
 
 namespace kirc::command {
@@ -103,7 +104,7 @@ int dispatch(CLI::App& app, std::span<const std::string> arguments, const std::f
     }
     status = Error(ErrorKind::Option, message).note(cat("see '", app.get_name(), " --help'"));
   } catch (const std::bad_alloc&) {
-    status = Error(ErrorKind::Environment, "out of memory");
+    status = Error(ErrorKind::Environment, "out of memory").note("free some, or work in smaller pieces");
   }
   if (status) return 0;
   show(status.error().diagnostics);
@@ -167,10 +168,8 @@ int run_command(std::span<const std::string> arguments) {
   add_repeated(app, "--print", settings.prints, "NAME", "Print an array afterwards");
   add_compile_options(app, compile_settings);
   return dispatch(app, arguments, [&] {
-    for (const std::string& word : words) {
-      const bool is_value = word.find('=') < word.find_first_of("/.");
-      (is_value ? settings.values : compile_settings.files).push_back(word);
-    }
+    for (const std::string& word : words)
+      (is_argument_word(word) ? settings.values : compile_settings.files).push_back(word);
     return run_kernel(compile_settings, settings);
   });
 }
@@ -333,13 +332,18 @@ int run_command_line(const std::vector<std::string>& arguments) {
                                                           {"cache", cache_command},
                                                           {"builtins", builtins_command}});
   const std::string first = arguments.empty() ? "" : arguments[0];
+  const bool is_file = ::access(first.c_str(), F_OK) == 0;
+  if (first == "help" && !is_file) {
+    std::vector<std::string> asking(arguments.begin() + 1, arguments.end());
+    asking.emplace_back("--help");
+    return run_command_line(asking);
+  }
   for (const auto& [name, command] : subcommands) {
     if (first == name) return command(std::span(arguments).subspan(1));
   }
   const std::string nearly =
       did_you_mean(first, subcommands, [](const Subcommand& known) { return known.first; });
-  if (!nearly.empty() && first.find_first_of("-./") == std::string::npos &&
-      ::access(first.c_str(), F_OK) != 0) {
+  if (!nearly.empty() && first.find_first_of("-./") == std::string::npos && !is_file) {
     show(Error(ErrorKind::Option, cat("unknown command ", quote(first), nearly)).diagnostics);
     return usage_status;
   }

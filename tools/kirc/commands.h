@@ -25,6 +25,9 @@ struct Inputs {
 // Reads the files, and settles --arch native.
 Result<Inputs> read_inputs(const CompileSettings& settings);
 
+// Refuses an output that is one of the inputs.
+Status check_output(const CompileSettings& settings, const std::string& output);
+
 Status compile_files(const CompileSettings& settings, Stage stage, const std::string& output);
 
 enum class DeviceChoice : uint8_t { Auto, Cuda, Cpu };
@@ -70,6 +73,19 @@ Status manage_cache(bool clear);
 
 // The exit status 1, when the output has said all there is to say.
 inline Error already_reported() { return {ErrorKind::Input, std::vector<Diagnostic>()}; }
+
+// For work that goes on after a failure, and reports them all at the end.
+class Problems {
+ public:
+  void add(const Status& status) {
+    if (!status)
+      all_.insert(all_.end(), status.error().diagnostics.begin(), status.error().diagnostics.end());
+  }
+  Status status() const { return all_.empty() ? Status() : Error(ErrorKind::Input, all_); }
+
+ private:
+  std::vector<Diagnostic> all_;
+};
 
 bool wants_colour(int descriptor);
 

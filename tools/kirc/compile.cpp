@@ -28,13 +28,18 @@ Result<Inputs> read_inputs(const CompileSettings& settings) {
   return inputs;
 }
 
-Status compile_files(const CompileSettings& settings, Stage stage, const std::string& output) {
+Status check_output(const CompileSettings& settings, const std::string& output) {
   for (const std::string& file : settings.files) {
     if (std::error_code ignored; std::filesystem::is_regular_file(file, ignored) &&
                                  std::filesystem::equivalent(file, output, ignored)) {
       return Error(ErrorKind::Option, cat("the output would overwrite the input ", quote(file)));
     }
   }
+  return {};
+}
+
+Status compile_files(const CompileSettings& settings, Stage stage, const std::string& output) {
+  KIRC_CHECK(check_output(settings, output));
   if (stage == Stage::Cubin && output == "-" && ::isatty(STDOUT_FILENO) != 0) {
     return Error(ErrorKind::Option, "a cubin is not text; name a file with -o");
   }

@@ -30,6 +30,7 @@ std::string to_header(std::string_view name, std::string_view package) {
 Status embed_files(CompileSettings settings, const std::string& name, const std::string& output) {
   if (!is_identifier(name))
     return Error(ErrorKind::Option, cat("--name is a C identifier, not ", quote(name)));
+  KIRC_CHECK(check_output(settings, output));
   std::vector<std::string> archs;
   std::istringstream listed(settings.options.arch);
   for (std::string arch; std::getline(listed, arch, ',');) archs.push_back(arch);

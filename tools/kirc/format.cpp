@@ -21,13 +21,9 @@ Status format_file(const std::string& file, FormatMode mode) {
 }  // namespace
 
 Status format_files(const std::vector<std::string>& files, FormatMode mode) {
-  std::vector<Diagnostic> problems;
-  for (const std::string& file : files) {
-    if (const Status status = format_file(file, mode); !status) {
-      problems.insert(problems.end(), status.error().diagnostics.begin(), status.error().diagnostics.end());
-    }
-  }
-  return problems.empty() ? Status() : Error(ErrorKind::Input, std::move(problems));
+  Problems problems;
+  for (const std::string& file : files) problems.add(format_file(file, mode));
+  return problems.status();
 }
 
 }  // namespace kirc::command

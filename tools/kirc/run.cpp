@@ -1,10 +1,13 @@
+#include <cstdio>
 #include <filesystem>
 
+#include "compiler/support/files.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "kirc/files.h"
 #include "kirc/flags.h"
 #include "kirc/named_arguments.h"
+#include "runtime/arrays/run_words.h"
 #include "tools/kirc/commands.h"
 #include "tools/kirc/picture.h"
 
@@ -24,11 +27,7 @@ Result<Save> parse_save(const std::string& text) {
   if (!file.ends_with(".npy") && !file.ends_with(".png") && file != "-") {
     return Error(ErrorKind::Option, cat("--save writes .npy and .png files, not ", quote(file)));
   }
-  const std::filesystem::path folder = std::filesystem::path(file).parent_path();
-  if (std::error_code ignored; !folder.empty() && !std::filesystem::is_directory(folder, ignored)) {
-    return Error(ErrorKind::Input,
-                 cat("cannot write ", quote(file), ": there is no folder ", quote(folder.string())));
-  }
+  KIRC_CHECK(check_writable(file));
   return Save{array, file};
 }
 
@@ -47,25 +46,48 @@ Result<std::unique_ptr<Device>> open_device(const RunSettings& settings) {
   return open_cpu_device({.check = settings.check});
 }
 
+// The run may have taken long, so a result that cannot go where it should is kept in the temporary folder.
+Status write_or_rescue(const std::string& file, std::string_view content) {
+  const Status status = write_file(file, content);
+  if (status || file == "-") return status;
+  std::error_code ignored;
+  std::string folder = std::filesystem::temp_directory_path(ignored) / "kirc-XXXXXX";
+  if (ignored || ::mkdtemp(folder.data()) == nullptr) return status;
+  const std::string spare = folder / std::filesystem::path(file).filename();
+  if (write_file(spare, content))
+    return Error(status.error()).note(cat("the result is in ", quote(spare), " instead"));
+  std::filesystem::remove(folder, ignored);
+  return status;
+}
+
+Status print_array(const NamedArguments& arguments, const std::string& name) {
+  const HostArray array = KIRC_TRY(arguments.fetch(name));
+  return write_file("-", cat(name, " = ", to_text(array), '\n'));
+}
+
+Status save_array(const NamedArguments& arguments, const Save& save) {
+  HostArray array = KIRC_TRY(arguments.fetch(save.array));
+  const std::string content = save.is_picture() ? KIRC_TRY(to_png(std::move(array))) : to_npy(array);
+  return write_or_rescue(save.file, content);
+}
+
+// One that fails does not stop the others.
 Status write_results(const NamedArguments& arguments, const std::vector<std::string>& prints,
                      const std::vector<Save>& saves) {
-  for (const std::string& name : prints) {
-    const HostArray array = KIRC_TRY(arguments.fetch(name));
-    KIRC_CHECK(write_file("-", cat(name, " = ", to_text(array), '\n')));
-  }
-  for (const Save& save : saves) {
-    HostArray array = KIRC_TRY(arguments.fetch(save.array));
-    const std::string content = save.is_picture() ? KIRC_TRY(to_png(std::move(array))) : to_npy(array);
-    KIRC_CHECK(write_file(save.file, content));
-  }
-  return {};
+  Problems problems;
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    problems.add(Error(ErrorKind::Environment, "cannot write what the kernel printed to standard output"));
+  for (const std::string& name : prints) problems.add(print_array(arguments, name));
+  for (const Save& save : saves) problems.add(save_array(arguments, save));
+  return problems.status();
 }
 
 }  // namespace
 
 Status run_kernel(const CompileSettings& compile_settings, const RunSettings& settings) {
   Launch launch{.grid = KIRC_TRY(parse_dim3(settings.grid, "--grid")), .shared_bytes = settings.shared_bytes};
-  if (!settings.block.empty()) launch.block = KIRC_TRY(parse_dim3(settings.block, "--block"));
+  std::optional<Dim3> block;
+  if (!settings.block.empty()) block = KIRC_TRY(parse_dim3(settings.block, "--block"));
   std::vector<Save> saves;
   saves.reserve(settings.saves.size());
   for (const std::string& text : settings.saves) saves.push_back(KIRC_TRY(parse_save(text)));
@@ -75,12 +97,7 @@ Status run_kernel(const CompileSettings& compile_settings, const RunSettings& se
   const std::unique_ptr<Module> module = KIRC_TRY(device->load(inputs.sources, inputs.options));
   show(module->diagnostics());
   const KernelInfo& kernel = *KIRC_TRY(find_kernel(module->kernels(), settings.kernel));
-  if (settings.block.empty()) {
-    if (!kernel.block)
-      return Error(ErrorKind::Option,
-                   cat("--block is required, because ", quote(kernel.name), " has no @block"));
-    launch.block = *kernel.block;
-  }
+  launch.block = KIRC_TRY(choose_block(kernel, block));
 
   const NamedArguments arguments = KIRC_TRY(NamedArguments::bind(*device, kernel, settings.values));
   for (const std::string& name : settings.prints) KIRC_CHECK(arguments.describe(name));

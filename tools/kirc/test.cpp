@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "compiler/support/files.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "kirc/files.h"
@@ -22,6 +23,7 @@ bool show_progress(size_t done, size_t files, size_t failures) {
 }  // namespace
 
 Status test_paths(const std::vector<std::string>& paths, TestOptions options, const std::string& junit) {
+  if (!junit.empty()) KIRC_CHECK(check_writable(junit));
   if (::isatty(STDERR_FILENO) != 0) options.progress = show_progress;
   const std::vector<TestResult> results = KIRC_TRY(run_tests(paths, options));
   if (junit != "-") KIRC_CHECK(write_file("-", to_text(results, wants_colour(STDOUT_FILENO))));
