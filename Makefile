@@ -3,7 +3,7 @@ TOOLS := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/kirc/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 JOBS := $(shell nproc)
 
-.PHONY: build configure configure-python demo test lint bench clean
+.PHONY: build configure configure-python demo test lint configure-sanitize sanitize fuzz bench clean
 
 build: configure
 	cmake --build --preset release --target kirc_command --parallel $(JOBS)
@@ -33,9 +33,25 @@ lint: configure-python
 	tools/setup.sh lint
 	tools/lint.sh
 
+configure-sanitize:
+	tools/setup.sh build sanitize
+	CMAKE_PREFIX_PATH="$(TOOLS):$$CMAKE_PREFIX_PATH" cmake --preset sanitize
+
+sanitize: configure-sanitize
+	cmake --build --preset sanitize --parallel $(JOBS)
+	ctest --preset sanitize --parallel $(JOBS)
+
+PARSER := kir
+FUZZ_FLAGS := -max_total_time=600 -max_len=4096 -timeout=20
+fuzz: configure-sanitize
+	cmake --build --preset sanitize --target kirc_fuzz --parallel $(JOBS)
+	mkdir -p build-sanitize/corpus/$(PARSER)
+	ASAN_OPTIONS=allow_user_poisoning=0 build-sanitize/bin/kirc_fuzz --parser=$(PARSER) $(FUZZ_FLAGS) \
+	    -artifact_prefix=build-sanitize/ build-sanitize/corpus/$(PARSER)
+
 bench: build configure-python
 	cmake --build --preset release --parallel $(JOBS)
 	PYTHONPATH=$(CURDIR)/build/python .venv/bin/python tools/bench/benchmark.py
 
 clean:
-	rm -rf build build-debug
+	rm -rf build build-debug build-sanitize build-wheel

@@ -45,7 +45,7 @@ if(NOT KIRC_SANITIZE)
 else()
   # LLVM's libraries may have no type information for the vptr check.
   set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
-  add_compile_options(${sanitizers} -O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_compile_options(${sanitizers} -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   add_link_options(${sanitizers})
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     # libkirc.so may leave no symbol undefined, so it needs the shared runtime.
@@ -55,3 +55,12 @@ else()
     add_link_options(-shared-libsan LINKER:-rpath,${sanitizer_folder})
   endif()
 endif()
+
+# The sanitizers' build is always made whole, so it pays to read the common headers once. The release build does
+# without: it leans on ccache, and shows that each file includes what it uses.
+function(kirc_precompile_headers target)
+  if(KIRC_SANITIZE)
+    target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <filesystem> <functional> <map> <mutex> <ranges>
+      <set> <span> <thread> <variant> <llvm/ADT/StringExtras.h> ${PROJECT_SOURCE_DIR}/include/kirc/kirc.hpp ${ARGN})
+  endif()
+endfunction()

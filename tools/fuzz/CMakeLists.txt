@@ -1,9 +1,11 @@
 option(KIRC_BUILD_FUZZERS "Build kirc_fuzz, which needs clang's libFuzzer" OFF)
 
-# Always a target, for clang-tidy.
+# The property tests link the first. The second is a target in every build, for clang-tidy.
+add_library(kirc_fuzz_parsers OBJECT EXCLUDE_FROM_ALL parsers.cpp)
+target_link_libraries(kirc_fuzz_parsers PUBLIC kirc_llvm)
+target_include_directories(kirc_fuzz_parsers PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 add_library(kirc_fuzz_entry OBJECT EXCLUDE_FROM_ALL fuzz.cpp)
-target_link_libraries(kirc_fuzz_entry PUBLIC kirc_llvm)
-target_include_directories(kirc_fuzz_entry PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(kirc_fuzz_entry PUBLIC kirc_fuzz_parsers)
 if(NOT KIRC_BUILD_FUZZERS)
   return()
 endif()
@@ -21,10 +23,11 @@ set(patterns
   runtime/testing/patterns.cpp runtime/testing/plan.cpp)
 list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-add_executable(kirc_fuzz ${sources})
+add_executable(kirc_fuzz EXCLUDE_FROM_ALL parsers.cpp ${sources})
 target_include_directories(kirc_fuzz PRIVATE ${PROJECT_BINARY_DIR}/compiler/generated)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/compiler/support/version.cpp
   PROPERTIES COMPILE_DEFINITIONS KIRC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kirc_fuzz PRIVATE kirc_fuzz_entry Boost::context)
-target_compile_options(kirc_fuzz PRIVATE -fsanitize=fuzzer)
+target_compile_options(kirc_fuzz PRIVATE -fsanitize=fuzzer -O1)
+kirc_precompile_headers(kirc_fuzz)
 target_link_options(kirc_fuzz PRIVATE -fsanitize=fuzzer -static-libsan)
