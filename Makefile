@@ -22,6 +22,7 @@ demo: build
 	build/bin/kirc run examples/mandelbrot.kir --grid 32,16 --block 32,8 x0=-2 x1=1 y0=-1 y1=1 \
 	    image=zeros:1024x1536 limit=20 --save image=build/mandelbrot.png
 	@echo "The PTX is build/mandelbrot.ptx, and the picture is build/mandelbrot.png."
+	@echo 'To have the command in this shell: export PATH="$(CURDIR)/build/bin:$$PATH"'
 
 test: build configure-python
 	cmake --build --preset release --parallel $(JOBS)

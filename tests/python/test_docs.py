@@ -36,6 +36,11 @@ def test_the_cpp_example_runs(tmp_path):
     subprocess.run([tmp_path / "a"], check=True)
 
 
+def test_an_older_cpp_is_told_what_it_needs() -> None:
+    command = ["c++", "-std=c++17", "-E", f"-I{ROOT / 'include'}", ROOT / "include/kirc/kirc.hpp"]
+    assert "needs C++20" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 def test_links_lead_somewhere():
     def anchors(page):
         headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)

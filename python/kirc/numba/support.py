@@ -20,7 +20,7 @@ def prepare_numba() -> None:
         version = importlib.metadata.version("numba-cuda")
     except importlib.metadata.PackageNotFoundError:
         raise SetUpError(
-            f"kirc.numba needs numba-cuda; run: pip install numba-cuda=={TESTED_VERSIONS[-1]}"
+            f"kirc.numba needs numba-cuda; run: pip install 'numba-cuda[cu13]=={TESTED_VERSIONS[-1]}'"
         ) from None
     if version not in TESTED_VERSIONS:
         warnings.warn(
