@@ -131,6 +131,7 @@ const Expr* Checker::check_comparison(const syntax::Comparison& chain, Span span
   ExprList values = operands;
   for (size_t at = 0; operands.size() > 2 && at + 1 < operands.size(); ++at) {
     if (operands[at]->as<Constant>() != nullptr) continue;
+    operands[at] = settle(operands[at]);  // a tuple may hold literals, and a variable cannot
     held[at] = new_variable("", operands[at]->type, VariableKind::Let, operands[at]->span);
     values[at] = read(held[at], operands[at]->span);
   }
