@@ -34,10 +34,11 @@ std::string paint(std::string_view text, std::string_view code, bool colour) {
 
 // The source line and the marks under it. A long line is cut to the part around the caret.
 std::string excerpt(const Diagnostic& diagnostic, bool colour) {
-  constexpr int before_caret = 100;
-  constexpr int most_shown = 160;
-  const int first_shown = std::max(1, diagnostic.column - before_caret);
-  const int marked_end = diagnostic.column + std::max(diagnostic.length, 1);
+  // Wide, because a package or a host program can give any column and length.
+  constexpr int64_t before_caret = 100;
+  constexpr int64_t most_shown = 160;
+  const int64_t first_shown = std::max<int64_t>(1, diagnostic.column - before_caret);
+  const int64_t marked_end = diagnostic.column + std::max<int64_t>(diagnostic.length, 1);
 
   std::string shown = first_shown > 1 ? "..." : "";
   std::string indent(shown.size(), ' ');

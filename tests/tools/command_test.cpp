@@ -97,6 +97,12 @@ TEST(Diagnostics, HaveColourOnlyWhenAskedFor) {
   EXPECT_THAT(render(diagnostic, /*colour=*/true), HasSubstr("\033[1;31merror: "));
 }
 
+TEST(Diagnostics, TakeAnyColumnAndLength) {
+  EXPECT_THAT(render({Severity::Error, "wrong", "a.kir", 1, 2, INT32_MAX, "abcd"}),
+              testing::EndsWith("|  ^~~\n"));
+  EXPECT_THAT(render({Severity::Error, "wrong", "a.kir", 1, INT32_MIN, 1, "abcd"}), HasSubstr("1 | abcd\n"));
+}
+
 TEST(Docs, TheBuiltinReferenceIsCurrent) {
   EXPECT_EQ(must(read_file("docs/builtins.md")), builtin_reference())
       << "run: build/bin/kirc builtins > docs/builtins.md";
