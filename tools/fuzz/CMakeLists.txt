@@ -10,7 +10,8 @@ if(NOT KIRC_BUILD_FUZZERS)
   return()
 endif()
 
-# Only the parsers, since instrumented code is slow to build. The linker drops what calls the rest of kirc.
+# Only the parsers are built again, optimised and with coverage. The linker takes whatever else they call from this.
+add_library(kirc_fuzz_rest STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:kirc_objects>)
 set(patterns
   compiler/import/nvvm_options.cpp compiler/kir/*.cpp
   compiler/ptx/count.cpp compiler/ptx/figures.cpp compiler/ptx/kernels.cpp compiler/ptx/lexer.cpp
@@ -27,7 +28,7 @@ add_executable(kirc_fuzz EXCLUDE_FROM_ALL parsers.cpp ${sources})
 target_include_directories(kirc_fuzz PRIVATE ${PROJECT_BINARY_DIR}/compiler/generated)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/compiler/support/version.cpp
   PROPERTIES COMPILE_DEFINITIONS KIRC_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kirc_fuzz PRIVATE kirc_fuzz_entry Boost::context)
+target_link_libraries(kirc_fuzz PRIVATE kirc_fuzz_entry kirc_fuzz_rest kirc_llvm Boost::context)
 target_compile_options(kirc_fuzz PRIVATE -fsanitize=fuzzer -O1)
 kirc_precompile_headers(kirc_fuzz)
 target_link_options(kirc_fuzz PRIVATE -fsanitize=fuzzer -static-libsan)

@@ -122,10 +122,10 @@ bool check_cache_entry(const std::string& bytes) {
 
 // A package gets a new digest, or nearly every input would stop at that.
 bool check_archive(const std::string& bytes) {
-  constexpr std::string_view header = "kirc package 1\n";
+  const std::string header = bytes.substr(0, bytes.find('\n') + 1);
   const size_t framing = header.size() + jit::digest("").size();
   accepts(jit::read_package(bytes));
-  if (!bytes.starts_with(header) || bytes.size() < framing) return check_cache_entry(bytes);
+  if (!header.starts_with("kirc package ") || bytes.size() < framing) return check_cache_entry(bytes);
   const Result<jit::Package> package =
       jit::read_package(cat(header, jit::seal(header, bytes.substr(header.size(), bytes.size() - framing))));
   if (!accepts(package)) return false;
