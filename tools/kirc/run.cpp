@@ -48,7 +48,7 @@ Result<std::unique_ptr<Device>> open_device(const RunSettings& settings) {
 
 // The run may have taken long, so a result that cannot go where it should is kept in the temporary folder.
 Status write_or_rescue(const std::string& file, std::string_view content) {
-  const Status status = write_file(file, content);
+  Status status = write_file(file, content);
   if (status || file == "-") return status;
   std::error_code ignored;
   std::string folder = std::filesystem::temp_directory_path(ignored) / "kirc-XXXXXX";

@@ -40,7 +40,7 @@ def compile_for_snapshot(
 
     with global_compiler_lock, Patches() as patches:
         if not cuda.is_available():  # a device function keeps its code, which a real GPU must be able to run
-            pretend_gpu(patches, capability[:2])
+            pretend_gpu(patches, (int(arch[1]), int(arch[2])))
         ptx, _ = cuda.compile_ptx(
             function,
             signature,
