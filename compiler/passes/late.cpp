@@ -1,6 +1,5 @@
-// What is best chosen after the optimiser, which can do more with a plain division or memset.
+// What is best chosen after the optimiser.
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "compiler/passes/passes.h"
@@ -8,17 +7,6 @@
 
 namespace kirc {
 namespace {
-
-void approximate_division(llvm::Instruction& division, bool flushes) {
-  namespace id = llvm::Intrinsic;
-  const auto* dividend = llvm::dyn_cast<llvm::ConstantFP>(division.getOperand(0));
-  if (dividend != nullptr && dividend->isExactlyValue(1))
-    return division.setHasApproxFunc(true);  // rcp.approx
-  llvm::IRBuilder<> builder(&division);
-  replace_instruction(&division, builder.CreateIntrinsic(division.getType(),
-                                                         flushes ? id::nvvm_div_full_ftz : id::nvvm_div_full,
-                                                         {division.getOperand(0), division.getOperand(1)}));
-}
 
 // LLVM clears 128 bytes or more in a loop over single bytes.
 void clear_in_words(llvm::MemSetInst& fill) {
@@ -51,23 +39,8 @@ void clear_in_words(llvm::MemSetInst& fill) {
 }  // namespace
 
 void choose_instructions(Unit& unit) {
-  const CompileOptions& options = unit.options;
-  // An array's alignment is not seen through a generic pointer, and neighbouring loads merge only if aligned.
-  if (unit.is_imported && options.opt_level > 0)
-    run_passes(*unit.module, *unit.machine, "function(infer-address-spaces,infer-alignment)");
-  for (llvm::Instruction* instruction : instructions_of(*unit.module)) {
-    if (auto* fill = llvm::dyn_cast<llvm::MemSetInst>(instruction)) {
-      clear_in_words(*fill);
-    } else if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(instruction)) {
-      // To libNVVM, llvm.sqrt is exact under any option.
-      if (options.approximate_sqrt && !unit.is_imported && call->getIntrinsicID() == llvm::Intrinsic::sqrt &&
-          call->getType()->isFloatTy())
-        instruction->setHasApproxFunc(true);
-    } else if (options.approximate_division && instruction->getOpcode() == llvm::Instruction::FDiv &&
-               instruction->getType()->isFloatTy() && !instruction->hasApproxFunc()) {
-      approximate_division(*instruction, options.fastmath || options.flush_subnormals);
-    }
-  }
+  for (llvm::MemSetInst* fill : instructions_of<llvm::MemSetInst>(*unit.module)) clear_in_words(*fill);
+  hide_approximated_constants(*unit.module);
 }
 
 }  // namespace kirc

@@ -1,106 +1,106 @@
-// The only file that includes PassBuilder.h, which is slow to compile.
-#include <llvm/Analysis/ScalarEvolution.h>
-#include <llvm/Passes/PassBuilder.h>
-#include <llvm/Target/TargetMachine.h>
-
-#include "compiler/passes/long_functions.h"
+// The optimiser: which passes run, and in what order. kirc's own are in function_passes.h.
 #include "compiler/passes/passes.h"
-#include "compiler/passes/unroll_limit.h"
+#include "compiler/support/ir_conventions.h"
+#include "compiler/support/ir_helpers.h"
 #include "compiler/support/text.h"
+#include "compiler/support/try.h"
 
 namespace kirc {
-
 namespace {
 
-// Asked before each pass that may be left out. Once a loop is refused, they all are.
-class PassGuard {
- public:
-  explicit PassGuard(llvm::FunctionAnalysisManager& analyses) : analyses_(analyses) {}
+constexpr std::string_view combine = "instcombine<no-verify-fixpoint>";
 
-  bool should_run(llvm::StringRef pass, const llvm::Any& code) {
-    if (const auto* loop = llvm::any_cast<const llvm::Loop*>(&code)) {
-      if (is_too_long_for(pass, *(*loop)->getHeader()->getParent())) return false;
-      if (pass == "LoopFullUnrollPass") check_unrolling(**loop);
-    } else if (const auto* function = llvm::any_cast<const llvm::Function*>(&code)) {
-      if (is_too_long_for(pass, **function)) return false;
-      if (pass == "LoopUnrollPass") {
-        auto& changeable = const_cast<llvm::Function&>(**function);
-        for (const llvm::Loop* outer : analyses_.getResult<llvm::LoopAnalysis>(changeable))
-          check_unrolling(*outer);
-      }
-    }
-    return static_cast<bool>(status_);
+std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted ? cat(passes, ',') : ""; }
+
+// It knows no fact, so every variant goes on from the same code. Numba carries whole arrays round its loops as
+// structures, which must come apart first.
+std::string flattening(bool is_imported) {
+  return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,", only_if(is_imported, cat("simplifycfg,", combine, ",adce")),
+             "simplifycfg),function-attrs),globaldce");
+}
+
+// Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are gone.
+std::string simplifying(bool is_gpu, bool has_facts) {
+  return cat("function(", only_if(is_gpu, "infer-address-spaces"), "fold-by-ranges,", combine, ",simplifycfg,",
+             "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine), "simplifycfg,",
+             "unroll-where-asked,", only_if(is_gpu || has_facts, "unroll-whole-loops"),
+             "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,", combine, ",simplifycfg,",
+             "gvn,dse,loop-mssa(licm,loop-deletion))");
+}
+
+// No instcombine follows: it would widen again what is narrowed here.
+//
+// The CPU device goes this whole way only with facts, so that tests can run it. Otherwise it must see every bit
+// of a wild index, and each copy of an access gets a guard, which takes longer to compile than most launches run.
+std::string finishing(bool is_gpu, bool has_facts) {
+  return cat("function(narrow-integers,", only_if(is_gpu || has_facts, "reuse-across-rounds,unroll-inner-loops,shape-addresses"),
+             "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce");
+}
+
+// A kernel's pointers are to global memory. Saying so first tells them from shared and local arrays.
+void cast_to_global_memory(llvm::Function& kernel) {
+  llvm::IRBuilder<> builder(&kernel.getEntryBlock(), kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  for (llvm::Argument& argument : kernel.args()) {
+    if (argument.getType() != builder.getPtrTy() || argument.use_empty() || argument.hasByValAttr()) continue;
+    llvm::Value* global = builder.CreateAddrSpaceCast(&argument, builder.getPtrTy(ir::Global));
+    argument.replaceUsesWithIf(builder.CreateAddrSpaceCast(global, builder.getPtrTy()),
+                               [&](const llvm::Use& use) { return use.getUser() != global; });
   }
+}
 
-  const Status& status() const { return status_; }
+Result<Facts> facts_of(const KernelInfo& kernel, const Quantities& quantities) {
+  const std::optional<Dim3>& block = kernel.block;
+  return parse_facts(quantities, cat(kernel.assumptions, block ? cat(", blockDim.x == ", block->x, ", blockDim.y == ", block->y, ", blockDim.z == ", block->z) : ""));
+}
 
- private:
-  void check_unrolling(const llvm::Loop& loop) {
-    llvm::Function& function = *loop.getHeader()->getParent();
-    if (!status_ || !asks_for_unrolling(loop) ||
-        !unrolls_too_far(loop, analyses_.getResult<llvm::ScalarEvolutionAnalysis>(function)))
-      return;
-    status_ = Error(ErrorKind::Input,
-                    cat("unrolling a loop of ", quote(function.getName()), " would add more than ",
-                        max_unrolled_instructions, " instructions; unroll less, as with @unroll(8)"));
+// The kernel's description then is that of its new launch.
+Status merge(Unit& unit, const TuningChoices& tuning) {
+  KernelInfo& kernel = unit.kernels.front();
+  const Quantities quantities(kernel);
+  Facts facts = KIRC_TRY(facts_of(kernel, quantities));
+  Dim3 block{facts[0].least, facts[1].least, facts[2].least};
+  KIRC_CHECK(run_passes(*unit.module, *unit.machine, "function(simplifycfg,loop-simplify,lcssa)"));
+  if (!std::all_of(facts.begin(), facts.begin() + 3, std::mem_fn(&Bound::is_exact)) ||
+      !merge_threads(*unit.module->getFunction(kernel.name), tuning.merging, block))
+    return Error(ErrorKind::Option, cat("the threads of ", quote(kernel.name), " cannot be merged"));
+  for (const Quantity::Kind kind : {Quantity::Kind::Block, Quantity::Kind::Threads}) {
+    Bound& threads = facts[Quantities::of_axis(kind, tuning.merging.axis)];
+    threads = {threads.least / tuning.merging.count, threads.most / tuning.merging.count};
   }
-
-  llvm::FunctionAnalysisManager& analyses_;
-  Status status_;
-};
-
-Status run_guarded(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
-                   Unrolling unrolling) {
-  // A GPU thread has no SIMD unit; the backend merges neighbouring loads and stores itself.
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopVectorization = false;
-  tuning.LoopInterleaving = false;
-  tuning.SLPVectorization = false;
-  tuning.CallGraphProfile = false;
-  tuning.LoopUnrolling = unrolling == Unrolling::Freely;
-  llvm::PassInstrumentationCallbacks callbacks;
-  llvm::PassBuilder builder(&machine, tuning, std::nullopt, &callbacks);
-
-  // Declared in this order because each refers to those before it when it is destroyed.
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager call_graph;
-  llvm::ModuleAnalysisManager modules;
-  PassGuard guard(functions);
-  callbacks.registerShouldRunOptionalPassCallback(
-      [&](llvm::StringRef pass, const llvm::Any& code) { return guard.should_run(pass, code); });
-  // No C library is linked, whatever a function is named.
-  llvm::TargetLibraryInfoImpl library(machine.getTargetTriple());
-  library.disableAllFunctions();
-  functions.registerPass([&] { return llvm::TargetLibraryAnalysis(library); });
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(call_graph);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, call_graph, modules);
-
-  llvm::ModulePassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
-    llvm::reportFatalInternalError(std::move(error));
-  passes.run(module, modules);
-  return guard.status();
+  kernel.block = block;
+  kernel.assumptions = to_text(quantities, facts);
+  KIRC_CHECK(unit.verify());
+  return run_passes(*unit.module, *unit.machine, "function(simplifycfg,fold-by-ranges,early-cse<memssa>,simplifycfg)");
 }
 
 }  // namespace
 
-void run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline) {
-  std::ignore = run_guarded(module, machine, pipeline, Unrolling::Freely);  // only unrolling is refused
-}
+Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
+  const bool is_gpu = destination == Destination::Gpu;
+  const bool has_facts = llvm::any_of(unit.kernels, [](const KernelInfo& kernel) { return !kernel.assumptions.empty(); });
+  const TuningChoices tuning = KIRC_TRY(parse_tuning(unit.options.tuning, has_facts ? TuningChoices::with_facts() : TuningChoices()));
+  const auto run = [&](std::string_view pipeline) { return run_passes(module, *unit.machine, pipeline, tuning); };
 
-Status optimise(const Unit& unit, llvm::Module& module, Unrolling unrolling) {
-  const int level = unit.options.opt_level;
-  return run_guarded(module, *unit.machine,
-                     level == 0 ? "always-inline,globaldce" : cat("default<O", level, '>'), unrolling);
+  KIRC_CHECK(run(unit.options.opt_level == 0 ? "always-inline,globaldce" : flattening(unit.is_imported)));
+  if (is_gpu) settle_floats(unit, module);
+  if (unit.options.opt_level == 0) return {};
+
+  for (const KernelInfo& info : unit.kernels) {
+    llvm::Function& kernel = *module.getFunction(info.name);
+    const Quantities quantities(info);
+    const Facts facts = KIRC_TRY(facts_of(info, quantities));
+    separate_arrays(kernel, quantities, facts);
+    apply_facts(kernel, quantities, facts);
+    if (is_gpu) cast_to_global_memory(kernel);
+  }
+  KIRC_CHECK(run(simplifying(is_gpu, has_facts)));
+  if (tuning.merging.count > 1) KIRC_CHECK(merge(unit, tuning));
+  return run(finishing(is_gpu, has_facts));
 }
 
 void inline_only(const Unit& unit, llvm::Module& module) {
   // A load that is moved out of its `if` would seem to race.
-  run_passes(
+  std::ignore = run_passes(
       module, *unit.machine,
       "cgscc(inline),globaldce,function(sroa<modify-cfg>,instsimplify,simplifycfg<no-speculate-blocks>)");
 }

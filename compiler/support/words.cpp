@@ -78,6 +78,13 @@ Status set_max_registers(CompileOptions& options, const std::string& value) {
   return {};
 }
 
+Status set_tiers(CompileOptions& options, const std::string& value) {
+  if (value.size() != 1 || value[0] < '0' || value[0] > '2')
+    return misuse(cat("--tiers takes 0, 1 or 2, not ", quote(value)));
+  options.tiers = value[0] - '0';
+  return {};
+}
+
 Status set_ptx_version(CompileOptions& options, const std::string& value) {
   if (value.size() != 3 || value[1] != '.' || std::isdigit(value[0]) == 0 || std::isdigit(value[2]) == 0)
     return misuse(cat("--ptx-version takes a version such as 8.0, not ", quote(value)));
@@ -103,6 +110,12 @@ std::span<const Flag<CompileOptions>> compile_flags() {
       {"--lineinfo", "", "Record source lines for profilers and sanitizers", set<&CompileOptions::lineinfo>},
       {"-g", "", "Keep all the debug information that NVVM IR has", set<&CompileOptions::debug>},
       {"--max-registers", "N", "The limit for each kernel that sets none of its own", set_max_registers},
+      {"--assume", "FACTS", "What holds at every launch: 'small, aligned, x.shape[1] == 8'",
+       [](CompileOptions& options, const std::string& facts) {
+         options.assume += cat(options.assume.empty() ? "" : ", ", facts);
+         return Status();
+       }},
+      {"--tiers", "0..2", "How far a GPU specialises a kernel for its launches; 2 by default", set_tiers},
       {"--bounds-check", "", "Check every index as the kernel runs", set<&CompileOptions::bounds_check>},
       {"--remarks", "", "Point out costly code", set<&CompileOptions::remarks>},
       {"--ptx-version", "8.0", "The least PTX version, for inline PTX that needs one", set_ptx_version},
