@@ -3,7 +3,7 @@ TOOLS := $(or $(XDG_DATA_HOME),$(HOME)/.local/share)/kirc/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 JOBS := $(shell nproc)
 
-.PHONY: build configure configure-python demo test lint bench clean
+.PHONY: build configure configure-python demo test lint configure-sanitize sanitize fuzz bench clean
 
 build: configure
 	cmake --build --preset release --target kirc_command --parallel $(JOBS)
@@ -22,6 +22,7 @@ demo: build
 	build/bin/kirc run examples/mandelbrot.kir --grid 32,16 --block 32,8 x0=-2 x1=1 y0=-1 y1=1 \
 	    image=zeros:1024x1536 limit=20 --save image=build/mandelbrot.png
 	@echo "The PTX is build/mandelbrot.ptx, and the picture is build/mandelbrot.png."
+	@echo 'To have the command in this shell: export PATH="$(CURDIR)/build/bin:$$PATH"'
 
 test: build configure-python
 	cmake --build --preset release --parallel $(JOBS)
@@ -33,9 +34,25 @@ lint: configure-python
 	tools/setup.sh lint
 	tools/lint.sh
 
+configure-sanitize:
+	tools/setup.sh build sanitize
+	CMAKE_PREFIX_PATH="$(TOOLS):$$CMAKE_PREFIX_PATH" cmake --preset sanitize
+
+sanitize: configure-sanitize
+	cmake --build --preset sanitize --parallel $(JOBS)
+	ctest --preset sanitize --parallel $(JOBS)
+
+PARSER := kir
+FUZZ_FLAGS := -max_total_time=600 -max_len=4096 -timeout=20
+fuzz: configure-sanitize
+	cmake --build --preset sanitize --target kirc_fuzz --parallel $(JOBS)
+	mkdir -p build-sanitize/corpus/$(PARSER)
+	ASAN_OPTIONS=allow_user_poisoning=0 build-sanitize/bin/kirc_fuzz --parser=$(PARSER) $(FUZZ_FLAGS) \
+	    -artifact_prefix=build-sanitize/ build-sanitize/corpus/$(PARSER)
+
 bench: build configure-python
 	cmake --build --preset release --parallel $(JOBS)
 	PYTHONPATH=$(CURDIR)/build/python .venv/bin/python tools/bench/benchmark.py
 
 clean:
-	rm -rf build build-debug
+	rm -rf build build-debug build-sanitize build-wheel

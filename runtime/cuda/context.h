@@ -91,7 +91,4 @@ class BesideCaptures {
   int mode_ = 2;  // CU_STREAM_CAPTURE_MODE_RELAXED
 };
 
-// What to try after a kernel has faulted with this code.
-Error explain_fault(Error error, Code code);
-
 }  // namespace kirc::cuda
