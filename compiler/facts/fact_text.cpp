@@ -70,7 +70,7 @@ class FactReader {
                                   [](const Quantity& known) -> std::string_view { return known.name; })));
   }
 
-  private:
+ private:
   Status lacks(const std::string& why) {
     if (unknown_ == nullptr) return refusal(fact_, why);
     unknown_->push_back(fact_.str());
@@ -145,7 +145,8 @@ Result<Facts> parse_facts(const Quantities& quantities, std::string_view text,
   return facts;
 }
 
-Status add_facts(const Quantities& quantities, std::string_view text, Facts& facts, std::vector<std::string>* unknown) {
+Status add_facts(const Quantities& quantities, std::string_view text, Facts& facts,
+                 std::vector<std::string>* unknown) {
   FactReader reader(quantities, facts, unknown);
   for (const StringRef fact : split_outside_brackets(text)) KIRC_CHECK(reader.read(fact));
   return {};

@@ -99,7 +99,8 @@ Result<Facts> parse_facts(const Quantities& quantities, std::string_view text,
                           std::vector<std::string>* unknown = nullptr);
 
 // The same, on top of what is known already.
-Status add_facts(const Quantities& quantities, std::string_view text, Facts& facts, std::vector<std::string>* unknown = nullptr);
+Status add_facts(const Quantities& quantities, std::string_view text, Facts& facts,
+                 std::vector<std::string>* unknown = nullptr);
 
 // Text that parse_facts() turns into the same facts.
 std::string to_text(const Quantities& quantities, const Facts& facts);

@@ -23,8 +23,8 @@ void add_array(Quantities& list, const std::string& name, const Type& type) {
   for (int axis = 0; axis < type.rank; ++axis) add(Kind::Extent, cat(".shape[", axis, ']'), data + 1 + axis);
   for (int axis = 0; axis < type.rank; ++axis)
     add(Kind::Stride, cat(".strides[", axis, ']'), data + 1 + type.rank + axis);
-  list.arrays.push_back(
-      {name, list.slot_count, data, type.rank, is_array ? type.element().size : type.size, type.layout, list.all.size()});
+  list.arrays.push_back({name, list.slot_count, data, type.rank, is_array ? type.element().size : type.size,
+                         type.layout, list.all.size()});
   add(Kind::Address, ".address", data);
   add(Kind::Reach, ".reach", data);
   add(Kind::Overlaps, ".overlaps", data);

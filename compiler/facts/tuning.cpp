@@ -18,7 +18,8 @@ std::vector<Tuning> tunings_for(const Facts& facts) {
   const Dim3 block{facts[0].least, facts[1].least, facts[2].least};
   const auto add = [&](std::string_view way, int axis, int count) {
     if (facts[axis].least % count != 0 || block.count() / count < warp_size) return;
-    tunings.push_back({cat(way, count), {axis == 0 ? count : 1, axis == 1 ? count : 1, axis == 2 ? count : 1}});
+    tunings.push_back(
+        {cat(way, count), {axis == 0 ? count : 1, axis == 1 ? count : 1, axis == 2 ? count : 1}});
   };
   add("x", 0, 2);
   add("x", 0, 4);
@@ -33,7 +34,8 @@ Result<TuningChoices> parse_tuning(std::string_view name, TuningChoices usual) {
   TuningChoices choices = usual;
   choices.whole_loop *= 2;
   if (name == "plain") return choices;
-  if (name == "unrolled") return TuningChoices{.whole_loop = 4096, .inner_loop = 1024, .copies = 16, .batches_divisions = true};
+  if (name == "unrolled")
+    return TuningChoices{.whole_loop = 4096, .inner_loop = 1024, .copies = 16, .batches_divisions = true};
   if (name == "rolled") return TuningChoices{.whole_loop = 256, .copies = 1, .near_copies = 1};
   const llvm::StringRef way = llvm::StringRef(name).drop_back();
   const int count = name.back() - '0';

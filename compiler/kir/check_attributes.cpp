@@ -28,7 +28,7 @@ constexpr auto attribute_rows = std::to_array<AttributeRow>({
     {"launch_bounds", {"kernel"}, 1, {{{"the number of threads", 1, 1024}, {"the number of blocks", 1, 32}}}},
     {"max_registers", {"kernel"}, 1, {{{"the number of registers", 16, 255}}}},
     {"assume", {"kernel"}, 0, {}},  // its arguments are facts
-{"fastmath", {"kernel", "function"}, 0, {}},
+    {"fastmath", {"kernel", "function"}, 0, {}},
     {"noinline", {"function"}, 0, {}},
     {"unroll", {"loop"}, 0, {{{"the unroll count", 1, 1024}}}},
     {"packed", {"record"}, 0, {}},
@@ -43,7 +43,8 @@ bool is_of_launch(const syntax::Expr& expr, const syntax::Item& kernel) {
   if (reference == nullptr) return false;
   const std::string_view name = reference->name;
   return name == "blockDim" || name == "gridDim" || name == "gridsize" ||
-         std::ranges::any_of(std::get<syntax::Function>(kernel.node).parameters, [&](const auto& parameter) { return parameter.name.text == name; });
+         std::ranges::any_of(std::get<syntax::Function>(kernel.node).parameters,
+                             [&](const auto& parameter) { return parameter.name.text == name; });
 }
 
 }  // namespace
@@ -67,7 +68,8 @@ std::map<std::string_view, std::vector<int64_t>> Checker::check_attributes(
     if (std::ranges::find(row->subjects, subject) == row->subjects.end()) {
       error(attribute.span, cat('@', name, " is for a ", row->subjects[0], ", not a ", subject));
     } else if (name == "assume") {
- if (attribute.arguments.empty()) error(attribute.span, "@assume takes facts, as in @assume(small, aligned)");
+      if (attribute.arguments.empty())
+        error(attribute.span, "@assume takes facts, as in @assume(small, aligned)");
     } else if (found.contains(name)) {
       error(attribute.span, cat('@', name, " is given twice"));
     } else if (attribute.arguments.size() < row->required || attribute.arguments.size() > most) {
@@ -89,7 +91,9 @@ void Checker::check_assumption(const syntax::Expr& fact, const syntax::Item& ker
   const auto text_of = [&](const syntax::Expr& expr) { return std::string(sources_.text(expr.span)); };
   const auto* comparison = fact.as<syntax::Comparison>();
   if (comparison == nullptr) return void(attributes.assumptions.emplace_back(text_of(fact), fact.span));
-  const auto number = [&](const syntax::Expr& expr) { return check_count(expr, "a bound", INT64_MIN, INT64_MAX); };
+  const auto number = [&](const syntax::Expr& expr) {
+    return check_count(expr, "a bound", INT64_MIN, INT64_MAX);
+  };
   for (size_t link = 0; link < comparison->ops.size(); ++link) {
     const syntax::Expr* subject = comparison->operands[link];
     const syntax::Expr* bound = comparison->operands[link + 1];

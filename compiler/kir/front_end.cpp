@@ -59,7 +59,9 @@ Result<std::string> lay_out(Source source) {
 
 // They can be read only once the parameters' types are known.
 void check_assumptions(const Program& program, Reporter& reporter) {
-  if (std::ranges::all_of(program.functions, [](const Function& one) { return one.attributes.assumptions.empty(); })) return;
+  if (std::ranges::all_of(program.functions,
+                          [](const Function& one) { return one.attributes.assumptions.empty(); }))
+    return;
   const std::vector<KernelInfo> kernels = kernels_of(program);
   auto kernel = kernels.begin();
   for (const Function& function : program.functions) {
@@ -67,7 +69,8 @@ void check_assumptions(const Program& program, Reporter& reporter) {
     const Quantities quantities(*kernel++);
     Facts facts(quantities.all.size());
     for (const auto& [text, span] : function.attributes.assumptions) {
-      if (const Status added = add_facts(quantities, text, facts); !added) reporter.error(span, added.error().diagnostics[0].message);
+      if (const Status added = add_facts(quantities, text, facts); !added)
+        reporter.error(span, added.error().diagnostics[0].message);
     }
   }
 }

@@ -85,7 +85,8 @@ std::vector<KernelInfo> kernels_of(const Program& program) {
     KernelInfo& kernel = kernels.emplace_back();
     kernel.name = function.name;
     kernel.block = function.attributes.block;
-    kernel.assumptions = join(function.attributes.assumptions, ", ", [](const auto& fact) { return fact.first; });
+    kernel.assumptions =
+        join(function.attributes.assumptions, ", ", [](const auto& fact) { return fact.first; });
     if (function.attributes.max_threads > 0) kernel.max_threads = function.attributes.max_threads;
     kernel.cooperative = std::ranges::any_of(reachable_from(function), &Function::calls_grid_sync);
     kernel.recursive = reaches_cycle(function);

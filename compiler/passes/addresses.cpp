@@ -1,5 +1,6 @@
 // An access that is within a small array has an index that fits 32 bits, however it was computed. So the low
-// halves of its terms give it exactly, and a constant can be split off for the instruction's own offset field.
+// halves of its terms give it exactly, and a constant can be split off for the instruction's own offset
+// field.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Operator.h>
@@ -45,9 +46,11 @@ Address take_apart(Value* pointer, const llvm::DataLayout& layout) {
     auto* sum = llvm::dyn_cast<llvm::GEPOperator>(address.base);
     llvm::SmallMapVector<Value*, llvm::APInt, 4> terms;
     llvm::APInt offset(64, 0);
-    if (sum == nullptr || layout.getIndexTypeSizeInBits(sum->getType()) != 64 || !sum->collectOffset(layout, 64, terms, offset))
+    if (sum == nullptr || layout.getIndexTypeSizeInBits(sum->getType()) != 64 ||
+        !sum->collectOffset(layout, 64, terms, offset))
       break;
-    for (const auto& [index, scale] : llvm::reverse(terms)) address.terms.emplace_back(index, scale.getZExtValue());
+    for (const auto& [index, scale] : llvm::reverse(terms))
+      address.terms.emplace_back(index, scale.getZExtValue());
     address.offset += offset.getZExtValue();
     address.base = sum->getPointerOperand();
   }
@@ -61,11 +64,14 @@ std::optional<uint64_t> reach_of(const Value* base, const llvm::DataLayout& layo
   base = base->stripPointerCasts();
   if (const auto* argument = llvm::dyn_cast<llvm::Argument>(base)) {
     uint64_t bytes = 0;
-    const llvm::Attribute stated = argument->getParent()->getAttributes().getParamAttr(argument->getArgNo(), ir::reach_attribute);
-    return stated.isValid() && !stated.getValueAsString().getAsInteger(10, bytes) ? std::optional(bytes) : std::nullopt;
+    const llvm::Attribute stated =
+        argument->getParent()->getAttributes().getParamAttr(argument->getArgNo(), ir::reach_attribute);
+    return stated.isValid() && !stated.getValueAsString().getAsInteger(10, bytes) ? std::optional(bytes)
+                                                                                  : std::nullopt;
   }
   if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(base)) {
-    if (variable->getAddressSpace() == ir::Shared || variable->getAddressSpace() == ir::Constant) return most_elements;
+    if (variable->getAddressSpace() == ir::Shared || variable->getAddressSpace() == ir::Constant)
+      return most_elements;
     if (variable->hasDefinitiveInitializer()) return layout.getTypeAllocSize(variable->getValueType());
   }
   return llvm::isa<llvm::AllocaInst>(base) ? std::optional(most_elements) : std::nullopt;
@@ -81,7 +87,8 @@ class ConstantSplitter {
 
   Split split(Value* value, int depth = 0) {
     constexpr int max_depth = 12;
-    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(value)) return {nullptr, static_cast<uint32_t>(known->getZExtValue())};
+    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(value))
+      return {nullptr, static_cast<uint32_t>(known->getZExtValue())};
     auto* operation = llvm::dyn_cast<llvm::BinaryOperator>(value);
     if (operation == nullptr || depth > max_depth) return {value, 0};
     if (const auto found = known_.find(value); found != known_.end()) return found->second;
@@ -102,12 +109,15 @@ class ConstantSplitter {
     llvm::IRBuilder<> builder(&operation);
     if (scales) {
       const auto amount = static_cast<uint32_t>(factor->getZExtValue());
-      return {left.rest == nullptr ? nullptr : builder.CreateBinOp(operation.getOpcode(), left.rest, right.rest),
-              shifts ? left.constant << amount : left.constant * amount};
+      return {
+          left.rest == nullptr ? nullptr : builder.CreateBinOp(operation.getOpcode(), left.rest, right.rest),
+          shifts ? left.constant << amount : left.constant * amount};
     }
     const uint32_t constant = subtracts ? left.constant - right.constant : left.constant + right.constant;
     if (right.rest == nullptr) return {left.rest, constant};
-    if (subtracts) return {builder.CreateSub(left.rest != nullptr ? left.rest : builder.getInt32(0), right.rest), constant};
+    if (subtracts)
+      return {builder.CreateSub(left.rest != nullptr ? left.rest : builder.getInt32(0), right.rest),
+              constant};
     return {left.rest == nullptr ? right.rest : builder.CreateAdd(left.rest, right.rest), constant};
   }
 
@@ -122,7 +132,8 @@ class Shaper {
   void shape(llvm::Use& pointer) {
     access_ = llvm::cast<Instruction>(pointer.getUser());
     Address address = take_apart(pointer.get(), layout_);
-    if (const std::optional<uint64_t> reach = reach_of(address.base, layout_); reach && !address.terms.empty()) {
+    if (const std::optional<uint64_t> reach = reach_of(address.base, layout_);
+        reach && !address.terms.empty()) {
       count_in_elements(address);
       if (Value* narrow = narrow_address(address, *reach)) pointer.set(narrow);
     }
@@ -132,13 +143,16 @@ class Shaper {
   LowHalves halves;
 
  private:
-  // LLVM turns some indices into byte offsets. In elements they reach farther, and one instruction scales and adds.
+  // LLVM turns some indices into byte offsets. In elements they reach farther, and one instruction scales and
+  // adds.
   void count_in_elements(Address& address) {
-    const uint64_t size = llvm::isa<llvm::LoadInst, llvm::StoreInst>(access_) ? layout_.getTypeStoreSize(llvm::getLoadStoreType(access_)).getFixedValue()
-                                                                              : layout_.getTypeStoreSize(access_->getOperand(1)->getType()).getFixedValue();
+    const uint64_t size = llvm::isa<llvm::LoadInst, llvm::StoreInst>(access_)
+                              ? layout_.getTypeStoreSize(llvm::getLoadStoreType(access_)).getFixedValue()
+                              : layout_.getTypeStoreSize(access_->getOperand(1)->getType()).getFixedValue();
     if (!std::has_single_bit(size) || address.unit() >= size) return;
     Address whole{address.base, {}, address.offset};
-    if (llvm::all_of(address.terms, [&](const auto& term) { return add_term(whole, term.first, term.second, size, 0); }))
+    if (llvm::all_of(address.terms,
+                     [&](const auto& term) { return add_term(whole, term.first, term.second, size, 0); }))
       address = std::move(whole);
   }
 
@@ -149,12 +163,15 @@ class Shaper {
     const llvm::APInt* number = nullptr;
     if (match(index, m_APInt(number))) return address.offset += number->getSExtValue() * scale, true;
     if (scale % size == 0) return address.terms.emplace_back(index, scale), true;
-    // A narrow value stands for its signed extension, which passes through an operation only if that cannot wrap.
+    // A narrow value stands for its signed extension, which passes through an operation only if that cannot
+    // wrap.
     const auto* operation = llvm::dyn_cast<llvm::OverflowingBinaryOperator>(index);
-    const bool is_exact = index->getType()->isIntegerTy(64) || (operation != nullptr && operation->hasNoSignedWrap());
+    const bool is_exact =
+        index->getType()->isIntegerTy(64) || (operation != nullptr && operation->hasNoSignedWrap());
     if (depth < max_depth) {
       if (match(index, m_SExtLike(m_Value(a)))) return add_term(address, a, scale, size, depth + 1);
-      if (match(index, m_DisjointOr(m_Value(a), m_Value(b))) || (is_exact && match(index, m_Add(m_Value(a), m_Value(b)))))
+      if (match(index, m_DisjointOr(m_Value(a), m_Value(b))) ||
+          (is_exact && match(index, m_Add(m_Value(a), m_Value(b)))))
         return add_term(address, a, scale, size, depth + 1) && add_term(address, b, scale, size, depth + 1);
       if (is_exact && match(index, m_Shl(m_Value(a), m_APInt(number))) && number->ult(32))
         return add_term(address, a, scale << number->getZExtValue(), size, depth + 1);
@@ -171,7 +188,8 @@ class Shaper {
   Value* narrow_address(const Address& address, uint64_t reach) {
     const auto unit = static_cast<int64_t>(address.unit());
     const auto offset = static_cast<int64_t>(address.offset);
-    if (reach / unit > most_elements || offset / unit > most_split_off || offset / unit < -most_split_off) return nullptr;
+    if (reach / unit > most_elements || offset / unit > most_split_off || offset / unit < -most_split_off)
+      return nullptr;
     const auto [index, constant] = sum_terms(address, true);
     const int64_t moved = static_cast<int32_t>(constant) + (offset / unit);
     if (moved > most_split_off || moved < -most_split_off)
@@ -183,7 +201,8 @@ class Shaper {
     ConstantSplitter::Split sum{nullptr, 0};
     for (const auto& [index, scale] : address.terms) {
       const auto factor = static_cast<uint32_t>(scale / address.unit());
-      auto [rest, constant] = splits ? splitter_.split(halves.of(index)) : ConstantSplitter::Split{halves.of(index), 0};
+      auto [rest, constant] =
+          splits ? splitter_.split(halves.of(index)) : ConstantSplitter::Split{halves.of(index), 0};
       sum.constant += constant * factor;
       if (rest == nullptr) continue;
       if (factor != 1) rest = combine(Instruction::Mul, rest, builder_.getInt32(factor));
@@ -196,7 +215,8 @@ class Shaper {
   void insert_after_both(Value* a, Value* b) {
     llvm::BasicBlock* block = &access_->getFunction()->getEntryBlock();
     for (Value* operand : {a, b}) {
-      if (auto* made = llvm::dyn_cast<Instruction>(operand); made != nullptr && dominators_.dominates(block, made->getParent()))
+      if (auto* made = llvm::dyn_cast<Instruction>(operand);
+          made != nullptr && dominators_.dominates(block, made->getParent()))
         block = made->getParent();
     }
     builder_.SetInsertPoint(block == access_->getParent() ? access_ : block->getTerminator());
@@ -223,7 +243,8 @@ class Shaper {
   void raise_alignment(Instruction& access, const Address& address) const {
     if (!llvm::isa<llvm::LoadInst, llvm::StoreInst>(access)) return;
     llvm::Align known = llvm::commonAlignment(
-        std::min(address.base->stripPointerCasts()->getPointerAlignment(layout_), llvm::Align(widest_access)), address.offset);
+        std::min(address.base->stripPointerCasts()->getPointerAlignment(layout_), llvm::Align(widest_access)),
+        address.offset);
     for (const auto& [index, scale] : address.terms) {
       if (known <= llvm::getLoadStoreAlignment(&access)) return;
       const unsigned zeros = std::min(llvm::computeKnownBits(index, layout_).countMinTrailingZeros(), 4U);

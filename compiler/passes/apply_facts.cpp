@@ -18,7 +18,8 @@ using Kind = Quantity::Kind;
 std::optional<llvm::ConstantRange> range_of(const Bound& bound, Scalar scalar, unsigned width) {
   const bool is_unsigned = width < 64 && (scalar == Scalar::Bool || scalar >= Scalar::U8);
   const int64_t least = std::max(bound.least, is_unsigned ? 0 : llvm::minIntN(width));
-  const int64_t most = std::min(bound.most, is_unsigned ? static_cast<int64_t>(llvm::maxUIntN(width)) : llvm::maxIntN(width));
+  const int64_t most =
+      std::min(bound.most, is_unsigned ? static_cast<int64_t>(llvm::maxUIntN(width)) : llvm::maxIntN(width));
   if (least > most) return std::nullopt;
   const auto number = [&](int64_t value) { return llvm::APInt(64, value).trunc(width); };
   const auto range = llvm::ConstantRange::getNonEmpty(number(least), number(most) + 1);
@@ -26,19 +27,23 @@ std::optional<llvm::ConstantRange> range_of(const Bound& bound, Scalar scalar, u
 }
 
 void apply_to_integer(llvm::Argument& argument, Bound bound, Scalar scalar) {
-  if (!argument.getType()->isIntegerTy() || argument.getType()->getIntegerBitWidth() > 64 || argument.use_empty()) return;
-  if (bound.least <= INT64_MAX - bound.multiple_of) bound.least = (bound.least + bound.multiple_of - 1) & -bound.multiple_of;
+  if (!argument.getType()->isIntegerTy() || argument.getType()->getIntegerBitWidth() > 64 ||
+      argument.use_empty())
+    return;
+  if (bound.least <= INT64_MAX - bound.multiple_of)
+    bound.least = (bound.least + bound.multiple_of - 1) & -bound.multiple_of;
   const unsigned width = argument.getType()->getIntegerBitWidth();
   if (std::optional<llvm::ConstantRange> range = range_of(bound, scalar, width)) {
     if (const llvm::APInt* only = range->getSingleElement())
       return argument.replaceAllUsesWith(llvm::ConstantInt::get(argument.getType(), *only));
     range = range->intersectWith(argument.getRange().value_or(*range));
-    if (!range->isEmptySet()) argument.addAttr(llvm::Attribute::get(argument.getContext(), llvm::Attribute::Range, *range));
+    if (!range->isEmptySet())
+      argument.addAttr(llvm::Attribute::get(argument.getContext(), llvm::Attribute::Range, *range));
   }
   if (bound.multiple_of == 1) return;
   auto* rounded = llvm::BinaryOperator::CreateAnd(
-      &argument, llvm::ConstantInt::get(argument.getType(), llvm::APInt(64, -bound.multiple_of).trunc(width)), "",
-      argument.getParent()->getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+      &argument, llvm::ConstantInt::get(argument.getType(), llvm::APInt(64, -bound.multiple_of).trunc(width)),
+      "", argument.getParent()->getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
   argument.replaceUsesWithIf(rounded, [&](const llvm::Use& use) { return use.getUser() != rounded; });
 }
 
@@ -50,7 +55,8 @@ void read_size_from_its_slot(llvm::Function& kernel, const ArrayQuantities& arra
     llvm::Argument* extent = kernel.getArg(array.data_slot + 1 + axis);
     llvm::SmallVector<llvm::Value*> longer;
     for (llvm::User* user : extent->users()) {
-      if (llvm::Value* factor = nullptr; match(user, m_c_Mul(m_Specific(extent), m_Value(factor))) && llvm::is_contained(products, factor))
+      if (llvm::Value* factor = nullptr;
+          match(user, m_c_Mul(m_Specific(extent), m_Value(factor))) && llvm::is_contained(products, factor))
         longer.push_back(user);
     }
     products = std::move(longer);
@@ -58,17 +64,23 @@ void read_size_from_its_slot(llvm::Function& kernel, const ArrayQuantities& arra
   for (llvm::Value* product : products) product->replaceAllUsesWith(kernel.getArg(array.data_slot - 2));
 }
 
-void apply_to_axis(llvm::Function& kernel, const Facts& facts, int axis, std::span<llvm::CallInst* const> calls) {
-  constexpr std::array thread{id::nvvm_read_ptx_sreg_tid_x, id::nvvm_read_ptx_sreg_tid_y, id::nvvm_read_ptx_sreg_tid_z};
-  constexpr std::array threads{id::nvvm_read_ptx_sreg_ntid_x, id::nvvm_read_ptx_sreg_ntid_y, id::nvvm_read_ptx_sreg_ntid_z};
-  constexpr std::array block{id::nvvm_read_ptx_sreg_ctaid_x, id::nvvm_read_ptx_sreg_ctaid_y, id::nvvm_read_ptx_sreg_ctaid_z};
-  constexpr std::array blocks{id::nvvm_read_ptx_sreg_nctaid_x, id::nvvm_read_ptx_sreg_nctaid_y, id::nvvm_read_ptx_sreg_nctaid_z};
+void apply_to_axis(llvm::Function& kernel, const Facts& facts, int axis,
+                   std::span<llvm::CallInst* const> calls) {
+  constexpr std::array thread{id::nvvm_read_ptx_sreg_tid_x, id::nvvm_read_ptx_sreg_tid_y,
+                              id::nvvm_read_ptx_sreg_tid_z};
+  constexpr std::array threads{id::nvvm_read_ptx_sreg_ntid_x, id::nvvm_read_ptx_sreg_ntid_y,
+                               id::nvvm_read_ptx_sreg_ntid_z};
+  constexpr std::array block{id::nvvm_read_ptx_sreg_ctaid_x, id::nvvm_read_ptx_sreg_ctaid_y,
+                             id::nvvm_read_ptx_sreg_ctaid_z};
+  constexpr std::array blocks{id::nvvm_read_ptx_sreg_nctaid_x, id::nvvm_read_ptx_sreg_nctaid_y,
+                              id::nvvm_read_ptx_sreg_nctaid_z};
   const auto count_of = [&](Kind kind, int64_t most) {
     const Bound& bound = facts[Quantities::of_axis(kind, axis)];
     return Bound{std::max<int64_t>(bound.least, 1), std::min(bound.most, most)};
   };
   const Bound in_block = count_of(Kind::Block, 1024);
-  const Bound in_grid = count_of(Kind::Grid, std::min<int64_t>(count_of(Kind::Threads, INT64_MAX).most / in_block.least, INT32_MAX));
+  const Bound in_grid = count_of(
+      Kind::Grid, std::min<int64_t>(count_of(Kind::Threads, INT64_MAX).most / in_block.least, INT32_MAX));
   for (llvm::CallInst* call : calls) {
     const llvm::Intrinsic::ID which = call->getIntrinsicID();
     std::optional<Bound> bound;
@@ -93,14 +105,16 @@ void bound_grid_index(llvm::Function& kernel, int64_t most_threads) {
   const auto wide = [](auto intrinsic) { return m_ZExtOrSExt(intrinsic); };
   const auto threads = wide(m_Intrinsic<id::nvvm_read_ptx_sreg_ntid_x>());
   for (llvm::BinaryOperator* product : instructions_of<llvm::BinaryOperator>(kernel)) {
-    const bool is_count = match(product, m_c_Mul(threads, wide(m_Intrinsic<id::nvvm_read_ptx_sreg_nctaid_x>())));
+    const bool is_count =
+        match(product, m_c_Mul(threads, wide(m_Intrinsic<id::nvvm_read_ptx_sreg_nctaid_x>())));
     if (!product->getType()->isIntegerTy(64) ||
         (!is_count && !match(product, m_c_Mul(threads, wide(m_Intrinsic<id::nvvm_read_ptx_sreg_ctaid_x>())))))
       continue;
     // The minimum changes nothing, and costs one instruction. It tells every pass of the range.
     llvm::IRBuilder<> builder(product);
     llvm::Value* left = builder.CreateTrunc(product->getOperand(0), builder.getInt32Ty());
-    llvm::Value* narrow = builder.CreateMul(left, builder.CreateTrunc(product->getOperand(1), builder.getInt32Ty()), "", true, true);
+    llvm::Value* narrow = builder.CreateMul(
+        left, builder.CreateTrunc(product->getOperand(1), builder.getInt32Ty()), "", true, true);
     narrow = builder.CreateBinaryIntrinsic(id::umin, narrow, builder.getInt32(most_threads));
     product->replaceAllUsesWith(builder.CreateZExt(narrow, product->getType(), "", true));
   }
@@ -113,8 +127,10 @@ void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Fac
   for (llvm::Argument& argument : kernel.args()) argument.addAttr(llvm::Attribute::NoUndef);
   const std::vector<llvm::CallInst*> calls = instructions_of<llvm::CallInst>(kernel);
   for (int axis = 0; axis < 3; ++axis) apply_to_axis(kernel, facts, axis, calls);
-  if (const int64_t most = facts[Quantities::of_axis(Kind::Threads, 0)].most; most > 0 && most <= INT32_MAX) bound_grid_index(kernel, most);
-  if (std::all_of(facts.begin(), facts.begin() + 3, std::mem_fn(&Bound::is_exact))) {  // PTX takes one or the other
+  if (const int64_t most = facts[Quantities::of_axis(Kind::Threads, 0)].most; most > 0 && most <= INT32_MAX)
+    bound_grid_index(kernel, most);
+  if (std::all_of(facts.begin(), facts.begin() + 3,
+                  std::mem_fn(&Bound::is_exact))) {  // PTX takes one or the other
     kernel.addFnAttr(ir::block_attribute, cat(facts[0].least, ',', facts[1].least, ',', facts[2].least));
     kernel.removeFnAttr("nvvm.maxntid");
   }
@@ -130,7 +146,8 @@ void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Fac
     if (quantity.kind < Kind::Address) {
       apply_to_integer(argument, bound, quantity.scalar);
     } else if (quantity.kind == Kind::Address && bound.multiple_of > 1) {
-      argument.addAttr(llvm::Attribute::getWithAlignment(kernel.getContext(), llvm::Align(std::min(bound.multiple_of, widest_access_bytes))));
+      argument.addAttr(llvm::Attribute::getWithAlignment(
+          kernel.getContext(), llvm::Align(std::min(bound.multiple_of, widest_access_bytes))));
     } else if (quantity.kind == Kind::Reach && bound.most >= 0) {
       argument.addAttr(llvm::Attribute::get(kernel.getContext(), ir::reach_attribute, cat(bound.most)));
     }

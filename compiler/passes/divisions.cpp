@@ -20,31 +20,37 @@ using llvm::Value;
 
 bool branches_in_ptxas(const Instruction& instruction) {
   if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction)) {
-    constexpr auto exact = std::to_array<id::ID>({id::sqrt, id::nvvm_sqrt_rn_f, id::nvvm_sqrt_rn_d, id::nvvm_div_rn_f, id::nvvm_div_rn_d});
-return llvm::is_contained(exact, call->getIntrinsicID());
+    constexpr auto exact = std::to_array<id::ID>(
+        {id::sqrt, id::nvvm_sqrt_rn_f, id::nvvm_sqrt_rn_d, id::nvvm_div_rn_f, id::nvvm_div_rn_d});
+    return llvm::is_contained(exact, call->getIntrinsicID());
   }
   return instruction.getOpcode() == Instruction::FDiv;
 }
 
 bool is_constant_load(const Instruction& instruction) {
   const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
-  const auto* array = load != nullptr ? llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(load->getPointerOperand())) : nullptr;
+  const auto* array =
+      load != nullptr ? llvm::dyn_cast<llvm::Argument>(llvm::getUnderlyingObject(load->getPointerOperand()))
+                      : nullptr;
   return array != nullptr && load->isSimple() && array->hasNoAliasAttr() && array->onlyReadsMemory();
 }
 
 bool is_arithmetic(const Instruction& instruction) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-  return !instruction.mayReadOrWriteMemory() && !instruction.mayHaveSideEffects() && !instruction.isTerminator() &&
-         !llvm::isa<llvm::PHINode, llvm::AllocaInst>(instruction) && (call == nullptr || !call->isConvergent());
+  return !instruction.mayReadOrWriteMemory() && !instruction.mayHaveSideEffects() &&
+         !instruction.isTerminator() && !llvm::isa<llvm::PHINode, llvm::AllocaInst>(instruction) &&
+         (call == nullptr || !call->isConvergent());
 }
 
 // What has to go with `instruction` when it moves above all of `passed`, operands first.
-bool collect_operands(Instruction& instruction, const llvm::DenseSet<Instruction*>& passed, llvm::SmallVectorImpl<Instruction*>& moving, int depth) {
+bool collect_operands(Instruction& instruction, const llvm::DenseSet<Instruction*>& passed,
+                      llvm::SmallVectorImpl<Instruction*>& moving, int depth) {
   constexpr int max_depth = 12;
   for (Value* operand : instruction.operands()) {
     auto* needed = llvm::dyn_cast<Instruction>(operand);
     if (!passed.contains(needed) || llvm::is_contained(moving, needed)) continue;
-    if (depth == max_depth || !is_arithmetic(*needed) || branches_in_ptxas(*needed) || !collect_operands(*needed, passed, moving, depth + 1))
+    if (depth == max_depth || !is_arithmetic(*needed) || branches_in_ptxas(*needed) ||
+        !collect_operands(*needed, passed, moving, depth + 1))
       return false;
   }
   moving.push_back(&instruction);
@@ -57,7 +63,8 @@ bool load_early_in(llvm::BasicBlock& block, int most_registers) {
   int64_t registers = 0;
   bool changed = false;
   for (Instruction& instruction : llvm::make_early_inc_range(block)) {
-    if (registers >= most_registers || !llvm::isGuaranteedToTransferExecutionToSuccessor(&instruction)) top = nullptr, registers = 0;
+    if (registers >= most_registers || !llvm::isGuaranteedToTransferExecutionToSuccessor(&instruction))
+      top = nullptr, registers = 0;
     if (top == nullptr && !branches_in_ptxas(instruction)) continue;
     if (top == nullptr) top = &instruction, passed.clear();
     llvm::SmallVector<Instruction*> moving;
@@ -69,7 +76,8 @@ bool load_early_in(llvm::BasicBlock& block, int most_registers) {
       moved->moveBefore(top->getIterator());
       passed.erase(moved);
     }
-    registers += llvm::divideCeil(block.getDataLayout().getTypeStoreSize(instruction.getType()).getFixedValue(), 4);
+    registers +=
+        llvm::divideCeil(block.getDataLayout().getTypeStoreSize(instruction.getType()).getFixedValue(), 4);
     changed = true;
   }
   return changed;
@@ -92,7 +100,8 @@ class QuickForms {
       return builder_.CreateFMA(remainder(a, root, root), half, root);
     }
     Value* b = operation.getOperand(1);
-    for (Value* operand : {a, b}) require_between(builder_.CreateUnaryIntrinsic(id::fabs, operand), 0x1p-60F, 0x1p60F);
+    for (Value* operand : {a, b})
+      require_between(builder_.CreateUnaryIntrinsic(id::fabs, operand), 0x1p-60F, 0x1p60F);
     Value* estimate = builder_.CreateIntrinsic(a->getType(), id::nvvm_rcp_approx_ftz_f, {b});
     Value* inverse = builder_.CreateFMA(estimate, remainder(number(1), b, estimate), estimate);
     Value* quotient = builder_.CreateFMul(a, inverse);
@@ -101,7 +110,9 @@ class QuickForms {
 
  private:
   Value* number(float value) { return llvm::ConstantFP::get(builder_.getFloatTy(), value); }
-  Value* remainder(Value* whole, Value* a, Value* b) { return builder_.CreateFMA(builder_.CreateFNeg(a), b, whole); }
+  Value* remainder(Value* whole, Value* a, Value* b) {
+    return builder_.CreateFMA(builder_.CreateFNeg(a), b, whole);
+  }
   void require_between(Value* value, float least, float most) {
     are_usual = builder_.CreateLogicalAnd(are_usual, builder_.CreateFCmpOGE(value, number(least)));
     are_usual = builder_.CreateLogicalAnd(are_usual, builder_.CreateFCmpOLE(value, number(most)));
@@ -113,7 +124,9 @@ class QuickForms {
   Value* are_usual;
 };
 
-bool can_be_batched(const Instruction& instruction) { return branches_in_ptxas(instruction) && instruction.getType()->isFloatTy(); }
+bool can_be_batched(const Instruction& instruction) {
+  return branches_in_ptxas(instruction) && instruction.getType()->isFloatTy();
+}
 
 // Arithmetic that depends on a block's divisions, and the stores between, which can wait.
 struct Batch {
@@ -130,7 +143,8 @@ void speculate(const Batch& batch) {
   llvm::ValueToValueMapTy exact;
   for (Instruction* instruction : batch.dependent) {
     exact[instruction] = copies.emplace_back(instruction->clone());
-    llvm::RemapInstruction(copies.back(), exact, llvm::RF_IgnoreMissingLocals | llvm::RF_NoModuleLevelChanges);
+    llvm::RemapInstruction(copies.back(), exact,
+                           llvm::RF_IgnoreMissingLocals | llvm::RF_NoModuleLevelChanges);
   }
   llvm::SmallVector<llvm::SmallVector<llvm::Use*>> later_uses;
   for (Instruction* instruction : batch.dependent) {
@@ -146,7 +160,8 @@ void speculate(const Batch& batch) {
     if (quick.back() != instruction) replace_instruction(instruction, quick.back());
   }
   llvm::BasicBlock* usual = end->getParent();
-  Instruction* again = llvm::SplitBlockAndInsertIfElse(forms.are_usual, end, false, llvm::MDBuilder(end->getContext()).createLikelyBranchWeights());
+  Instruction* again = llvm::SplitBlockAndInsertIfElse(
+      forms.are_usual, end, false, llvm::MDBuilder(end->getContext()).createLikelyBranchWeights());
   for (Instruction* store : batch.stores) store->moveBefore(end->getIterator());
   for (const auto& [copy, value, uses] : llvm::zip_equal(copies, quick, later_uses)) {
     copy->insertBefore(again->getIterator());
@@ -173,7 +188,9 @@ std::vector<Batch> batches_in(llvm::BasicBlock& block) {
   };
   for (Instruction& instruction : block) {
     const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
-    const bool depends = llvm::any_of(instruction.operands(), [&](Value* operand) { return open.dependent.contains(llvm::dyn_cast<Instruction>(operand)); });
+    const bool depends = llvm::any_of(instruction.operands(), [&](Value* operand) {
+      return open.dependent.contains(llvm::dyn_cast<Instruction>(operand));
+    });
     if (can_be_batched(instruction)) {
       open.dependent.insert(open.last = &instruction);
       std::tie(dependent, stores) = std::pair(open.dependent.size(), open.stores.size());
@@ -196,9 +213,9 @@ std::vector<Batch> batches_in(llvm::BasicBlock& block) {
 }  // namespace
 
 bool load_early(llvm::Function& function, const PassContext& context) {
-  
   bool changed = false;
-  for (llvm::BasicBlock& block : function) changed |= load_early_in(block, std::max(context.tuning.inner_loop / 12, 16));
+  for (llvm::BasicBlock& block : function)
+    changed |= load_early_in(block, std::max(context.tuning.inner_loop / 12, 16));
   return changed;
 }
 

@@ -15,7 +15,8 @@ using llvm::Value;
 
 bool is_sum(const Value* value) {
   const auto* operation = llvm::dyn_cast<llvm::BinaryOperator>(value);
-  return operation != nullptr && (operation->getOpcode() == Instruction::FAdd || operation->getOpcode() == Instruction::FSub);
+  return operation != nullptr &&
+         (operation->getOpcode() == Instruction::FAdd || operation->getOpcode() == Instruction::FSub);
 }
 
 llvm::BinaryOperator* as_product(Value* value) {
@@ -27,7 +28,8 @@ llvm::BinaryOperator* as_product(Value* value) {
 std::optional<unsigned> side_to_fuse(const Instruction& sum, Products products) {
   constexpr unsigned most_sums = 8;
   for (const unsigned side : {0, 1}) {
-    if (const auto* product = as_product(sum.getOperand(side)); product != nullptr && product->hasOneUse()) return side;
+    if (const auto* product = as_product(sum.getOperand(side)); product != nullptr && product->hasOneUse())
+      return side;
   }
   for (const unsigned side : {0, 1}) {
     const auto* product = as_product(sum.getOperand(side));
@@ -44,7 +46,8 @@ void hide(llvm::Use& operand) {
   llvm::Type* bits = builder.getIntNTy(operand->getType()->getPrimitiveSizeInBits());
   Value* bytes = builder.CreateIntrinsic(builder.getInt32Ty(), id::nvvm_read_ptx_sreg_dynamic_smem_size, {});
   Value* zero = builder.CreateZExtOrTrunc(builder.CreateLShr(bytes, 31), bits);
-  operand.set(builder.CreateBitCast(builder.CreateXor(zero, builder.CreateBitCast(operand.get(), bits)), operand->getType()));
+  operand.set(builder.CreateBitCast(builder.CreateXor(zero, builder.CreateBitCast(operand.get(), bits)),
+                                    operand->getType()));
 }
 
 bool is_approximate(const llvm::CallInst& call) {
@@ -64,7 +67,8 @@ Value* approximate_division(Instruction& division, bool flushes) {
     inverse.divide(known->getValueAPF(), llvm::APFloat::rmNearestTiesToEven);
     if (inverse.isNormal()) return builder.CreateFMul(dividend, llvm::ConstantFP::get(type, inverse));
   }
-  if (const auto* known = llvm::dyn_cast<llvm::ConstantFP>(dividend); flushes && known != nullptr && known->isExactlyValue(1))
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantFP>(dividend);
+      flushes && known != nullptr && known->isExactlyValue(1))
     return builder.CreateIntrinsic(type, id::nvvm_rcp_approx_ftz_f, {divisor});
   const auto choice = division.hasApproxFunc() ? std::pair(id::nvvm_div_approx_ftz_f, id::nvvm_div_approx_f)
                                                : std::pair(id::nvvm_div_full_ftz, id::nvvm_div_full);
@@ -77,19 +81,22 @@ Value* fixed_form(Instruction& operation, const Unit& unit) {
   const bool flushes = options.fastmath || options.flush_subnormals;
   llvm::IRBuilder<> builder(&operation);
   llvm::Type* type = operation.getType();
-  if (operation.getOpcode() == Instruction::FDiv && (options.approximate_division || operation.hasApproxFunc()))
+  if (operation.getOpcode() == Instruction::FDiv &&
+      (options.approximate_division || operation.hasApproxFunc()))
     return approximate_division(operation, flushes);
   // To libNVVM, llvm.sqrt is exact under any option.
   if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&operation);
-      call != nullptr && call->getIntrinsicID() == id::sqrt && (call->hasApproxFunc() || (options.approximate_sqrt && !unit.is_imported)))
-    return builder.CreateIntrinsic(type, flushes ? id::nvvm_sqrt_approx_ftz_f : id::nvvm_sqrt_approx_f, {call->getArgOperand(0)});
+      call != nullptr && call->getIntrinsicID() == id::sqrt &&
+      (call->hasApproxFunc() || (options.approximate_sqrt && !unit.is_imported)))
+    return builder.CreateIntrinsic(type, flushes ? id::nvvm_sqrt_approx_ftz_f : id::nvvm_sqrt_approx_f,
+                                   {call->getArgOperand(0)});
   // LLVM would drop a product with 1, and with it the flush.
-  if (operation.getOpcode() == Instruction::FMul && flushes && llvm::none_of(operation.operands(), llvm::IsaPred<llvm::Constant>))
-    return builder.CreateIntrinsic(type, id::nvvm_mul_rn_ftz_f, {operation.getOperand(0), operation.getOperand(1)});
+  if (operation.getOpcode() == Instruction::FMul && flushes &&
+      llvm::none_of(operation.operands(), llvm::IsaPred<llvm::Constant>))
+    return builder.CreateIntrinsic(type, id::nvvm_mul_rn_ftz_f,
+                                   {operation.getOperand(0), operation.getOperand(1)});
   return nullptr;
 }
-
-
 
 }  // namespace
 
@@ -101,10 +108,11 @@ void fuse_multiply_add(llvm::Module& module, Products products) {
   std::erase_if(sums, std::not_fn(is_sum));
   for (llvm::BinaryOperator* sum : sums) {
     // As in squaring a complex number. As a product, it can be fused with the next sum.
-    if (products == Products::OnlySummed && sum->getOpcode() == Instruction::FAdd && sum->getOperand(0) == sum->getOperand(1) &&
-        sum->hasOneUse() && is_sum(sum->user_back())) {
+    if (products == Products::OnlySummed && sum->getOpcode() == Instruction::FAdd &&
+        sum->getOperand(0) == sum->getOperand(1) && sum->hasOneUse() && is_sum(sum->user_back())) {
       llvm::IRBuilder<> builder(sum);
-      replace_instruction(sum, builder.CreateFMul(sum->getOperand(0), llvm::ConstantFP::get(sum->getType(), 2)));
+      replace_instruction(sum,
+                          builder.CreateFMul(sum->getOperand(0), llvm::ConstantFP::get(sum->getType(), 2)));
       continue;
     }
     const std::optional<unsigned> side = side_to_fuse(*sum, products);
@@ -131,16 +139,18 @@ void hide_approximated_constants(llvm::Module& module) {
 }
 
 void settle_floats(const Unit& unit, llvm::Module& module) {
-  
   if (unit.is_imported && unit.options.fuse_multiply_add) fuse_multiply_add(module, Products::OnlySummed);
   for (Instruction* operation : instructions_of(module)) {
     if (!llvm::isa<llvm::FPMathOperator>(operation)) continue;
-    if (auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(operation); call != nullptr && call->getIntrinsicID() == id::tanh) {
-      hide(call->getArgOperandUse(0));  // the approximate one has no intrinsic of its own, so LLVM would work it out
+    if (auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(operation);
+        call != nullptr && call->getIntrinsicID() == id::tanh) {
+      hide(call->getArgOperandUse(
+          0));  // the approximate one has no intrinsic of its own, so LLVM would work it out
     } else if (Value* fixed = operation->getType()->isFloatTy() ? fixed_form(*operation, unit) : nullptr) {
       replace_instruction(operation, fixed);
     } else {
-      operation->copyFastMathFlags(llvm::FastMathFlags());  // they have had their say, on the code of every launch
+      operation->copyFastMathFlags(
+          llvm::FastMathFlags());  // they have had their say, on the code of every launch
     }
   }
 }

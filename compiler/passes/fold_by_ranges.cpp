@@ -33,11 +33,13 @@ class Folder {
       case Instruction::SRem:
       case Instruction::URem: return fold_remainder();
       case Instruction::SDiv:
-        return are_not_negative() ? builder_.CreateUDiv(operand(0), operand(1), "", instruction_.isExact()) : nullptr;
+        return are_not_negative() ? builder_.CreateUDiv(operand(0), operand(1), "", instruction_.isExact())
+                                  : nullptr;
       case Instruction::AShr:
         return range(0).isAllNonNegative() ? builder_.CreateLShr(operand(0), operand(1)) : nullptr;
       case Instruction::SExt:
-        return range(0).isAllNonNegative() ? builder_.CreateZExt(operand(0), instruction_.getType(), "", true) : nullptr;
+        return range(0).isAllNonNegative() ? builder_.CreateZExt(operand(0), instruction_.getType(), "", true)
+                                           : nullptr;
       case Instruction::ICmp: return fold_sign_test();
       case Instruction::Call: return fold_intrinsic();
       default: return nullptr;
@@ -47,7 +49,8 @@ class Folder {
   bool add_flags() {
     using Wrapping = llvm::OverflowingBinaryOperator;
     auto* operation = llvm::dyn_cast<llvm::BinaryOperator>(&instruction_);
-    if (operation == nullptr || !llvm::isa<Wrapping>(operation) || !operation->getType()->isIntegerTy()) return false;
+    if (operation == nullptr || !llvm::isa<Wrapping>(operation) || !operation->getType()->isIntegerTy())
+      return false;
     const auto never = [&](unsigned kind) {
       return Range::makeGuaranteedNoWrapRegion(operation->getOpcode(), range(1), kind).contains(range(0));
     };
@@ -81,8 +84,9 @@ class Folder {
     const auto predicate = llvm::cast<llvm::ICmpInst>(instruction_).getPredicate();
     auto* signs = llvm::dyn_cast<Instruction>(operand(0));
     if (signs == nullptr || signs->getOpcode() != Instruction::Xor ||
-        !(predicate == llvm::CmpInst::ICMP_SLT ? match(operand(1), m_Zero())
-                                               : predicate == llvm::CmpInst::ICMP_SGT && match(operand(1), m_AllOnes())))
+        !(predicate == llvm::CmpInst::ICMP_SLT
+              ? match(operand(1), m_Zero())
+              : predicate == llvm::CmpInst::ICMP_SGT && match(operand(1), m_AllOnes())))
       return nullptr;
     for (const unsigned side : {0, 1}) {
       if (ranges_.at(signs->getOperandUse(side)).isAllNonNegative())

@@ -31,8 +31,6 @@ bool load_early(llvm::Function& function, const PassContext& context);
 // Lets the f32 divisions and square roots of a block share one test for unusual operands.
 bool batch_divisions(llvm::Function& function, const PassContext& context);
 
-
-
 // Unrolls loops that have a fixed count of rounds, and then few instructions.
 bool unroll_whole_loops(llvm::Function& function, const PassContext& context);
 

@@ -19,12 +19,13 @@ bool is_state(const llvm::GlobalValue& symbol) {
            });
   });
   if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&symbol)) {
-
-    return is_used && variable->getAddressSpace() != ir::Shared && (!variable->isConstant() || variable->isDeclaration());
+    return is_used && variable->getAddressSpace() != ir::Shared &&
+           (!variable->isConstant() || variable->isDeclaration());
   }
   const llvm::StringRef name = symbol.getName();
   return is_used && symbol.isDeclaration() && name != "vprintf" &&
-         llvm::none_of(std::array{"llvm.", "kirc.", "__nv"}, [&](const char* own) { return name.starts_with(own); });
+         llvm::none_of(std::array{"llvm.", "kirc.", "__nv"},
+                       [&](const char* own) { return name.starts_with(own); });
 }
 
 Status keep_one_kernel(Unit& unit) {
@@ -41,8 +42,8 @@ Status keep_one_kernel(Unit& unit) {
   KIRC_CHECK(run_passes(*unit.module, *unit.machine, "globaldce"));
   for (const llvm::GlobalValue& symbol : unit.module->global_values()) {
     if (is_state(symbol)) {
-      return Error(ErrorKind::Input, cat(quote(name), " can have no variants, since it uses ", quote(symbol.getName()),
-                                         ", which they would not share"));
+      return Error(ErrorKind::Input, cat(quote(name), " can have no variants, since it uses ",
+                                         quote(symbol.getName()), ", which they would not share"));
     }
   }
   return {};
@@ -53,8 +54,10 @@ Status keep_one_kernel(Unit& unit) {
 Status gather_facts(Unit& unit) {
   const CompileOptions& options = unit.options;
   KIRC_CHECK(parse_tuning(options.tuning, {}));
-  if (!options.tuning.empty() && (options.variant_of.empty() || options.opt_level == 0 || options.backend != Backend::Nvptx ))
-    return Error(ErrorKind::Option, "a tuning is for an optimised variant of one kernel,  on the nvptx backend");
+  if (!options.tuning.empty() &&
+      (options.variant_of.empty() || options.opt_level == 0 || options.backend != Backend::Nvptx))
+    return Error(ErrorKind::Option,
+                 "a tuning is for an optimised variant of one kernel,  on the nvptx backend");
   if (!options.variant_of.empty()) KIRC_CHECK(keep_one_kernel(unit));
   if (options.assume.empty()) return {};
 
@@ -63,7 +66,8 @@ Status gather_facts(Unit& unit) {
   for (KernelInfo& kernel : unit.kernels) {
     const Quantities quantities(kernel);
     std::vector<std::string> unknown;
-    const Facts facts = KIRC_TRY(parse_facts(quantities, cat(kernel.assumptions, ',', options.assume), &unknown));
+    const Facts facts =
+        KIRC_TRY(parse_facts(quantities, cat(kernel.assumptions, ',', options.assume), &unknown));
     for (const std::string& fact : std::set(unknown.begin(), unknown.end())) {
       if (++lacking[fact] == unit.kernels.size()) KIRC_CHECK(parse_facts(quantities, fact));
     }

@@ -1,5 +1,5 @@
-// Some of LLVM's passes take time that grows with the square of a function's length. None is needed for a right
-// result, so a function far longer than any hand-written kernel goes without them.
+// Some of LLVM's passes take time that grows with the square of a function's length. None is needed for a
+// right result, so a function far longer than any hand-written kernel goes without them.
 #pragma once
 
 #include <llvm/IR/Function.h>

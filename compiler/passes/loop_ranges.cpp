@@ -23,9 +23,13 @@ struct Span {
     if (range.isEmptySet()) return {};  // the code is never reached, or the value is poison
     return {range.getSignedMin().getSExtValue(), range.getSignedMax().getSExtValue()};
   }
-  Span operator|(const Span& other) const { return {std::min(least, other.least), std::max(most, other.most)}; }
+  Span operator|(const Span& other) const {
+    return {std::min(least, other.least), std::max(most, other.most)};
+  }
   Span operator+(const Span& other) const { return {least + other.least, most + other.most}; }
-  bool fits(unsigned width) const { return least >= -(Wide{1} << (width - 1)) && most < Wide{1} << (width - 1); }
+  bool fits(unsigned width) const {
+    return least >= -(Wide{1} << (width - 1)) && most < Wide{1} << (width - 1);
+  }
 };
 
 // How one round changes a variable: it gains `step`, or takes one of `others`, or moves toward zero.
@@ -50,7 +54,8 @@ class ChangeFinder {
     if (use.get() == &variable_) return {.step = Span{}};
     const auto* instruction = llvm::dyn_cast<llvm::Instruction>(use.get());
     const Change unrelated{.others = Span::of(ranges_.at(use))};
-    if (instruction == nullptr || --budget_ < 0 || !loops_.getLoopFor(variable_.getParent())->contains(instruction))
+    if (instruction == nullptr || --budget_ < 0 ||
+        !loops_.getLoopFor(variable_.getParent())->contains(instruction))
       return unrelated;
     if (llvm::isa<llvm::SelectInst>(instruction)) return merge(llvm::drop_begin(instruction->operands()));
     if (llvm::isa<llvm::PHINode>(instruction))
@@ -103,13 +108,16 @@ struct Variable {
     const Span step = change.step.value_or(Span{});
     const Span span{step.least < 0 || change.shrinks ? std::min(start.least, next.least) : start.least,
                     step.most > 0 ? std::max(start.most, next.most) : start.most};
-    if (change.shrinks && span.least < 0) return start.least >= 0 && step.least == 0 && step.most == 0 ? std::optional(Span{0, start.most}) : std::nullopt;
+    if (change.shrinks && span.least < 0)
+      return start.least >= 0 && step.least == 0 && step.most == 0 ? std::optional(Span{0, start.most})
+                                                                   : std::nullopt;
     return !change.can_wrap || (span + step).fits(width) ? std::optional(span) : std::nullopt;
   }
 
   // From how often the loop can go round.
   std::optional<Span> counted_span(Wide rounds) const {
-    if (!change.step || change.shrinks || !change.step->fits(64) || rounds >= most_rounds) return std::nullopt;
+    if (!change.step || change.shrinks || !change.step->fits(64) || rounds >= most_rounds)
+      return std::nullopt;
     const Span span = start + (Span{} | Span{change.step->least * rounds, change.step->most * rounds});
     return span.fits(width) ? std::optional(span) : std::nullopt;
   }
@@ -136,11 +144,14 @@ void Ranges::count_loop(const llvm::Loop& loop) {
       std::optional<Span>& side = goes_round(use) ? next : start;
       side = either(side, Span::of(at(use)));
     }
-    if (start && next) variables.push_back({&phi, phi.getType()->getIntegerBitWidth(), *start, *next, change});
+    if (start && next)
+      variables.push_back({&phi, phi.getType()->getIntegerBitWidth(), *start, *next, change});
   }
 
   const auto confine_to = [&](const Variable& variable, const Span& span) {
-    const auto number = [&](Wide value) { return llvm::APInt(variable.width, static_cast<int64_t>(value), true); };
+    const auto number = [&](Wide value) {
+      return llvm::APInt(variable.width, static_cast<int64_t>(value), true);
+    };
     counters_changed_ |= settle(variable.phi, Range::getNonEmpty(number(span.least), number(span.most) + 1));
   };
   Wide rounds = most_rounds;

@@ -24,7 +24,8 @@ llvm::DenseSet<Instruction*> live_instructions(llvm::Function& function) {
     Instruction* user = work.back();
     work.pop_back();
     for (Value* operand : user->operands()) {
-      if (auto* needed = llvm::dyn_cast<Instruction>(operand); needed != nullptr && live.insert(needed).second)
+      if (auto* needed = llvm::dyn_cast<Instruction>(operand);
+          needed != nullptr && live.insert(needed).second)
         work.push_back(needed);
     }
   }
@@ -53,7 +54,8 @@ Value* LowHalves::of(Value* value) {
     llvm::PHINode* wide = unfilled_.back();
     unfilled_.pop_back();
     for (const llvm::Use& incoming : wide->incoming_values())
-      llvm::cast<llvm::PHINode>(twins_[wide])->addIncoming(of(incoming.get()), wide->getIncomingBlock(incoming));
+      llvm::cast<llvm::PHINode>(twins_[wide])
+          ->addIncoming(of(incoming.get()), wide->getIncomingBlock(incoming));
   }
   --depth_;
   return low;
@@ -82,8 +84,10 @@ Value* LowHalves::make(Value* value) {
       Value* if_true = of(wide->getOperand(1));
       twin = llvm::SelectInst::Create(wide->getOperand(0), if_true, of(wide->getOperand(2)));
     } else if (wide->isBitwiseLogicOp() ||
-               llvm::is_contained({Instruction::Add, Instruction::Sub, Instruction::Mul}, wide->getOpcode()) ||
-               match(wide, m_Shl(m_Value(), m_SpecificInt_ICMP(llvm::CmpInst::ICMP_ULT, llvm::APInt(64, 32))))) {
+               llvm::is_contained({Instruction::Add, Instruction::Sub, Instruction::Mul},
+                                  wide->getOpcode()) ||
+               match(wide,
+                     m_Shl(m_Value(), m_SpecificInt_ICMP(llvm::CmpInst::ICMP_ULT, llvm::APInt(64, 32))))) {
       Value* left = of(wide->getOperand(0));
       twin = llvm::BinaryOperator::Create(llvm::cast<llvm::BinaryOperator>(wide)->getOpcode(), left,
                                           of(wide->getOperand(1)));

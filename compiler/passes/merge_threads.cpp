@@ -1,8 +1,10 @@
-// One thread does the work of several of its block, so that what they have in common is loaded and computed once.
+// One thread does the work of several of its block, so that what they have in common is loaded and computed
+// once.
 //
-// An instruction that depends on which of those threads it is for is repeated for each, side by side. A branch
-// that depends on it makes its whole region of the function run once for each, one after the other. Each of the
-// threads still sees its own operations in their order, and all that they share meets at the same barriers.
+// An instruction that depends on which of those threads it is for is repeated for each, side by side. A
+// branch that depends on it makes its whole region of the function run once for each, one after the other.
+// Each of the threads still sees its own operations in their order, and all that they share meets at the same
+// barriers.
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/PostDominators.h>
@@ -26,7 +28,8 @@ using llvm::BasicBlock;
 using llvm::Instruction;
 using llvm::Value;
 
-constexpr std::array thread_indices{id::nvvm_read_ptx_sreg_tid_x, id::nvvm_read_ptx_sreg_tid_y, id::nvvm_read_ptx_sreg_tid_z};
+constexpr std::array thread_indices{id::nvvm_read_ptx_sreg_tid_x, id::nvvm_read_ptx_sreg_tid_y,
+                                    id::nvvm_read_ptx_sreg_tid_z};
 constexpr unsigned most_instructions = 8192;  // after merging
 
 Value* copy_of(Value* value, const llvm::ValueToValueMapTy& copies) {
@@ -39,7 +42,9 @@ llvm::Intrinsic::ID intrinsic_of(const Value* value) {
   return call != nullptr ? call->getIntrinsicID() : id::not_intrinsic;
 }
 
-bool is_barrier(const Instruction& instruction) { return intrinsic_of(&instruction) == id::nvvm_barrier_cta_sync_aligned_all; }
+bool is_barrier(const Instruction& instruction) {
+  return intrinsic_of(&instruction) == id::nvvm_barrier_cta_sync_aligned_all;
+}
 
 // Whether it could tell that threads are merged, or could wait for a thread that now runs after it.
 bool forbids_merging(const Instruction& instruction) {
@@ -50,20 +55,24 @@ bool forbids_merging(const Instruction& instruction) {
   }
   const llvm::StringRef name = call->getCalledOperand()->getName();
   if (name.starts_with("llvm.nvvm.read.ptx.sreg."))
-    return llvm::none_of(std::array{".tid.", "ctaid.", ".warpsize", ".dynamic_smem_size"}, [&](const char* kind) { return name.contains(kind); });
+    return llvm::none_of(std::array{".tid.", "ctaid.", ".warpsize", ".dynamic_smem_size"},
+                         [&](const char* kind) { return name.contains(kind); });
   if (is_barrier(instruction)) return !llvm::isa<llvm::Constant>(call->getArgOperand(0));
   return call->isInlineAsm() || call->isConvergent() || may_synchronise(instruction) || name == "vprintf";
 }
 
 bool can_merge(llvm::Function& kernel, int count) {
   const auto unknown = functions_reaching(*kernel.getParent(), [](const Instruction& instruction) {
-    return may_synchronise(instruction) || (llvm::isa<llvm::IntrinsicInst>(instruction) && llvm::cast<llvm::CallInst>(instruction).getCalledOperand()->getName().contains(".sreg."));
+    return may_synchronise(instruction) ||
+           (llvm::isa<llvm::IntrinsicInst>(instruction) &&
+            llvm::cast<llvm::CallInst>(instruction).getCalledOperand()->getName().contains(".sreg."));
   });
   return kernel.getInstructionCount() * count <= most_instructions &&
          llvm::count_if(kernel, [](const BasicBlock& block) { return llvm::succ_empty(&block); }) == 1 &&
          llvm::none_of(llvm::instructions(kernel), [&](const Instruction& instruction) {
            const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-           return forbids_merging(instruction) || (call != nullptr && unknown.contains(call->getCalledFunction()));
+           return forbids_merging(instruction) ||
+                  (call != nullptr && unknown.contains(call->getCalledFunction()));
          });
 }
 
@@ -84,10 +93,12 @@ class Differences {
       known = values.size();
       for (BasicBlock* block : order) {
         for (Instruction& instruction : *block) {
-          const bool differs = intrinsic_of(&instruction) == thread_index || llvm::isa<llvm::AllocaInst>(instruction) ||
-                               (instruction.mayHaveSideEffects() && !is_barrier(instruction)) ||
-                               llvm::any_of(instruction.operands(), [&](Value* operand) { return values.contains(operand); });
-          if (differs && !agreed.contains(&instruction) && values.insert(&instruction).second && instruction.isTerminator())
+          const bool differs =
+              intrinsic_of(&instruction) == thread_index || llvm::isa<llvm::AllocaInst>(instruction) ||
+              (instruction.mayHaveSideEffects() && !is_barrier(instruction)) ||
+              llvm::any_of(instruction.operands(), [&](Value* operand) { return values.contains(operand); });
+          if (differs && !agreed.contains(&instruction) && values.insert(&instruction).second &&
+              instruction.isTerminator())
             add_region(block);
         }
       }
@@ -100,7 +111,8 @@ class Differences {
 
  private:
   std::optional<Region> enclose(BasicBlock* branching) const {
-    for (const llvm::DomTreeNode* head = dominators_.getNode(branching); head != nullptr; head = head->getIDom()) {
+    for (const llvm::DomTreeNode* head = dominators_.getNode(branching); head != nullptr;
+         head = head->getIDom()) {
       BasicBlock* exit = post_dominators_.getNode(branching)->getIDom()->getBlock();
       if (exit != nullptr) exit = post_dominators_.findNearestCommonDominator(exit, head->getBlock());
       if (exit == head->getBlock()) continue;  // it lies on a loop
@@ -113,9 +125,12 @@ class Differences {
       };
       add_successors(region.head);
       for (size_t next = 0; next < region.blocks.size(); ++next) add_successors(region.blocks[next]);
-      const auto is_inside = [&](BasicBlock* block) { return block == region.head || region.blocks.contains(block); };
+      const auto is_inside = [&](BasicBlock* block) {
+        return block == region.head || region.blocks.contains(block);
+      };
       if (!region.blocks.contains(region.head) && is_inside(branching) &&
-          llvm::all_of(region.blocks, [&](BasicBlock* block) { return llvm::all_of(llvm::predecessors(block), is_inside); }))
+          llvm::all_of(region.blocks,
+                       [&](BasicBlock* block) { return llvm::all_of(llvm::predecessors(block), is_inside); }))
         return region;
     }
     return std::nullopt;
@@ -125,7 +140,8 @@ class Differences {
     const std::optional<Region> found = enclose(branching);
     if (!found) return void(is_structured = false);
     std::erase_if(regions, [&](const Region& inner) { return found->blocks.contains(inner.head); });
-    for (const Region& other : regions) is_structured &= other.head != found->head && !other.blocks.contains(found->head);
+    for (const Region& other : regions)
+      is_structured &= other.head != found->head && !other.blocks.contains(found->head);
     values.insert(found->head->getTerminator());
     for (BasicBlock* block : found->blocks) {
       for (Instruction& instruction : *block) values.insert(&instruction);
@@ -151,16 +167,18 @@ void isolate(Region& region) {
   region.blocks = {blocks.begin(), blocks.end()};
 }
 
-
-void copy_blocks(const Region& region, llvm::ValueToValueMapTy& copies, llvm::SmallVectorImpl<BasicBlock*>& made) {
-  for (BasicBlock* block : region.blocks) copies[block] = made.emplace_back(llvm::CloneBasicBlock(block, copies, "", block->getParent()));
+void copy_blocks(const Region& region, llvm::ValueToValueMapTy& copies,
+                 llvm::SmallVectorImpl<BasicBlock*>& made) {
+  for (BasicBlock* block : region.blocks)
+    copies[block] = made.emplace_back(llvm::CloneBasicBlock(block, copies, "", block->getParent()));
 }
 
 // A test such as `if i < n` seldom parts the threads. Where it holds for all, they run a copy of its region
 // together. The result is the condition of that copy's branch, which is to hold only if it does for all.
 Value* add_common_path(Region region) {
   const auto* branch = llvm::dyn_cast<llvm::BranchInst>(region.head->getTerminator());
-  if (branch == nullptr || !branch->isConditional() || !llvm::is_contained(branch->successors(), region.exit)) return nullptr;
+  if (branch == nullptr || !branch->isConditional() || !llvm::is_contained(branch->successors(), region.exit))
+    return nullptr;
   const bool enters_if = branch->getSuccessor(0) != region.exit;
   Value* condition = branch->getCondition();
   isolate(region);
@@ -169,7 +187,8 @@ Value* add_common_path(Region region) {
         return llvm::any_of(*block, [&](const Instruction& instruction) {
           return llvm::any_of(instruction.users(), [&](const llvm::User* user) {
             const auto* place = llvm::cast<Instruction>(user);
-            return !region.blocks.contains(const_cast<BasicBlock*>(place->getParent())) && !(llvm::isa<llvm::PHINode>(place) && place->getParent() == region.exit);
+            return !region.blocks.contains(const_cast<BasicBlock*>(place->getParent())) &&
+                   !(llvm::isa<llvm::PHINode>(place) && place->getParent() == region.exit);
           });
         });
       }))
@@ -178,8 +197,10 @@ Value* add_common_path(Region region) {
   llvm::SmallVector<BasicBlock*> made;
   copy_blocks(region, copies, made);
   llvm::remapInstructionsInBlocks(made, copies);
-  for (llvm::PHINode& phi : region.exit->phis()) phi.addIncoming(copy_of(phi.getIncomingValueForBlock(last), copies), made.back());
-  llvm::cast<llvm::BranchInst>(made.front()->getTerminator())->setCondition(llvm::ConstantInt::getBool(condition->getContext(), enters_if));
+  for (llvm::PHINode& phi : region.exit->phis())
+    phi.addIncoming(copy_of(phi.getIncomingValueForBlock(last), copies), made.back());
+  llvm::cast<llvm::BranchInst>(made.front()->getTerminator())
+      ->setCondition(llvm::ConstantInt::getBool(condition->getContext(), enters_if));
 
   llvm::IRBuilder<> builder(region.head->getTerminator());
   Value* for_all = builder.Insert(new llvm::FreezeInst(enters_if ? condition : builder.CreateNot(condition)));
@@ -190,7 +211,8 @@ Value* add_common_path(Region region) {
 
 class Merger {
  public:
-  Merger(llvm::Function& kernel, const Merging& merging) : kernel_(kernel), merging_(merging), copies_(merging.count) {}
+  Merger(llvm::Function& kernel, const Merging& merging)
+      : kernel_(kernel), merging_(merging), copies_(merging.count) {}
 
   bool run(int threads) {
     add_common_paths();
@@ -199,7 +221,7 @@ class Merger {
     llvm::DenseSet<BasicBlock*> in_regions;
     for (Region& region : differences.regions) {
       isolate(region);
-      
+
       for (BasicBlock* block : region.blocks) {
         if (llvm::any_of(*block, is_barrier)) return false;
         in_regions.insert(block);
@@ -207,10 +229,13 @@ class Merger {
     }
     renumber(threads, differences.values);
     for (Instruction* instruction : instructions_of(kernel_)) {
-      if (differences.values.contains(instruction) && !in_regions.contains(instruction->getParent())) repeat(*instruction);
+      if (differences.values.contains(instruction) && !in_regions.contains(instruction->getParent()))
+        repeat(*instruction);
     }
     for (const Region& region : differences.regions) repeat(region);
-    for (const auto& [thread, instruction] : made_) llvm::RemapInstruction(instruction, copies_[thread], llvm::RF_IgnoreMissingLocals | llvm::RF_NoModuleLevelChanges);
+    for (const auto& [thread, instruction] : made_)
+      llvm::RemapInstruction(instruction, copies_[thread],
+                             llvm::RF_IgnoreMissingLocals | llvm::RF_NoModuleLevelChanges);
     for (const Region& region : differences.regions) chain(region);
     finish();
     return true;
@@ -229,7 +254,8 @@ class Merger {
         return tried.contains(region.head) ? 0 : size * (llvm::succ_empty(region.exit) ? least_worth : 1);
       };
       const auto best = std::ranges::max_element(differences.regions, {}, size_of);
-      if (!differences.is_structured || best == differences.regions.end() || size_of(*best) < least_worth) return;
+      if (!differences.is_structured || best == differences.regions.end() || size_of(*best) < least_worth)
+        return;
       tried.insert(best->head);
       if (Value* for_all = add_common_path(*best)) {
         agreed_.insert(for_all);
@@ -246,7 +272,8 @@ class Merger {
       llvm::IRBuilder<> builder(call);
       llvm::CallInst* own = builder.CreateIntrinsic(call->getType(), call->getIntrinsicID(), {});
       own->addRangeRetAttr({llvm::APInt(32, 0), llvm::APInt(32, left)});
-      Value* first = builder.CreateMul(own, builder.getInt32(merging_.are_neighbours ? merging_.count : 1), "", true, true);
+      Value* first = builder.CreateMul(own, builder.getInt32(merging_.are_neighbours ? merging_.count : 1),
+                                       "", true, true);
       Instruction* index = builder.Insert(llvm::BinaryOperator::CreateNSWAdd(first, builder.getInt32(0)));
       index->setHasNoUnsignedWrap();
       differing.erase(call);
@@ -279,7 +306,8 @@ class Merger {
   void chain(const Region& region) {
     BasicBlock* before = region.blocks.back();
     for (int thread = 1; thread < merging_.count; ++thread) {
-      before->getTerminator()->setSuccessor(0, llvm::cast<BasicBlock>(copies_[thread][region.blocks.front()]));
+      before->getTerminator()->setSuccessor(0,
+                                            llvm::cast<BasicBlock>(copies_[thread][region.blocks.front()]));
       before = llvm::cast<BasicBlock>(copies_[thread][region.blocks.back()]);
     }
     region.exit->replacePhiUsesWith(region.blocks.back(), before);
@@ -290,7 +318,8 @@ class Merger {
   void finish() {
     for (int thread = 1; thread < merging_.count; ++thread) {
       for (Instruction* index : indices_)
-        llvm::cast<Instruction>(copies_[thread][index])->setOperand(1, llvm::ConstantInt::get(index->getType(), thread * spacing_));
+        llvm::cast<Instruction>(copies_[thread][index])
+            ->setOperand(1, llvm::ConstantInt::get(index->getType(), thread * spacing_));
     }
     for (Value* value : agreed_) {
       auto* for_all = llvm::cast<Instruction>(value);
@@ -316,7 +345,8 @@ class Merger {
 
 bool merge_threads(llvm::Function& kernel, const Merging& merging, Dim3& block) {
   int64_t& threads = merging.axis == 0 ? block.x : merging.axis == 1 ? block.y : block.z;
-  if (threads % merging.count != 0 || !can_merge(kernel, merging.count) || !Merger(kernel, merging).run(static_cast<int>(threads)))
+  if (threads % merging.count != 0 || !can_merge(kernel, merging.count) ||
+      !Merger(kernel, merging).run(static_cast<int>(threads)))
     return false;
   threads /= merging.count;
   kernel.addFnAttr(ir::block_attribute, cat(block.x, ',', block.y, ',', block.z));

@@ -21,7 +21,8 @@ struct Fit {
   bool as_signed;
   bool as_unsigned;
 
-  explicit Fit(const Range& range) : as_signed(range.getMinSignedBits() <= 32), as_unsigned(range.getActiveBits() <= 32) {}
+  explicit Fit(const Range& range)
+      : as_signed(range.getMinSignedBits() <= 32), as_unsigned(range.getActiveBits() <= 32) {}
   Fit operator&(Fit other) const {
     other.as_signed &= as_signed;
     other.as_unsigned &= as_unsigned;
@@ -34,7 +35,8 @@ bool is_wide(const Value* value) { return value->getType()->isIntegerTy(64); }
 
 class Narrower {
  public:
-  Narrower(llvm::Function& function, const Ranges& ranges) : ranges_(ranges), builder_(function.getContext()) {}
+  Narrower(llvm::Function& function, const Ranges& ranges)
+      : ranges_(ranges), builder_(function.getContext()) {}
 
   void visit(Instruction& instruction) {
     builder_.SetInsertPoint(&instruction);
@@ -66,11 +68,12 @@ class Narrower {
           llvm::isa<llvm::ZExtInst, llvm::SExtInst>(extension))
         replace_instruction(cut, extension->getOperand(0));
     }
-    
   }
 
  private:
-  Fit fit_of(const Instruction& instruction, unsigned at) const { return Fit(ranges_.at(instruction.getOperandUse(at))); }
+  Fit fit_of(const Instruction& instruction, unsigned at) const {
+    return Fit(ranges_.at(instruction.getOperandUse(at)));
+  }
   Value* low(const Instruction& instruction, unsigned at) { return halves_.of(instruction.getOperand(at)); }
 
   Value* extend(Value* narrow, Fit fit) {
@@ -128,7 +131,8 @@ class Narrower {
 
   void narrow_switch(llvm::SwitchInst& choice) {
     if (!is_wide(choice.getCondition()) || !fit_of(choice, 0).as_signed ||
-        llvm::any_of(choice.cases(), [](const auto& one) { return !one.getCaseValue()->getValue().isSignedIntN(32); }))
+        llvm::any_of(choice.cases(),
+                     [](const auto& one) { return !one.getCaseValue()->getValue().isSignedIntN(32); }))
       return;
     choice.setCondition(low(choice, 0));
     for (auto& one : choice.cases()) one.setValue(builder_.getInt(one.getCaseValue()->getValue().trunc(32)));
@@ -138,22 +142,24 @@ class Narrower {
     const Fit both = fit_of(comparison, 0) & fit_of(comparison, 1);
     if (!both) return nullptr;
     Value* left = low(comparison, 0);
-    return builder_.CreateICmp(both.as_signed ? comparison.getPredicate() : comparison.getUnsignedPredicate(), left,
-                               low(comparison, 1));
+    return builder_.CreateICmp(both.as_signed ? comparison.getPredicate() : comparison.getUnsignedPredicate(),
+                               left, low(comparison, 1));
   }
 
   Value* narrow_binary(const Instruction& operation, Fit operands, bool is_signed) {
     if (!(is_signed ? operands.as_signed : operands.as_unsigned)) return nullptr;
     Value* left = low(operation, 0);
-    Value* narrow = builder_.CreateBinOp(llvm::cast<llvm::BinaryOperator>(operation).getOpcode(), left, low(operation, 1));
+    Value* narrow = builder_.CreateBinOp(llvm::cast<llvm::BinaryOperator>(operation).getOpcode(), left,
+                                         low(operation, 1));
     return builder_.CreateIntCast(narrow, operation.getType(), is_signed);
   }
 
   Value* narrow_extreme(const llvm::MinMaxIntrinsic* extreme) {
     if (extreme == nullptr || !(fit_of(*extreme, 0) & fit_of(*extreme, 1)).as_signed) return nullptr;
     Value* left = low(*extreme, 0);
-    return builder_.CreateSExt(builder_.CreateBinaryIntrinsic(extreme->getIntrinsicID(), left, low(*extreme, 1)),
-                               extreme->getType());
+    return builder_.CreateSExt(
+        builder_.CreateBinaryIntrinsic(extreme->getIntrinsicID(), left, low(*extreme, 1)),
+        extreme->getType());
   }
 
   const Ranges& ranges_;

@@ -12,28 +12,32 @@ constexpr std::string_view combine = "instcombine<no-verify-fixpoint>";
 
 std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted ? cat(passes, ',') : ""; }
 
-// It knows no fact, so every variant goes on from the same code. Numba carries whole arrays round its loops as
-// structures, which must come apart first.
+// It knows no fact, so every variant goes on from the same code. Numba carries whole arrays round its loops
+// as structures, which must come apart first.
 std::string flattening(bool is_imported) {
-  return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,", only_if(is_imported, cat("simplifycfg,", combine, ",adce")),
+  return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,",
+             only_if(is_imported, cat("simplifycfg,", combine, ",adce")),
              "simplifycfg),function-attrs),globaldce");
 }
 
-// Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are gone.
+// Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are
+// gone.
 std::string simplifying(bool is_gpu, bool has_facts) {
-  return cat("function(", only_if(is_gpu, "infer-address-spaces"), "fold-by-ranges,", combine, ",simplifycfg,",
-             "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine), "simplifycfg,",
-             "unroll-where-asked,", only_if(is_gpu || has_facts, "unroll-whole-loops"),
+  return cat("function(", only_if(is_gpu, "infer-address-spaces"), "fold-by-ranges,", combine,
+             ",simplifycfg,", "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine),
+             "simplifycfg,", "unroll-where-asked,", only_if(is_gpu || has_facts, "unroll-whole-loops"),
              "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,", combine, ",simplifycfg,",
              "gvn,dse,loop-mssa(licm,loop-deletion))");
 }
 
 // No instcombine follows: it would widen again what is narrowed here.
 //
-// The CPU device goes this whole way only with facts, so that tests can run it. Otherwise it must see every bit
-// of a wild index, and each copy of an access gets a guard, which takes longer to compile than most launches run.
+// The CPU device goes this whole way only with facts, so that tests can run it. Otherwise it must see every
+// bit of a wild index, and each copy of an access gets a guard, which takes longer to compile than most
+// launches run.
 std::string finishing(bool is_gpu, bool has_facts) {
-  return cat("function(narrow-integers,", only_if(is_gpu || has_facts, "reuse-across-rounds,unroll-inner-loops,shape-addresses"),
+  return cat("function(narrow-integers,",
+             only_if(is_gpu || has_facts, "reuse-across-rounds,unroll-inner-loops,shape-addresses"),
              "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce");
 }
 
@@ -48,16 +52,19 @@ void cast_to_global_memory(llvm::Function& kernel) {
   }
 }
 
-// Neighbouring accesses merge only if they are known to be aligned. Numba aligns a shared array to its element,
-// and code for the linker does not know where it will lie.
+// Neighbouring accesses merge only if they are known to be aligned. Numba aligns a shared array to its
+// element, and code for the linker does not know where it will lie.
 void align_shared_arrays(llvm::Module& module) {
   constexpr uint64_t most_static_bytes = 48 << 10;
-  const auto size_of = [&](const llvm::GlobalVariable& array) { return module.getDataLayout().getTypeAllocSize(array.getValueType()).getFixedValue(); };
+  const auto size_of = [&](const llvm::GlobalVariable& array) {
+    return module.getDataLayout().getTypeAllocSize(array.getValueType()).getFixedValue();
+  };
   auto arrays = llvm::make_filter_range(module.globals(), [](const llvm::GlobalVariable& array) {
     return array.getAddressSpace() == ir::Shared && !array.isDeclaration();
   });
   uint64_t padded = 0;
-  for (const llvm::GlobalVariable& array : arrays) padded += llvm::alignTo(size_of(array), widest_access_bytes);
+  for (const llvm::GlobalVariable& array : arrays)
+    padded += llvm::alignTo(size_of(array), widest_access_bytes);
   for (llvm::GlobalVariable& array : arrays) {
     if (padded <= most_static_bytes && size_of(array) % widest_access_bytes == 0)
       array.setAlignment(std::max(array.getAlign().valueOrOne(), llvm::Align(widest_access_bytes)));
@@ -66,7 +73,10 @@ void align_shared_arrays(llvm::Module& module) {
 
 Result<Facts> facts_of(const KernelInfo& kernel, const Quantities& quantities) {
   const std::optional<Dim3>& block = kernel.block;
-  return parse_facts(quantities, cat(kernel.assumptions, block ? cat(", blockDim.x == ", block->x, ", blockDim.y == ", block->y, ", blockDim.z == ", block->z) : ""));
+  return parse_facts(quantities, cat(kernel.assumptions,
+                                     block ? cat(", blockDim.x == ", block->x, ", blockDim.y == ", block->y,
+                                                 ", blockDim.z == ", block->z)
+                                           : ""));
 }
 
 // The kernel's description then is that of its new launch.
@@ -86,16 +96,21 @@ Status merge(Unit& unit, const TuningChoices& tuning) {
   kernel.block = block;
   kernel.assumptions = to_text(quantities, facts);
   KIRC_CHECK(unit.verify());
-  return run_passes(*unit.module, *unit.machine, "function(simplifycfg,fold-by-ranges,early-cse<memssa>,simplifycfg)");
+  return run_passes(*unit.module, *unit.machine,
+                    "function(simplifycfg,fold-by-ranges,early-cse<memssa>,simplifycfg)");
 }
 
 }  // namespace
 
 Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
   const bool is_gpu = destination == Destination::Gpu;
-  const bool has_facts = llvm::any_of(unit.kernels, [](const KernelInfo& kernel) { return !kernel.assumptions.empty(); });
-  const TuningChoices tuning = KIRC_TRY(parse_tuning(unit.options.tuning, has_facts ? TuningChoices::with_facts() : TuningChoices()));
-  const auto run = [&](std::string_view pipeline) { return run_passes(module, *unit.machine, pipeline, tuning); };
+  const bool has_facts =
+      llvm::any_of(unit.kernels, [](const KernelInfo& kernel) { return !kernel.assumptions.empty(); });
+  const TuningChoices tuning =
+      KIRC_TRY(parse_tuning(unit.options.tuning, has_facts ? TuningChoices::with_facts() : TuningChoices()));
+  const auto run = [&](std::string_view pipeline) {
+    return run_passes(module, *unit.machine, pipeline, tuning);
+  };
 
   KIRC_CHECK(run(unit.options.opt_level == 0 ? "always-inline,globaldce" : flattening(unit.is_imported)));
   if (is_gpu) settle_floats(unit, module);

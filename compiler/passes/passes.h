@@ -55,12 +55,12 @@ Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevi
 // too much unrolling, and for a tuning that does not suit the kernel.
 Status optimise(Unit& unit, llvm::Module& module, Destination destination);
 
-// Makes every choice that can change a float's bits, before any fact is known, so that all variants of a kernel
-// agree. For a GPU.
+// Makes every choice that can change a float's bits, before any fact is known, so that all variants of a
+// kernel agree. For a GPU.
 void settle_floats(const Unit& unit, llvm::Module& module);
 
-// ptxas would work out an approximate operation on a constant, and round it unlike the hardware. Then a variant
-// in which the operand became a constant would differ from one in which it did not.
+// ptxas would work out an approximate operation on a constant, and round it unlike the hardware. Then a
+// variant in which the operand became a constant would differ from one in which it did not.
 void hide_approximated_constants(llvm::Module& module);
 
 // States the facts in the kernel's IR. Its calls have been inlined.
@@ -69,8 +69,8 @@ void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Fac
 // Lets accesses pass each other, and use the read-only cache, where the arrays do not overlap.
 void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);
 
-// Makes each thread do the work of several, and divides `block` to match. False, with the kernel spoilt, if its
-// threads could tell or could wait for each other.
+// Makes each thread do the work of several, and divides `block` to match. False, with the kernel spoilt, if
+// its threads could tell or could wait for each other.
 bool merge_threads(llvm::Function& kernel, const Merging& merging, Dim3& block);
 
 // What is best done after the optimiser, for a GPU.

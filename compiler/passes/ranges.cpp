@@ -38,7 +38,8 @@ Ranges::Ranges(llvm::Function& function, const llvm::DominatorTree& dominators, 
     : dominators_(dominators), loops_(loops) {
   // The first sweep finds the loops' bounds, and only the second can use them.
   sweep(function);
-  for (int done = 1; !loops.empty() && done < max_sweeps && sweep(function); ++done) {}
+  for (int done = 1; !loops.empty() && done < max_sweeps && sweep(function); ++done) {
+  }
 }
 
 Range Ranges::of(const Value* value) const {
@@ -95,7 +96,8 @@ void Ranges::visit(llvm::BasicBlock& block) {
     if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(&instruction)) {
       if (!is_integer(phi)) continue;
       Range merged = Range::getEmpty(phi->getType()->getIntegerBitWidth());
-      for (const llvm::Use& incoming : phi->incoming_values()) merged = merged.unionWith(at(incoming), prefer);
+      for (const llvm::Use& incoming : phi->incoming_values())
+        merged = merged.unionWith(at(incoming), prefer);
       settle(phi, merged);
       continue;
     }
@@ -133,16 +135,19 @@ Range Ranges::evaluate(const llvm::Instruction& instruction, int depth) {
   const unsigned width = instruction.getType()->getIntegerBitWidth();
   if (const auto* operation = llvm::dyn_cast<llvm::BinaryOperator>(&instruction)) {
     const auto* wrapping = llvm::dyn_cast<llvm::OverflowingBinaryOperator>(operation);
-    Range result = wrapping != nullptr && wrapping->getNoWrapKind() != 0
-                       ? operand(0).overflowingBinaryOp(operation->getOpcode(), operand(1),
-                                                        wrapping->getNoWrapKind())
-                       : operand(0).binaryOp(operation->getOpcode(), operand(1));
+    Range result =
+        wrapping != nullptr && wrapping->getNoWrapKind() != 0
+            ? operand(0).overflowingBinaryOp(operation->getOpcode(), operand(1), wrapping->getNoWrapKind())
+            : operand(0).binaryOp(operation->getOpcode(), operand(1));
     if (match(operation, m_DisjointOr(m_Value(), m_Value())))
       result = result.intersectWith(operand(0).add(operand(1)), prefer);
-    if (const llvm::APInt* mask = nullptr; match(operation, m_And(m_Value(), m_APInt(mask))) && mask->isShiftedMask()) {
+    if (const llvm::APInt* mask = nullptr;
+        match(operation, m_And(m_Value(), m_APInt(mask))) && mask->isShiftedMask()) {
       // If it clears only low bits, it rounds down, which keeps the order.
       const Range whole = operand(0);
-      if (whole.getActiveBits() <= mask->getActiveBits() && !whole.isEmptySet()) result = result.intersectWith(Range::getNonEmpty(whole.getSignedMin() & *mask, (whole.getSignedMax() & *mask) + 1), prefer);
+      if (whole.getActiveBits() <= mask->getActiveBits() && !whole.isEmptySet())
+        result = result.intersectWith(
+            Range::getNonEmpty(whole.getSignedMin() & *mask, (whole.getSignedMax() & *mask) + 1), prefer);
     }
     if (operation->getOpcode() != llvm::Instruction::Add) return result;
     return result.intersectWith(evaluate_choice(instruction), prefer);
@@ -176,15 +181,17 @@ Range Ranges::evaluate_choice(const llvm::Instruction& instruction) {
   const auto choice = m_Select(m_Value(condition), m_Value(arms[1]), m_Value(arms[0]));
   if (match(&instruction, choice)) {
     base = nullptr;
-  } else if (match(&instruction, m_c_Add(m_Value(base), m_c_And(m_AShr(m_Deferred(base), m_SpecificInt(width - 1)),
-                                                                 m_Value(arms[1]))))) {
+  } else if (match(&instruction,
+                   m_c_Add(m_Value(base),
+                           m_c_And(m_AShr(m_Deferred(base), m_SpecificInt(width - 1)), m_Value(arms[1]))))) {
     condition = nullptr;
     arms[0] = llvm::Constant::getNullValue(instruction.getType());
   } else if (!match(&instruction, m_c_Add(m_Value(base), choice))) {
     // A remainder is smaller than its divisor.
     const Value* divisor = nullptr;
-    const bool is_positive = match(&instruction, m_c_Add(m_SRem(m_Value(), m_Value(divisor)), m_Deferred(divisor))) &&
-                             now(divisor).isAllPositive() && now(divisor).getActiveBits() < width - 1;
+    const bool is_positive =
+        match(&instruction, m_c_Add(m_SRem(m_Value(), m_Value(divisor)), m_Deferred(divisor))) &&
+        now(divisor).isAllPositive() && now(divisor).getActiveBits() < width - 1;
     return is_positive ? negative.inverse() : Range::getFull(width);
   }
 
@@ -198,7 +205,8 @@ Range Ranges::evaluate_choice(const llvm::Instruction& instruction) {
     Range result = reevaluate(arm, open_choices_ == 1 ? 1 : 0);
     if (base != nullptr) {
       result = result.add(now(base));
-      if (match(base, m_SRem(m_Value(), m_Specific(arm))) && now(arm).isAllPositive() && now(base).isAllNegative())
+      if (match(base, m_SRem(m_Value(), m_Specific(arm))) && now(arm).isAllPositive() &&
+          now(base).isAllNegative())
         result = result.intersectWith(negative.inverse(), prefer);
     }
     undo_to(known);
@@ -225,7 +233,8 @@ void Ranges::assume(const Value* condition, bool holds, int depth) {
   } else if (match(condition, m_Not(m_Value(a)))) {
     assume(a, !holds, depth + 1);
   } else if (match(condition, m_ICmp(given, m_Value(a), m_Value(b))) && is_integer(a)) {
-    const llvm::CmpInst::Predicate relation = holds ? given.dropSameSign() : llvm::CmpInst::getInversePredicate(given);
+    const llvm::CmpInst::Predicate relation =
+        holds ? given.dropSameSign() : llvm::CmpInst::getInversePredicate(given);
     confine(a, Range::makeAllowedICmpRegion(relation, now(b)));
     confine(b, Range::makeAllowedICmpRegion(llvm::CmpInst::getSwappedPredicate(relation), now(a)));
   }

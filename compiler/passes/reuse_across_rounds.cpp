@@ -32,7 +32,8 @@ bool reuse(llvm::Instruction& product, const llvm::Loop& loop, const llvm::Domin
         !dominators.dominates(earlier, latch->getTerminator()))
       continue;
     llvm::IRBuilder<> builder(before->getTerminator());
-    Value* first = builder.CreateFMul(a->DoPHITranslation(header, before), b->DoPHITranslation(header, before));
+    Value* first =
+        builder.CreateFMul(a->DoPHITranslation(header, before), b->DoPHITranslation(header, before));
     llvm::PHINode* kept = llvm::PHINode::Create(product.getType(), 2, "", header->begin());
     kept->addIncoming(first, before);
     kept->addIncoming(earlier, latch);
@@ -50,7 +51,8 @@ bool reuse_across_rounds(llvm::Function& function, const PassContext& context) {
   bool changed = false;
   for (llvm::BasicBlock& block : function) {
     const llvm::Loop* loop = loops.getLoopFor(&block);
-    if (loop == nullptr || !loop->getHeader()->hasNPredecessors(2) || loop->getLoopPredecessor() == nullptr) continue;
+    if (loop == nullptr || !loop->getHeader()->hasNPredecessors(2) || loop->getLoopPredecessor() == nullptr)
+      continue;
     for (llvm::Instruction& instruction : llvm::make_early_inc_range(block))
       changed |= reuse(instruction, *loop, context.analyses.getResult<llvm::DominatorTreeAnalysis>(function));
   }

@@ -59,30 +59,32 @@ struct OwnPass : llvm::PassInfoMixin<OwnPass> {
 
   llvm::PreservedAnalyses run(llvm::Function& code, llvm::FunctionAnalysisManager& analyses) const {
     if (!function(code, {analyses, *tuning})) return llvm::PreservedAnalyses::all();
-    return keeps_blocks ? llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>() : llvm::PreservedAnalyses::none();
+    return keeps_blocks ? llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>()
+                        : llvm::PreservedAnalyses::none();
   }
 };
 
 void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
   using Inner = llvm::ArrayRef<llvm::PassBuilder::PipelineElement>;
-  builder.registerPipelineParsingCallback([&](llvm::StringRef name, llvm::FunctionPassManager& passes, Inner) {
-    const auto add = [&](OwnFunction function, bool keeps_blocks) {
-      passes.addPass(OwnPass{{}, function, &tuning, keeps_blocks});
-      return true;
-    };
-    if (name == "fold-by-ranges") return add(fold_by_ranges, true);
-    if (name == "narrow-integers") return add(narrow_integers, true);
-    if (name == "shape-addresses") return add(shape_addresses, true);
-    if (name == "reuse-across-rounds") return add(reuse_across_rounds, true);
-    if (name == "load-early") return add(load_early, true);
-    if (name == "batch-divisions") return add(batch_divisions, false);
-    
-    if (name == "unroll-whole-loops") return add(unroll_whole_loops, false);
-    if (name == "unroll-inner-loops") return add(unroll_inner_loops, false);
-    if (name != "unroll-where-asked") return false;
-    passes.addPass(llvm::LoopUnrollPass(llvm::LoopUnrollOptions(3, /*OnlyWhenForced=*/true)));
-    return true;
-  });
+  builder.registerPipelineParsingCallback(
+      [&](llvm::StringRef name, llvm::FunctionPassManager& passes, Inner) {
+        const auto add = [&](OwnFunction function, bool keeps_blocks) {
+          passes.addPass(OwnPass{{}, function, &tuning, keeps_blocks});
+          return true;
+        };
+        if (name == "fold-by-ranges") return add(fold_by_ranges, true);
+        if (name == "narrow-integers") return add(narrow_integers, true);
+        if (name == "shape-addresses") return add(shape_addresses, true);
+        if (name == "reuse-across-rounds") return add(reuse_across_rounds, true);
+        if (name == "load-early") return add(load_early, true);
+        if (name == "batch-divisions") return add(batch_divisions, false);
+
+        if (name == "unroll-whole-loops") return add(unroll_whole_loops, false);
+        if (name == "unroll-inner-loops") return add(unroll_inner_loops, false);
+        if (name != "unroll-where-asked") return false;
+        passes.addPass(llvm::LoopUnrollPass(llvm::LoopUnrollOptions(3, /*OnlyWhenForced=*/true)));
+        return true;
+      });
 }
 
 }  // namespace

@@ -22,10 +22,13 @@ struct Conduct {
 
 bool has_foreign_address(const llvm::Value* value) {
   const auto* constant = llvm::dyn_cast<llvm::ConstantExpr>(value);
-  return constant != nullptr && (constant->getOpcode() == llvm::Instruction::IntToPtr || llvm::any_of(constant->operands(), has_foreign_address));
+  return constant != nullptr && (constant->getOpcode() == llvm::Instruction::IntToPtr ||
+                                 llvm::any_of(constant->operands(), has_foreign_address));
 }
 
-bool holds_pointer(const llvm::Type* type) { return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer); }
+bool holds_pointer(const llvm::Type* type) {
+  return type->isPointerTy() || llvm::any_of(type->subtypes(), holds_pointer);
+}
 
 void observe_call(const llvm::CallInst& call, Conduct& conduct) {
   if (const auto* ptx = llvm::dyn_cast<llvm::InlineAsm>(call.getCalledOperand())) {
@@ -36,9 +39,9 @@ void observe_call(const llvm::CallInst& call, Conduct& conduct) {
   const llvm::StringRef name = call.getCalledOperand()->getName();
   if (llvm::isa<llvm::IntrinsicInst>(call)) {
     conduct.finds_pointers |= holds_pointer(call.getType());
-    const bool is_within_block = llvm::any_of(std::array{"barrier.", "bar.", "shfl.", "vote.", "match.", "redux."}, [&](const char* kind) {
-      return name.starts_with(std::string("llvm.nvvm.") + kind);
-    });
+    const bool is_within_block =
+        llvm::any_of(std::array{"barrier.", "bar.", "shfl.", "vote.", "match.", "redux."},
+                     [&](const char* kind) { return name.starts_with(std::string("llvm.nvvm.") + kind); });
     conduct.may_wait |= may_synchronise(call) && !is_within_block;
   } else if (may_synchronise(call)) {
     conduct.finds_pointers = conduct.may_wait = true;
@@ -52,15 +55,18 @@ Conduct conduct_of(llvm::Function& kernel) {
   for (size_t next = 0; next < functions.size(); ++next) {
     for (llvm::Instruction& instruction : llvm::instructions(*functions[next])) {
       conduct.synchronises |= may_synchronise(instruction);
-      conduct.finds_pointers |= llvm::isa<llvm::IntToPtrInst>(instruction) || llvm::any_of(instruction.operands(), has_foreign_address);
+      conduct.finds_pointers |= llvm::isa<llvm::IntToPtrInst>(instruction) ||
+                                llvm::any_of(instruction.operands(), has_foreign_address);
       if (auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
         observe_call(*call, conduct);
         llvm::Function* callee = call->getCalledFunction();
-        if (callee != nullptr && !callee->isDeclaration() && callee->getName() != llvm::StringRef(ir::report_failure))
+        if (callee != nullptr && !callee->isDeclaration() &&
+            callee->getName() != llvm::StringRef(ir::report_failure))
           functions.insert(callee);
       } else if (instruction.mayReadFromMemory()) {
         conduct.finds_pointers |= holds_pointer(instruction.getType());
-        conduct.may_wait |= llvm::isa<llvm::FenceInst>(instruction) || (may_synchronise(instruction) && !instruction.use_empty());
+        conduct.may_wait |= llvm::isa<llvm::FenceInst>(instruction) ||
+                            (may_synchronise(instruction) && !instruction.use_empty());
       }
     }
   }
@@ -80,7 +86,8 @@ void add_scopes(llvm::Function& kernel, llvm::ArrayRef<llvm::Argument*> apart) {
     if (!llvm::isa<llvm::Argument>(array)) continue;
     llvm::SmallVector<llvm::Metadata*> others = scopes;
     const auto add = [&](unsigned kind, llvm::ArrayRef<llvm::Metadata*> list) {
-      access.setMetadata(kind, llvm::MDNode::concatenate(access.getMetadata(kind), llvm::MDNode::get(kernel.getContext(), list)));
+      access.setMetadata(kind, llvm::MDNode::concatenate(access.getMetadata(kind),
+                                                         llvm::MDNode::get(kernel.getContext(), list)));
     };
     if (const auto* own = llvm::find(apart, array); own != apart.end()) {
       add(llvm::LLVMContext::MD_alias_scope, scopes[own - apart.begin()]);
@@ -104,7 +111,8 @@ void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const
   const bool has_other_pointers = llvm::any_of(kernel.args(), [&](llvm::Argument& argument) {
     return holds_pointer(argument.getType()) && !argument.use_empty() &&
            llvm::none_of(quantities.arrays, [&](const ArrayQuantities& array) {
-             return std::cmp_less_equal(array.first_slot, argument.getArgNo()) && std::cmp_less_equal(argument.getArgNo(), array.data_slot);
+             return std::cmp_less_equal(array.first_slot, argument.getArgNo()) &&
+                    std::cmp_less_equal(argument.getArgNo(), array.data_slot);
            });
   });
   if (apart.empty() || has_other_pointers) return;

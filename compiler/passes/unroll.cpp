@@ -1,5 +1,5 @@
-// LLVM's own thresholds are a CPU's. On a GPU a load takes hundreds of cycles, and a warp stops at the first use
-// of its value, so what counts is how many loads come before that.
+// LLVM's own thresholds are a CPU's. On a GPU a load takes hundreds of cycles, and a warp stops at the first
+// use of its value, so what counts is how many loads come before that.
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/OptimizationRemarkEmitter.h>
@@ -47,7 +47,8 @@ Body body_of(const llvm::Loop& loop) {
         const llvm::Value* array = llvm::getUnderlyingObject(pointer);
         body.indexes_local_array |= llvm::isa<llvm::AllocaInst>(array);
         if (const auto* argument = llvm::dyn_cast<llvm::Argument>(array)) {
-          const bool is_apart = argument->hasNoAliasAttr() || instruction.hasMetadata(llvm::LLVMContext::MD_alias_scope);
+          const bool is_apart =
+              argument->hasNoAliasAttr() || instruction.hasMetadata(llvm::LLVMContext::MD_alias_scope);
           (is_apart ? body.loads : shared_loads) += llvm::isa<llvm::LoadInst>(instruction) ? 1 : 0;
           may_overwrite |= !is_apart && llvm::isa<llvm::StoreInst>(instruction);
         }
@@ -55,12 +56,15 @@ Body body_of(const llvm::Loop& loop) {
         body.is_convergent |= call->isConvergent();
         body.can_be_copied &= !call->cannotDuplicate();
       }
-      if (llvm::isa<llvm::PHINode, llvm::GetElementPtrInst, llvm::ZExtInst, llvm::SExtInst, llvm::TruncInst, llvm::BitCastInst>(instruction))
+      if (llvm::isa<llvm::PHINode, llvm::GetElementPtrInst, llvm::ZExtInst, llvm::SExtInst, llvm::TruncInst,
+                    llvm::BitCastInst>(instruction))
         continue;
-      const bool is_long = instruction.getOpcode() == llvm::Instruction::FDiv ||
-                           (instruction.isIntDivRem() && !llvm::isa<llvm::Constant>(instruction.getOperand(1)));
+      const bool is_long =
+          instruction.getOpcode() == llvm::Instruction::FDiv ||
+          (instruction.isIntDivRem() && !llvm::isa<llvm::Constant>(instruction.getOperand(1)));
       body.divides |= instruction.getOpcode() == llvm::Instruction::FDiv;
-      body.multiplies_index |= instruction.getOpcode() == llvm::Instruction::Mul && !llvm::isa<llvm::Constant>(instruction.getOperand(1));
+      body.multiplies_index |= instruction.getOpcode() == llvm::Instruction::Mul &&
+                               !llvm::isa<llvm::Constant>(instruction.getOperand(1));
       body.size += is_long ? long_operation : 1;
     }
   }
@@ -97,12 +101,19 @@ class Unroller {
     if (!body.can_be_copied || growth_ + (body.size * (copies - 1)) > most_growth) return;
     growth_ += body.size * (copies - 1);
     llvm::Loop* rest = nullptr;
-    const llvm::UnrollLoopOptions options{.Count = copies, .Force = false, .Runtime = remainder, .AllowExpensiveTripCount = true,
-                                          .UnrollRemainder = false, .ForgetAllSCEV = false, .SCEVExpansionBudget = 16};
-    const llvm::LoopUnrollResult result = llvm::UnrollLoop(&loop, options, &loops, &evolution, &dominators_, &assumptions_, &costs_, &remarks_, true, &rest);
+    const llvm::UnrollLoopOptions options{.Count = copies,
+                                          .Force = false,
+                                          .Runtime = remainder,
+                                          .AllowExpensiveTripCount = true,
+                                          .UnrollRemainder = false,
+                                          .ForgetAllSCEV = false,
+                                          .SCEVExpansionBudget = 16};
+    const llvm::LoopUnrollResult result = llvm::UnrollLoop(&loop, options, &loops, &evolution, &dominators_,
+                                                           &assumptions_, &costs_, &remarks_, true, &rest);
     changed = true;
     // ptxas unrolls what is not marked, which pays only for a body without branches.
-    if (result == llvm::LoopUnrollResult::PartiallyUnrolled && (body.has_branches || copies > 4)) loop.setLoopAlreadyUnrolled();
+    if (result == llvm::LoopUnrollResult::PartiallyUnrolled && (body.has_branches || copies > 4))
+      loop.setLoopAlreadyUnrolled();
     if (rest != nullptr && !body.has_branches && copies > 4) rest->setLoopID(nullptr);
   }
 
@@ -118,19 +129,22 @@ class Unroller {
   int64_t growth_ = 0;
 };
 
-// Whether each round reads next to what the last one read. Deeper unrolling loses on loads that lie far apart.
+// Whether each round reads next to what the last one read. Deeper unrolling loses on loads that lie far
+// apart.
 bool reads_nearby(const llvm::Loop& loop, llvm::ScalarEvolution& evolution) {
   constexpr uint64_t near_bytes = 1024;
   return llvm::all_of(*loop.getHeader(), [&](llvm::Instruction& instruction) {
     auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
     if (load == nullptr || loop.isLoopInvariant(load->getPointerOperand())) return true;
     const auto* walk = llvm::dyn_cast<llvm::SCEVAddRecExpr>(evolution.getSCEV(load->getPointerOperand()));
-    const auto* step = walk != nullptr ? llvm::dyn_cast<llvm::SCEVConstant>(walk->getStepRecurrence(evolution)) : nullptr;
+    const auto* step =
+        walk != nullptr ? llvm::dyn_cast<llvm::SCEVConstant>(walk->getStepRecurrence(evolution)) : nullptr;
     return step != nullptr && step->getAPInt().abs().ule(near_bytes);
   });
 }
 
-unsigned copies_for(const llvm::Loop& loop, const Body& body, const TuningChoices& tuning, llvm::ScalarEvolution& evolution) {
+unsigned copies_for(const llvm::Loop& loop, const Body& body, const TuningChoices& tuning,
+                    llvm::ScalarEvolution& evolution) {
   constexpr unsigned widest_load = 4;  // elements
   unsigned copies = body.has_branches ? std::min<unsigned>(tuning.copies, widest_load) : tuning.copies;
   if (!body.has_branches && tuning.near_copies > tuning.copies && reads_nearby(loop, evolution)) {
@@ -139,7 +153,8 @@ unsigned copies_for(const llvm::Loop& loop, const Body& body, const TuningChoice
     copies = multiple >= widest_load ? std::min<unsigned>(multiple, tuning.near_copies) : tuning.near_copies;
   }
   copies = std::min<int64_t>(copies, tuning.inner_loop / body.size);
-  if (const unsigned most_rounds = evolution.getSmallConstantMaxTripCount(&loop)) copies = std::min(copies, most_rounds);
+  if (const unsigned most_rounds = evolution.getSmallConstantMaxTripCount(&loop))
+    copies = std::min(copies, most_rounds);
   return std::bit_floor(copies);
 }
 
@@ -161,7 +176,8 @@ bool unroll_whole_loops(llvm::Function& function, const PassContext& context) {
     if (!loop->isInnermost() && !body.indexes_local_array) budget /= 2;
     // A loop that may end sooner keeps its tests.
     if (unroller.evolution.getSmallConstantTripCount(loop) == 0) budget /= 4;
-    if (most_rounds == 1 || most_rounds * body.size <= budget) unroller.unroll(*loop, body, most_rounds, false);
+    if (most_rounds == 1 || most_rounds * body.size <= budget)
+      unroller.unroll(*loop, body, most_rounds, false);
   }
   return unroller.changed;
 }
@@ -175,7 +191,8 @@ bool unroll_inner_loops(llvm::Function& function, const PassContext& context) {
     if (body.multiplies_index) function.addFnAttr(ir::strided_attribute);
     const unsigned copies = copies_for(*loop, body, context.tuning, unroller.evolution);
     const bool has_waits = body.loads > 0 || (context.tuning.batches_divisions && body.divides);
-    if (copies < 2 || !has_waits || body.is_convergent || loop->getExitingBlock() != loop->getLoopLatch()) continue;
+    if (copies < 2 || !has_waits || body.is_convergent || loop->getExitingBlock() != loop->getLoopLatch())
+      continue;
     unroller.unroll(*loop, body, copies, unroller.evolution.getSmallConstantTripMultiple(loop) % copies != 0);
   }
   return unroller.changed;

@@ -15,7 +15,9 @@ bool may_synchronise(const llvm::Instruction& instruction) {
   const llvm::Function* callee = call->getCalledFunction();
   if (callee == nullptr) return !call->doesNotAccessMemory() || call->isConvergent();
   if (const auto* copy = llvm::dyn_cast<llvm::MemIntrinsic>(call)) return copy->isVolatile();
-  if (const auto* marker = llvm::dyn_cast<llvm::IntrinsicInst>(call); marker != nullptr && marker->isAssumeLikeIntrinsic()) return false;
+  if (const auto* marker = llvm::dyn_cast<llvm::IntrinsicInst>(call);
+      marker != nullptr && marker->isAssumeLikeIntrinsic())
+    return false;
   const std::string_view name = callee->getName();
   return callee->isDeclaration() && !call->doesNotAccessMemory() && !name.starts_with("__nv_") &&
          name != "vprintf" && name != ir::fail && name != ir::declare_local;
@@ -27,8 +29,9 @@ bool is_only_read(const llvm::Value* pointer) {
   while (!work.empty()) {
     for (const llvm::Use& use : work.pop_back_val()->uses()) {
       const llvm::Value* derived = use.getUser();
-      if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(derived); load != nullptr && load->isSimple()) continue;
-if (llvm::isa<llvm::ICmpInst>(derived)) continue;
+      if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(derived); load != nullptr && load->isSimple())
+        continue;
+      if (llvm::isa<llvm::ICmpInst>(derived)) continue;
       if (const auto* call = llvm::dyn_cast<llvm::CallBase>(derived)) {
         const llvm::Function* callee = call->getCalledFunction();
         if (callee == nullptr || !call->isArgOperand(&use)) return false;

@@ -78,7 +78,8 @@ Status launch_on_gpu(const ConfiguredLaunch& configured, const Arguments& argume
   // The work on kirc's own arrays, and on Numba's, is on the default stream or on one that it waits for.
   // Asking a stream for its flags would end its capture.
   if (has_array_without_stream && launch.stream.handle != nullptr &&
-      std::ranges::count(others, nullptr) == 0 && !is_capturing(launch.stream) && is_non_blocking(launch.stream)) {
+      std::ranges::count(others, nullptr) == 0 && !is_capturing(launch.stream) &&
+      is_non_blocking(launch.stream)) {
     others.push_back(nullptr);
   }
   if (others.empty() && !needs_wait && !needs_copies)

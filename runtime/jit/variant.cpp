@@ -118,7 +118,8 @@ Status Variant::load_code() {
 
 bool Variant::launch(Launch launch, const void* const* parameters) {
   const Dim3& merged = tuning.merged_threads;  // which divides the block that the facts fix
-  if (merged != Dim3()) launch.block = {launch.block.x / merged.x, launch.block.y / merged.y, launch.block.z / merged.z};
+  if (merged != Dim3())
+    launch.block = {launch.block.x / merged.x, launch.block.y / merged.y, launch.block.z / merged.z};
   if (!function_ || !function_->make_room(launch) || function_->start(launch, parameters) != cuda::Success)
     return false;
   launches_.fetch_add(1, std::memory_order_relaxed);

@@ -38,7 +38,10 @@ def test_they_are_numpys():
     # Most rows take the quick way; the rest have an operand near or past its limits.
     spread = rng.choice([4, 59, 62, 150], (rows, 1))
     with np.errstate(all="ignore"):
-        a, b = (np.ldexp(rng.uniform(1, 2, (rows, 8)), rng.integers(-spread, spread, (rows, 8))).astype("f4") for _ in range(2))
+        a, b = (
+            np.ldexp(rng.uniform(1, 2, (rows, 8)), rng.integers(-spread, spread, (rows, 8))).astype("f4")
+            for _ in range(2)
+        )
         a *= rng.choice([1, -1], a.shape)
         a[:6, 0] = b[3:9, 0] = [0, -0.0, np.inf, -np.inf, np.nan, -1]
         expected = a / b, np.sqrt(b)

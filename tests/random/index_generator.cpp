@@ -23,20 +23,24 @@ class IndexGenerator {
   explicit IndexGenerator(uint64_t seed) : random_(seed) {}
 
   std::string run() && {
-    line("kernel random(table: i32[:, ::1], line: i32[:], own: i32[:, ::1], twin: i32[:, ::1], n: i64, m: i64, k: i32, out: u64[::1]) {");
+    line(
+        "kernel random(table: i32[:, ::1], line: i32[:], own: i32[:, ::1], twin: i32[:, ::1], n: i64, m: "
+        "i64, k: i32, out: u64[::1]) {");
     line("let me = grid.y * gridsize.x + grid.x");
     line("let t = threadIdx.y * blockDim.x + threadIdx.x");
     line("var hash = u64(0)");
     line("var total: f32 = 1");
     line("local scratch: i64[4]");
     line("scratch[:] = 0");
-    for (const char* name : {"me", "t", "grid.x", "grid.y", "threadIdx.x", "threadIdx.y", "blockIdx.x", "blockDim.x", "gridsize.x",
-                             "gridDim.x", "table.shape[0]", "table.shape[1]", "table.size", "line.size", "line.strides[0]"})
+    for (const char* name : {"me", "t", "grid.x", "grid.y", "threadIdx.x", "threadIdx.y", "blockIdx.x",
+                             "blockDim.x", "gridsize.x", "gridDim.x", "table.shape[0]", "table.shape[1]",
+                             "table.size", "line.size", "line.strides[0]"})
       numbers_.push_back({name, small_bits});
     numbers_.insert(numbers_.end(), {{"n", index_argument_bits}, {"m", index_argument_bits}, {"i64(k)", 32}});
     const bool exchanges = below(3) == 0;
     if (!exchanges && below(2) == 0) line(cat("if ", condition(1), " and me % 5 == 0 { return }"));
-    for (uint64_t count = 2 + below(4); count > 0; --count) exchanges && below(3) == 0 ? exchange() : statement(3);
+    for (uint64_t count = 2 + below(4); count > 0; --count)
+      exchanges&& below(3) == 0 ? exchange() : statement(3);
     line("out[me] = hash + u64(scratch[t % 4]) + if isnan(total) { 1 } else { u64(total.view(u32)) }");
     line("}");
     return std::move(out_);
@@ -47,7 +51,9 @@ class IndexGenerator {
   std::string pick(std::initializer_list<const char*> items) { return items.begin()[below(items.size())]; }
   std::string fresh() { return cat('v', names_++); }
   void line(const std::string& text) { out_ += text + '\n'; }
-  void mix_in(const std::string& value) { line(cat("hash = (hash ^ hash >> 29) * 0x9E3779B97F4A7C15 + u64(", value, ')')); }
+  void mix_in(const std::string& value) {
+    line(cat("hash = (hash ^ hash >> 29) * 0x9E3779B97F4A7C15 + u64(", value, ')'));
+  }
 
   Number literal() {
     if (below(4) != 0) return {cat("i64(", static_cast<int>(below(20)) - 4, ')'), 5};
@@ -80,7 +86,9 @@ class IndexGenerator {
       case 9: made = {cat('(', a.text, " * ", int64_t{1} << shift, ')'), a.bits + shift}; break;
       case 10: made = {cat(pick({"min(", "max("}), a.text, ", ", b.text, ')'), wider}; break;
       case 11: made = {cat('(', a.text, pick({" & ", " | ", " ^ "}), b.text, ')'), wider + 1}; break;
-      case 12: made = {cat("(if ", condition(depth - 1), " { ", a.text, " } else { ", b.text, " })"), wider}; break;
+      case 12:
+        made = {cat("(if ", condition(depth - 1), " { ", a.text, " } else { ", b.text, " })"), wider};
+        break;
       default: made = {cat(pick({"i64(i32(", "i64(u32(", "i64(i8("}), a.text, "))"), 33};
     }
     return made.bits <= most_bits ? made : a;
@@ -117,8 +125,8 @@ class IndexGenerator {
     mix_in(name);
   }
 
-  void block(const std::string& header, int depth, const std::vector<Number>& own, const std::string& first = {},
-             const std::string& last = {}) {
+  void block(const std::string& header, int depth, const std::vector<Number>& own,
+             const std::string& first = {}, const std::string& last = {}) {
     line(header + " {");
     line(first);
     const size_t outer = numbers_.size();
@@ -147,9 +155,15 @@ class IndexGenerator {
     std::string range;
     std::string first;
     switch (below(6)) {
-      case 0: range = "table.shape[1]", first = cat("total += f32(table[me % table.shape[0], ", name, "])"); break;
-      case 1: range = "table.shape[0]", first = cat("total += f32(table[", name, ", grid.x % table.shape[1]])"); break;
-      case 2: range = "threadIdx.x, line.size, blockDim.x", first = cat("total += 3 / sqrt(f32(line[", name, "]))"); break;
+      case 0:
+        range = "table.shape[1]", first = cat("total += f32(table[me % table.shape[0], ", name, "])");
+        break;
+      case 1:
+        range = "table.shape[0]", first = cat("total += f32(table[", name, ", grid.x % table.shape[1]])");
+        break;
+      case 2:
+        range = "threadIdx.x, line.size, blockDim.x", first = cat("total += 3 / sqrt(f32(line[", name, "]))");
+        break;
       case 3: range = pick({"-1, 2", "4", "5, 0, -2"}); break;
       default: {
         const Number from = number(1);
@@ -174,7 +188,8 @@ class IndexGenerator {
       case 3: {
         const std::string row = number(1).text;
         const std::string column = number(1).text;
-        return line(cat("if 0 <= ", row, " < table.shape[0] and -1 <= ", column, " < table.shape[1] { hash += u64(table[", row, ", ", column, "]) }"));
+        return line(cat("if 0 <= ", row, " < table.shape[0] and -1 <= ", column,
+                        " < table.shape[1] { hash += u64(table[", row, ", ", column, "]) }"));
       }
       case 4: {
         const std::string written = pick({"own", "twin"});
@@ -204,10 +219,13 @@ class IndexGenerator {
     line("syncthreads()");
     line(cat("let from_", name, " = (", other, ") % (blockDim.x * blockDim.y)"));
     if (!is_shared) {  // each may read what the other wrote, if the two arrays are one
-      line(cat("let row_", name, " = (grid.y - threadIdx.y + from_", name, " // blockDim.x) * gridsize.x + grid.x - threadIdx.x + from_", name, " % blockDim.x"));
+      line(cat("let row_", name, " = (grid.y - threadIdx.y + from_", name,
+               " // blockDim.x) * gridsize.x + grid.x - threadIdx.x + from_", name, " % blockDim.x"));
       line(cat("twin[me, 3] = own[row_", name, ", 2]"));
     }
-    declare({is_shared ? cat("i64(", name, "[from_", name, "])") : cat("i64(twin[row_", name, ", 2]) + i64(own[me, 3])"), 33});
+    declare({is_shared ? cat("i64(", name, "[from_", name, "])")
+                       : cat("i64(twin[row_", name, ", 2]) + i64(own[me, 3])"),
+             33});
     line("syncthreads()");
   }
 

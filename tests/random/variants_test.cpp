@@ -26,7 +26,8 @@ class RandomLaunch {
     line_at_ = (line_step_ < 0 ? 400 : 0) + (below(2) == 0 ? 0 : 128) + below(2);
     twin_at_ = own_at + (below(2) == 0 ? 0 : threads_ * index_row_length);
     for (int64_t& value : integers_) {
-      constexpr auto edges = std::to_array<int64_t>({0, 7, 1 << 30, INT32_MAX, int64_t{1} << 32, int64_t{1} << 40});
+      constexpr auto edges =
+          std::to_array<int64_t>({0, 7, 1 << 30, INT32_MAX, int64_t{1} << 32, int64_t{1} << 40});
       value = edges[below(edges.size())] + below(3) - 1;
       value *= below(3) == 0 ? -1 : 1;
     }
@@ -42,15 +43,20 @@ class RandomLaunch {
     const View<int32_t, 2> twin{base + twin_at_, own.shape};
     const View<uint64_t> out{reinterpret_cast<uint64_t*>(base + out_at()), {threads_}};
     const auto k = static_cast<int32_t>(integers_[2]);
-    const auto value = [](Scalar scalar, const void* data) { return ArgumentView{.element = {scalar}, .data = data}; };
-    return use(std::array{table.argument(), line.argument(), own.argument(), twin.argument(), value(Scalar::I64, integers_.data()),
-                          value(Scalar::I64, &integers_[1]), value(Scalar::I32, &k), out.argument()});
+    const auto value = [](Scalar scalar, const void* data) {
+      return ArgumentView{.element = {scalar}, .data = data};
+    };
+    return use(std::array{table.argument(), line.argument(), own.argument(), twin.argument(),
+                          value(Scalar::I64, integers_.data()), value(Scalar::I64, &integers_[1]),
+                          value(Scalar::I32, &k), out.argument()});
   }
 
   Measurement measure(const KernelInfo& kernel) {
     PackedArguments packed;
     const auto anywhere = [](const void*) { return any_memory; };
-    with_arguments(memory_.data(), [&](const auto& all) { return pack_arguments(kernel, all, {0, anywhere}, packed); }).or_throw();
+    with_arguments(memory_.data(), [&](const auto& all) {
+      return pack_arguments(kernel, all, {0, anywhere}, packed);
+    }).or_throw();
     Measurement measurement;
     Quantities(kernel).measure(shape.grid, shape.block, packed.slots, measurement);
     return measurement;
@@ -91,14 +97,18 @@ class RandomLaunch {
 std::vector<CompileOptions> variants_for(const KernelInfo& kernel, const Measurement& launch) {
   const Quantities quantities(kernel);
   Facts facts = coarse_facts(quantities, launch);
-  std::vector<CompileOptions> variants{{.tiers = 0}, {.assume = to_text(quantities, facts), .tiers = 0, .variant_of = kernel.name}};
+  std::vector<CompileOptions> variants{
+      {.tiers = 0}, {.assume = to_text(quantities, facts), .tiers = 0, .variant_of = kernel.name}};
   for (size_t at = 0; at < facts.size(); ++at) {
     if (can_be_constant(quantities.all[at])) facts[at] = Bound::exactly(launch[at]);
   }
   for (const Tuning& tuning : tunings_for(facts)) {
     // A quantity that varies keeps its first tier's bound.
     const bool is_constant = variants.size() % 3 != 0;
-    variants.push_back({.assume = is_constant ? to_text(quantities, facts) : variants[1].assume, .tiers = 0, .variant_of = kernel.name, .tuning = tuning.name});
+    variants.push_back({.assume = is_constant ? to_text(quantities, facts) : variants[1].assume,
+                        .tiers = 0,
+                        .variant_of = kernel.name,
+                        .tuning = tuning.name});
   }
   return variants;
 }
@@ -109,7 +119,8 @@ void compare_variants(Device& device, uint64_t default_count) {
   try_seeds(default_count, [&](uint64_t seed) -> std::string {
     const std::string source = generate_index_program(seed);
     const auto failure = [&](const CompileOptions& options, const std::string& what) {
-      return cat("# Seed ", seed, ", tuning ", quote(options.tuning), ": ", what, "\n# --assume ", quote(options.assume), '\n', source);
+      return cat("# Seed ", seed, ", tuning ", quote(options.tuning), ": ", what, "\n# --assume ",
+                 quote(options.assume), '\n', source);
     };
     RandomLaunch launch(seed);
     const auto plain = load_text(*cpu, source, {.opt_level = 0});
@@ -143,7 +154,8 @@ TEST(RandomVariants, Assemble) {
     const KernelInfo kernel = must(compile_text(source, {}, Stage::Llvm)).kernels[0];
     for (const CompileOptions& options : variants_for(kernel, RandomLaunch(seed).measure(kernel))) {
       const std::string error = error_of(compile_text(source, options, Stage::Cubin));
-      if (!error.empty() && error.find("cannot be merged") == std::string::npos) return cat("seed ", seed, ": ", error);
+      if (!error.empty() && error.find("cannot be merged") == std::string::npos)
+        return cat("seed ", seed, ": ", error);
     }
     return std::string();
   });
@@ -152,7 +164,8 @@ TEST(RandomVariants, Assemble) {
 TEST(RandomVariants, PassTheChecker) {
   const auto checker = open_cpu_device({.check = true, .threads = 1});
   try_seeds(30, [&](uint64_t seed) {
-    return error_of(RandomLaunch(seed).run(*checker, *must(load_text(*checker, generate_index_program(seed)))));
+    return error_of(
+        RandomLaunch(seed).run(*checker, *must(load_text(*checker, generate_index_program(seed)))));
   });
 }
 

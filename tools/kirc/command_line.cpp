@@ -51,7 +51,8 @@ void add_compile_options(CLI::App& app, CompileSettings& settings,
   for (const Flag<CompileOptions>& flag : compile_flags()) {
     const auto apply = [&settings, &flag, sides](const std::string& value) {
       const size_t comma = value.find(',');
-      if (sides == nullptr || flag.name == "-D" || flag.name == "--signatures" || flag.name == "--assume" || comma == std::string::npos)
+      if (sides == nullptr || flag.name == "-D" || flag.name == "--signatures" || flag.name == "--assume" ||
+          comma == std::string::npos)
         return require(flag.apply(settings.options, value));
       (*sides)[0] += cat(' ', flag.name, ' ', value.substr(0, comma));
       (*sides)[1] += cat(' ', flag.name, ' ', value.substr(comma + 1));

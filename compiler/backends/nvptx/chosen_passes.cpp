@@ -13,31 +13,38 @@ namespace {
 
 // For what no kernel has.
 constexpr auto for_other_code = std::to_array<llvm::StringLiteral>(
-    {"mergeicmps", "expand-memcmp", "gc-lowering", "shadow-stack-gc-lowering", "gc-analysis", "replace-with-veclib",
-     "partially-inline-libcalls", "post-inline-ee-instrument", "objc-arc-contract", "safe-stack", "stack-protector",
-     "fixup-statepoint-caller-saved", "fentry-insert", "xray-instrumentation", "machine-sanmd", "stack-frame-layout"});
+    {"mergeicmps", "expand-memcmp", "gc-lowering", "shadow-stack-gc-lowering", "gc-analysis",
+     "replace-with-veclib", "partially-inline-libcalls", "post-inline-ee-instrument", "objc-arc-contract",
+     "safe-stack", "stack-protector", "fixup-statepoint-caller-saved", "fentry-insert",
+     "xray-instrumentation", "machine-sanmd", "stack-frame-layout"});
 
 constexpr auto left_to_ptxas = std::to_array<llvm::StringLiteral>(
-    {"Speculatively execute instructions", "consthoist", "nvptx-ir-peephole", "early-tailduplication", "opt-phis",
-     "early-machinelicm", "machine-cse", "peephole-opt", "machine-scheduler", "stack-slot-coloring"});
+    {"Speculatively execute instructions", "consthoist", "nvptx-ir-peephole", "early-tailduplication",
+     "opt-phis", "early-machinelicm", "machine-cse", "peephole-opt", "machine-scheduler",
+     "stack-slot-coloring"});
 
-// They turn a product of index and stride into a sum. A plain matrix product is up to 1.3 times as fast for it.
-constexpr auto for_strides = std::to_array<llvm::StringLiteral>({"slsr", "gvn", "nary-reassociate", "canon-freeze", "loop-reduce"});
+// They turn a product of index and stride into a sum. A plain matrix product is up to 1.3 times as fast for
+// it.
+constexpr auto for_strides =
+    std::to_array<llvm::StringLiteral>({"slsr", "gvn", "nary-reassociate", "canon-freeze", "loop-reduce"});
 
 }  // namespace
 
 ChosenPasses::ChosenPasses(const llvm::Module& module) : module_(module) {
   llvm::append_range(left_out_, for_other_code);
   llvm::append_range(left_out_, left_to_ptxas);
-  if (llvm::none_of(module, [](const llvm::Function& function) { return function.hasFnAttribute(ir::strided_attribute); }))
+  if (llvm::none_of(module, [](const llvm::Function& function) {
+        return function.hasFnAttribute(ir::strided_attribute);
+      }))
     llvm::append_range(left_out_, for_strides);
 }
 
 void ChosenPasses::add(llvm::Pass* pass) {
   const llvm::PassInfo* known = llvm::Pass::lookupPassInfo(pass->getPassID());
   const llvm::StringRef name = known != nullptr ? known->getPassArgument() : pass->getPassName();
-  if (llvm::is_contained(left_out_, name) ||
-      llvm::any_of(module_, [&](const llvm::Function& function) { return is_too_long_for(name, function); })) {
+  if (llvm::is_contained(left_out_, name) || llvm::any_of(module_, [&](const llvm::Function& function) {
+        return is_too_long_for(name, function);
+      })) {
     delete pass;
   } else {
     PassManager::add(pass);

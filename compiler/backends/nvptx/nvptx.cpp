@@ -1,7 +1,6 @@
 #include "compiler/backends/nvptx/nvptx.h"
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
-
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
@@ -9,7 +8,6 @@
 
 #include "compiler/backends/nvptx/chosen_passes.h"
 #include "compiler/backends/nvptx/workarounds.h"
-
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 
@@ -63,7 +61,6 @@ Result<std::string> emit_ptx(Unit& unit) {
   const int version = KIRC_TRY(lowest_ptx_version(unit));
   if (version != unit.target.min_ptx)
     unit.machine = create_nvptx_machine(unit.target, version, unit.options.opt_level);
-  
 
   mask_wide_shift_counts(*unit.module);
   // ptxas may still inline the functions that are left.
