@@ -132,6 +132,27 @@ def test_lto_ir_is_handed_back_with_one_warning(cuda):
     assert "NVIDIA" in kernels[0].inspect_asm(kernels[0].signatures[0])
 
 
+@pytest.mark.filterwarnings("ignore::kirc.numba.HandedBackWarning")
+def test_only_a_misdeclared_c_function_is_handed_back(cuda):
+    source = cuda.CUSource("""extern "C" __device__ void ignore(int n) {}
+        extern "C" __device__ double half(int n, float2 *unused) { return n / 2.0; }""")
+    ignore = cuda.declare_device("ignore", "void(int32)", link=source, abi="c")
+    half = cuda.declare_device("half", "float64(int32, uint64)", link=source, abi="c")
+
+    def halves(x):
+        x[0] = half(1, 0)
+
+    def ignores(x):
+        ignore(1)
+
+    cuda.jit("void(f8[:])")(halves)
+    with pytest.raises(kirc.numba.HandedBackError, match="'ignore' is declared with other types"):
+        cuda.jit("void(f8[:])")(ignores)
+    kirc.numba.enable(strict=False)
+    kernel = cuda.jit("void(f8[:])")(ignores)
+    assert "NVIDIA" in kernel.inspect_asm(kernel.signatures[0])
+
+
 def compile_lto_ir(cuda):
     kirc.numba.disable()
     code, _ = cuda.compile(lambda n: 2 * n, "int32(int32)", abi_info={"abi_name": "twice"}, output="ltoir")

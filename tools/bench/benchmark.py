@@ -7,7 +7,7 @@ import os
 import common
 from numba import cuda
 
-PARTS = ("gpu", "numba", "call", "library", "compile", "cpu", "testing", "memory")
+PARTS = ("gpu", "numba", "others", "call", "library", "compile", "growth", "cpu", "testing", "memory")
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     settings = parser.parse_args()
     for part in settings.parts:
         os.environ["KIRC_CACHE_SIZE"] = "0"  # a part that measures the cache turns it on
-        if part in ("gpu", "numba", "call") and not cuda.is_available():
+        if part in ("gpu", "numba", "others", "call") and not cuda.is_available():
             print(f"The part {part!r} is skipped: there is no GPU.")
         else:
             importlib.import_module(f"{part}_times").report(settings.workloads)

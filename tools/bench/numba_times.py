@@ -1,5 +1,7 @@
 """The time of unchanged Numba kernels on a GPU, with kirc and with Numba's own backend."""
 
+from collections.abc import Iterable
+
 from common import print_table
 from gpu_work import GpuWork, load, print_variants, settle
 from numba import cuda
@@ -7,7 +9,7 @@ from numba import cuda
 import kirc.numba
 
 
-def report(names: list[str]) -> None:
+def compare(title: str, works: Iterable[GpuWork]) -> None:
     races = {}
 
     def measure(work: GpuWork, who: str, tiers: int) -> float:
@@ -22,6 +24,10 @@ def report(names: list[str]) -> None:
         times = {who: measure(work, who, tiers) for who, tiers in ways.items()}
         return work.name, {"Numba": work.numba_seconds} | times
 
-    print_table("Kernel time, unchanged Numba kernels", "µs", map(row, load(*names)))
-    print_variants("The variants of Numba's kernels", races)
+    print_table(f"Kernel time, {title}", "µs", map(row, works))
+    print_variants(f"The variants of {title}", races)
     kirc.numba.disable()
+
+
+def report(names: list[str]) -> None:
+    compare("unchanged Numba kernels", load(*names))

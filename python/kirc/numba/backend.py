@@ -15,6 +15,7 @@ import kirc
 from kirc import _native
 from kirc.numba.chores import beside_chores
 from kirc.numba.patches import Patches
+from kirc.numba.prototypes import first_mismatch
 from kirc.numba.record import ledger
 
 Library = Any  # a CUDACodeLibrary
@@ -133,6 +134,9 @@ def link_without_lto(library: Library, cc: tuple[Any, ...]) -> Any:
         library._link_all(linker, cc)
     finally:
         library._linking_files = files
+    texts = [code.code for code in linker._object_codes if code.code_type == "ptx"]
+    if name := first_mismatch(text if isinstance(text, str) else text.decode("latin-1") for text in texts):
+        raise driver.LinkerError(f"{name!r} is declared with other types than it is defined with")
     library._cubin_cache[cc] = linker.complete()
     library._linkerinfo_cache[cc] = linker.info_log
     return library._cubin_cache[cc]
