@@ -13,6 +13,7 @@
 #include "compiler/import/import.h"
 #include "compiler/import/steps.h"
 #include "compiler/support/failure.h"
+#include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/text.h"
 #include "kirc/files.h"
@@ -196,12 +197,7 @@ llvm::MDNode* describe_array(Value& array, llvm::Type* type, const llvm::DataLay
     else
       numbers.resize(1);
   }
-  llvm::LLVMContext& context = array.getContext();
-  llvm::SmallVector<llvm::Metadata*> fields{llvm::MDString::get(context, name)};
-  for (const int64_t number : numbers)
-    fields.push_back(
-        llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt64Ty(context), number)));
-  return llvm::MDNode::get(context, fields);
+  return array_description(array.getContext(), name, numbers[0], std::span(numbers).subspan(1));
 }
 
 bool is_part_of_numba(const llvm::Function& function) {

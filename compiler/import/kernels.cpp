@@ -5,6 +5,7 @@
 
 #include "compiler/import/steps.h"
 #include "compiler/kir/front_end.h"
+#include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -13,19 +14,6 @@ namespace kirc::importing {
 namespace {
 
 constexpr const char* max_threads_attribute = "nvvm.maxntid";
-
-std::optional<Dim3> dimensions(const llvm::Function& kernel, std::string_view attribute) {
-  if (!kernel.hasFnAttribute(attribute)) return std::nullopt;
-  llvm::SmallVector<int64_t, 3> extents;
-  for (const llvm::StringRef text : llvm::split(kernel.getFnAttribute(attribute).getValueAsString(), ','))
-    text.getAsInteger(10, extents.emplace_back(1));
-  extents.resize(3, 1);
-  return Dim3{extents[0], extents[1], extents[2]};
-}
-
-void set_dimensions(llvm::Function& kernel, std::string_view attribute, const Dim3& extents) {
-  kernel.addFnAttr(attribute, cat(extents.x, ',', extents.y, ',', extents.z));
-}
 
 // A structure that is passed by value gets a type that no argument has.
 Type flat_type(const llvm::Argument& argument) {

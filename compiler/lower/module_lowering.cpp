@@ -3,6 +3,7 @@
 #include <llvm/IR/ConstantRange.h>
 
 #include "compiler/lower/function_lowering.h"
+#include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/overloaded.h"
@@ -186,7 +187,7 @@ void ModuleLowering::add_attributes(const kir::Function& source, llvm::Function&
   if (source.is_library) function.addFnAttr(ir::library_attribute);
   if (attributes.noinline) function.addFnAttr(llvm::Attribute::NoInline);
   if (const auto& block = attributes.block) {
-    function.addFnAttr(ir::block_attribute, cat(block->x, ',', block->y, ',', block->z));
+    set_dimensions(function, ir::block_attribute, *block);
   } else if (attributes.max_threads > 0) {  // PTX takes one or the other
     function.addFnAttr("nvvm.maxntid", cat(attributes.max_threads));
   }
@@ -195,13 +196,7 @@ void ModuleLowering::add_attributes(const kir::Function& source, llvm::Function&
 }
 
 llvm::MDNode* ModuleLowering::describe_array(const kir::Variable& array) const {
-  const auto number = [&](int64_t value) {
-    return llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt64Ty(context_), value));
-  };
-  llvm::SmallVector<llvm::Metadata*> fields{llvm::MDString::get(context_, array.name),
-                                            number(array.type->element->size)};
-  for (const int64_t extent : array.type->array.extents) fields.push_back(number(extent));
-  return llvm::MDNode::get(context_, fields);
+  return array_description(context_, array.name, array.type->element->size, array.type->array.extents);
 }
 
 llvm::GlobalVariable* ModuleLowering::define_array(const kir::Variable& array) {
