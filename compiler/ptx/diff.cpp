@@ -83,11 +83,6 @@ Listing list_root(const Module& module, const Root& root) {
   return list_code(module, reached_from(module, *root.function));
 }
 
-std::string heading(std::string_view mark, const Stats& stats) {
-  return cat(mark, ' ', stats.file, ": ", stats.target,
-             stats.toolchain.empty() ? "" : cat(" (", to_text(stats.toolchain), ')'), '\n');
-}
-
 Result<Difference> compare(const Stats& before, const Stats& after, bool colour) {
   const Source old_source{before.file, before.ptx};
   const Source new_source{after.file, after.ptx};
@@ -125,7 +120,7 @@ Result<Difference> compare(const Stats& before, const Stats& after, bool colour)
       why_missing.empty()
           ? ""
           : cat("\nnot compared: registers, spills, stack, shared, occupancy\n", why_missing, '\n');
-  return Difference{figures.empty(), cat(heading("---", before), heading("+++", after),
+  return Difference{figures.empty(), cat("--- ", title_of(before), "\n+++ ", title_of(after), '\n',
                                          figures.empty() ? "\nno difference\n" : figures, note,
                                          code.empty() ? "" : "\n", code)};
 }

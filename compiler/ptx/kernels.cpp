@@ -39,6 +39,11 @@ std::string unmangle(std::string_view symbol) {
   return std::string(name ? name.get() : symbol);
 }
 
+bool is_external(const Module& module, const Symbol& symbol) {
+  if (symbol.function >= 0) return !module.functions[symbol.function].is_defined;
+  return contains(symbol.type, ".extern") && !contains(symbol.type, ".shared");
+}
+
 std::vector<int32_t> reached_from(const Module& module, const Function& function) {
   std::vector<int32_t> reached{function.symbol};
   llvm::DenseSet<int32_t> seen{function.symbol};

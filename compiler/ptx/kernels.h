@@ -16,6 +16,9 @@ std::vector<Root> roots_of(const Module& module);
 // The functions and variables that it uses, directly or not, in the order of their first use. It comes first.
 std::vector<int32_t> reached_from(const Module& module, const Function& function);
 
+// Whether another module defines the function or variable.
+bool is_external(const Module& module, const Symbol& symbol);
+
 // The plain name in a symbol of C++ or Numba. Any other stays as it is.
 std::string unmangle(std::string_view symbol);
 

@@ -46,8 +46,7 @@ void add_signature(Stats& stats) {
 bool needs_linking(const Module& module, std::span<const Root> roots) {
   const auto is_foreign = [&](int32_t index) {
     const Symbol& symbol = module.symbols[index];
-    if (symbol.function < 0) return contains(symbol.type, ".extern") && !contains(symbol.type, ".shared");
-    return !module.functions[symbol.function].is_defined && !is_defined_by_driver(symbol.name);
+    return is_external(module, symbol) && (symbol.function < 0 || !is_defined_by_driver(symbol.name));
   };
   return std::ranges::any_of(roots,
                              [&](const Root& root) {
@@ -213,8 +212,10 @@ bool is_known(const Stats& stats, const KernelStats& kernel, std::string_view fi
   return figure != "occupancy" || kernel.block > 0;
 }
 
-std::string to_text(const Toolchain& toolchain) {
-  return join(toolchain, ", ", [](const auto& tool) { return cat(tool.first, ' ', tool.second); });
+std::string title_of(const Stats& stats) {
+  const std::string tools =
+      join(stats.toolchain, ", ", [](const auto& tool) { return cat(tool.first, ' ', tool.second); });
+  return cat(stats.file, ": ", stats.target, tools.empty() ? "" : cat(" (", tools, ')'));
 }
 
 }  // namespace kirc::ptx

@@ -24,7 +24,7 @@ Status add_figures(Stats& stats, const StatsOptions& options, const Tools& tools
 // Whether the figure was measured, so that its absence means zero.
 bool is_known(const Stats& stats, const KernelStats& kernel, std::string_view figure);
 
-// "kirc 0.1.0, ptxas 13.0"
-std::string to_text(const Toolchain& toolchain);
+// "a.kir: sm_90 (kirc 0.1.0, ptxas 13.0)"
+std::string title_of(const Stats& stats);
 
 }  // namespace kirc::ptx

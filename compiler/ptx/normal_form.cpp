@@ -66,15 +66,9 @@ class Lister {
   std::string& shape() { return listing_.lines.back().shape; }
   void start(std::string_view text) { listing_.lines.push_back({std::string(text)}); }
 
-  // What another module defines is known only by its name.
-  bool keeps_name(const Symbol& symbol) const {
-    if (symbol.function >= 0) return !module_.functions[symbol.function].is_defined;
-    return contains(symbol.type, ".extern") && !contains(symbol.type, ".shared");
-  }
-
   void add_symbol(int32_t index) {
     const Symbol& symbol = module_.symbols[index];
-    if (keeps_name(symbol)) {
+    if (is_external(module_, symbol)) {  // it is known only by its name
       shape() += is_numba_symbol(symbol.name) ? unmangle(symbol.name) : cat(symbol.name);
       return;
     }

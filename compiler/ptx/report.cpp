@@ -72,8 +72,7 @@ void write_kernel(llvm::json::OStream& json, const Stats& stats, const KernelSta
 }  // namespace
 
 std::string to_table(const Stats& stats) {
-  std::string text = cat(stats.file, ": ", stats.target,
-                         stats.toolchain.empty() ? "" : cat(" (", ptx::to_text(stats.toolchain), ')'), '\n');
+  std::string text = ptx::title_of(stats) + '\n';
   for (const KernelStats& kernel : stats.kernels) {
     text += cat('\n', kernel.is_kernel ? "kernel " : "function ", kernel.name, '\n');
     for (const FigureRow& row : ptx::figure_rows()) {
