@@ -1,7 +1,6 @@
 #include "compiler/import/import.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Bitcode/BitcodeReader.h>
 
 #include "compiler/import/steps.h"
 #include "compiler/support/source_text.h"
@@ -80,10 +79,8 @@ Error importing::error_at(const Unit& unit, const llvm::Instruction& instruction
 }
 
 bool is_nvvm_ir(const Source& source) {
-  if (source.name.ends_with(".ll") || source.name.ends_with(".bc")) return true;
-  const auto bytes = llvm::arrayRefFromStringRef(source.text);
-  return (bytes.size() >= 4 && llvm::isBitcode(bytes.begin(), bytes.end())) ||
-         (!source.name.ends_with(".kir") && starts_as_llvm_text(source));
+  if (source.name.ends_with(".ll") || importing::is_bitcode(source)) return true;
+  return !source.name.ends_with(".kir") && starts_as_llvm_text(source);
 }
 
 Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {

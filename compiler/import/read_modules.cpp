@@ -1,3 +1,4 @@
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSet.h>
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/Bitcode/BitcodeReader.h>
@@ -132,9 +133,7 @@ Result<Module> parse_text(const Source& source, Unit& unit) {
 }
 
 Result<Module> parse(const Source& source, Unit& unit) {
-  if (!source.name.ends_with(".bc") && !source.text.starts_with("BC\xC0\xDE") &&
-      !source.text.starts_with("\xDE\xC0\x17\x0B"))
-    return parse_text(source, unit);
+  if (!is_bitcode(source)) return parse_text(source, unit);
   KIRC_CHECK(check_source_size(source));
   KIRC_CHECK(distrust(source));
   llvm::Expected<Module> module = llvm::parseBitcodeFile({source.text, source.name}, *unit.context);
@@ -171,6 +170,11 @@ Result<Module> read(const Source& source, Unit& unit) {
 }
 
 }  // namespace
+
+bool is_bitcode(const Source& source) {
+  const auto bytes = llvm::arrayRefFromStringRef(source.text);
+  return source.name.ends_with(".bc") || (bytes.size() >= 4 && llvm::isBitcode(bytes.begin(), bytes.end()));
+}
 
 Status read_modules(std::span<const Source> sources, Unit& unit) {
   keep_readers_quiet();

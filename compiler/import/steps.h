@@ -24,6 +24,9 @@ void keep_libnvvm_meaning(llvm::Module& module);
 // Fills the unit's list of kernels, from the IR and from the signatures in its options.
 Status list_kernels(Unit& unit);
 
+// By its name, or else by its first bytes.
+bool is_bitcode(const Source& source);
+
 // An error in the input, at the instruction's source line if it has one.
 Error error_at(const Unit& unit, const llvm::Instruction& instruction, const std::string& message);
 

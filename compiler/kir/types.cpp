@@ -1,6 +1,7 @@
 #include "compiler/kir/types.h"
 
 #include <llvm/ADT/StringRef.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <algorithm>
 #include <bit>
@@ -31,8 +32,6 @@ TypeKind kind_of(Scalar scalar) {
   if (scalar <= Scalar::U64) return TypeKind::Int;
   return scalar <= Scalar::F64 ? TypeKind::Float : TypeKind::Complex;
 }
-
-int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
 
 std::string identity(TypeRef type) { return std::to_string(reinterpret_cast<uintptr_t>(type)); }
 
@@ -138,11 +137,11 @@ TypeRef TypeTable::record(std::string_view name, std::vector<TypeMember> fields,
   Type type{.kind = TypeKind::Record, .name = std::string(name), .members = std::move(fields)};
   for (TypeMember& field : type.members) {
     const int64_t alignment = packed ? 1 : field.type->alignment;
-    field.offset = round_up(type.size, alignment);
+    field.offset = llvm::alignTo(type.size, alignment);
     type.size = field.offset + field.type->size;
     type.alignment = std::max(type.alignment, alignment);
   }
-  type.size = round_up(type.size, type.alignment);
+  type.size = llvm::alignTo(type.size, type.alignment);
   return &types_.emplace_back(std::move(type));
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/ptx/occupancy.h"
 
+#include <llvm/Support/MathExtras.h>
+
 #include <algorithm>
 #include <array>
 
@@ -22,17 +24,15 @@ constexpr auto multiprocessors = std::to_array<Multiprocessor>({
 
 constexpr int64_t warp_size = 32;
 
-int64_t round_up(int64_t value, int64_t step) { return (value + step - 1) / step * step; }
-
 int64_t resident_warps(const Multiprocessor& limits, const Demand& demand, int64_t block) {
-  const int64_t warps = round_up(block, warp_size) / warp_size;
+  const int64_t warps = llvm::divideCeil(block, warp_size);
   // A warp takes its registers, in units of 256, from one part of the register file.
   const int64_t parts = limits.sm == 60 ? 2 : 4;
-  const int64_t warp_registers = round_up(std::max<int64_t>(demand.registers, 1) * warp_size, 256);
+  const int64_t warp_registers = llvm::alignTo(std::max<int64_t>(demand.registers, 1) * warp_size, 256);
   const int64_t warps_by_registers = 65536 / parts / warp_registers * parts;
   // From sm_80 the system keeps 1 KiB of each block's shared memory.
-  const int64_t shared =
-      limits.sm >= 80 ? round_up(demand.shared_bytes + 1024, 128) : round_up(demand.shared_bytes, 256);
+  const int64_t shared = limits.sm >= 80 ? llvm::alignTo(demand.shared_bytes + 1024, 128)
+                                         : llvm::alignTo(demand.shared_bytes, 256);
   return warps * std::min({limits.blocks, limits.warps / warps, warps_by_registers / warps,
                            limits.shared_kib * 1024 / std::max<int64_t>(shared, 1)});
 }

@@ -95,7 +95,7 @@ llvm::CallInst* Backend::thread_state(llvm::Function& function) {
 llvm::Value* Backend::load_state(Builder& builder, llvm::Type* type, size_t offset) {
   Value* state = thread_state(*builder.GetInsertBlock()->getParent());
   llvm::LoadInst* load = builder.CreateLoad(type, builder.CreatePtrAdd(state, builder.getInt64(offset)));
-  load->setMetadata(llvm::LLVMContext::MD_nosanitize, llvm::MDNode::get(builder.getContext(), {}));
+  load->setNoSanitizeMetadata();
   return load;
 }
 

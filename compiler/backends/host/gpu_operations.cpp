@@ -35,7 +35,7 @@ Operation warp_operation_named(llvm::StringRef name) {
 
 template <class Access>
 Access* unguarded(Access* access) {
-  access->setMetadata(llvm::LLVMContext::MD_nosanitize, llvm::MDNode::get(access->getContext(), {}));
+  access->setNoSanitizeMetadata();
   return access;
 }
 
