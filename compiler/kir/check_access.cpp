@@ -1,6 +1,5 @@
 // Subscripts, members and methods.
 #include <algorithm>
-#include <limits>
 
 #include "compiler/kir/checker_state.h"
 

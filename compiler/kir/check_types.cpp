@@ -1,6 +1,4 @@
 // Written types, and making a value fit one.
-#include <algorithm>
-
 #include "compiler/kir/checker_state.h"
 
 namespace kirc::kir {

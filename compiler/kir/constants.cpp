@@ -10,7 +10,6 @@
 
 #include "compiler/support/overloaded.h"
 #include "compiler/support/text.h"
-#include "compiler/support/try.h"
 
 namespace kirc::kir {
 namespace {

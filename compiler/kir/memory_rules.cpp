@@ -1,7 +1,6 @@
 #include "compiler/kir/memory_rules.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <unordered_map>
 

@@ -31,8 +31,8 @@ ModuleLowering::ModuleLowering(const kir::Program& program, const SourceMap& sou
 
 void ModuleLowering::run() {
   module_.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
-  unit_ = debug_.createCompileUnit(llvm::dwarf::DW_LANG_C, debug_file(sources_.name(0)), "kirc", true, "", 0,
-                                   "", llvm::DICompileUnit::DebugDirectivesOnly);
+  debug_.createCompileUnit(llvm::dwarf::DW_LANG_C, debug_file(sources_.name(0)), "kirc", true, "", 0, "",
+                           llvm::DICompileUnit::DebugDirectivesOnly);
   for (const kir::Function& source : program_.functions) {
     if (source.kind == kir::FunctionKind::Kernel || source.kind == kir::FunctionKind::Export)
       function(source);
@@ -86,11 +86,11 @@ void ModuleLowering::append_abi(TypeRef type, llvm::SmallVectorImpl<AbiValue>& o
   llvm::Type* pointer = llvm::PointerType::getUnqual(context_);
   llvm::Type* word = llvm::Type::getInt64Ty(context_);
   if (type->is(TypeKind::Array)) {
-    out.append({{pointer}, {pointer}, {word}, {word}, {pointer, type}});
+    out.append({{pointer}, {pointer}, {word}, {word}, {pointer}});
     out.append(type->array.rank, {word, nullptr, true});
     out.append(type->array.rank, {word});
   } else if (type->is(TypeKind::Record)) {
-    out.push_back({pointer, type});
+    out.push_back({pointer});
   } else if (!type->members.empty()) {
     for (const kir::TypeMember& member : type->members) append_abi(member.type, out);
   } else if (!type->is(TypeKind::Void)) {

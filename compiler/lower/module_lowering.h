@@ -61,7 +61,7 @@ class ModuleLowering {
  private:
   struct AbiValue {
     llvm::Type* type;
-    TypeRef source = nullptr;  // the scalar, or the array or record that a pointer leads to
+    TypeRef source = nullptr;  // of a scalar
     bool is_extent = false;
   };
 
@@ -78,7 +78,6 @@ class ModuleLowering {
   llvm::Module& module_;
   llvm::LLVMContext& context_;
   llvm::DIBuilder debug_;
-  llvm::DICompileUnit* unit_ = nullptr;
   llvm::DenseMap<const kir::Function*, llvm::Function*> functions_;
   llvm::DenseMap<const kir::Variable*, llvm::GlobalVariable*> arrays_;
   llvm::GlobalVariable* dynamic_shared_ = nullptr;

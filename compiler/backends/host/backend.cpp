@@ -4,8 +4,6 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
-#include <bit>
-
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
