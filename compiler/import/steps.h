@@ -15,11 +15,11 @@ void mend_debug_info(Unit& unit);
 // Makes every call agree with its callee, and replaces the intrinsics that LLVM 22 lacks or cannot select.
 Status resolve_calls(Unit& unit);
 
-// Defines the f16 and bf16 operations that Numba leaves to C++.
-void define_half_shims(llvm::Module& module, const Target& target);
-
 // Takes away the freedoms that LLVM 22 would use and libNVVM does not.
 void keep_libnvvm_meaning(llvm::Module& module);
+
+// Defines the f16 and bf16 operations that Numba leaves to C++.
+void define_half_shims(llvm::Module& module, const Target& target);
 
 // Fills the unit's list of kernels, from the IR and from the signatures in its options.
 Status list_kernels(Unit& unit);

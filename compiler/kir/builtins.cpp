@@ -129,10 +129,10 @@ std::string kirc::builtin_reference() {
   std::string page =
       "# Builtins\n\n"
       "This page is the output of `kirc builtins`, which reads the compiler's own table.\n\n"
-      "In a signature, `T` is one of the types listed and `R` is the type of its parts. `int` and `index` "
-      "take any\n"
-      "integer type, and `count` takes a constant. `atomic T`, `global T`, `shared T` and `place T` take an "
-      "array\n"
+      "In a signature, `T` is one of the types listed and `R` is the type of its parts. "
+      "`int` and `index` take any\n"
+      "integer type, and `count` takes a constant. "
+      "`atomic T`, `global T`, `shared T` and `place T` take an array\n"
       "element such as `a[i]`: in global or shared memory, in global memory, in shared memory, or anywhere.\n"
       "Your own declarations hide builtins of the same name.\n";
   for (const kir::BuiltinGroup& group : kir::builtin_groups()) {

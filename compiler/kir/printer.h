@@ -8,7 +8,7 @@
 namespace kirc::kir {
 
 // Keeps every comment, single blank lines, one-line blocks, and the line breaks inside an expression or a
-// list. Parsing the result gives the same tree, and printing that gives the same text.
+// list. Parsing the result gives the same tree, but printing that may move a line break again.
 std::string print(const syntax::File& file, const SourceMap& sources);
 
 }  // namespace kirc::kir

@@ -19,19 +19,15 @@ std::string_view kind_of(std::string_view opcode) {
     constexpr auto rows = std::to_array<std::pair<std::string_view, std::string_view>>({
         {arithmetic,
          "add addc sub subc mul mul24 mad mad24 madc fma div rem abs neg min max sad copysign testp dp2a "
-         "dp4a and "
-         "or xor not cnot lop3 shl shr shf popc clz bfind fns brev bfe bfi bmsk szext prmt set setp slct "
-         "vadd "
-         "vsub vabsdiff vmin vmax vshl vshr vmad vset vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2 vset2 vadd4 "
-         "vsub4 "
-         "vavrg4 vabsdiff4 vmin4 vmax4 vset4"},
+         "dp4a and or xor not cnot lop3 shl shr shf popc clz bfind fns brev bfe bfi bmsk szext prmt set "
+         "setp slct vadd vsub vabsdiff vmin vmax vshl vshr vmad vset vadd2 vsub2 vavrg2 vabsdiff2 vmin2 "
+         "vmax2 vset2 vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4"},
         {"special", "rcp sqrt rsqrt sin cos lg2 ex2 tanh"},
         {"convert", "cvt cvta isspacep mapa"},
         {"move", "mov selp"},
         {"memory",
          "ld ldu st atom red cp ldmatrix stmatrix multimem prefetch prefetchu discard alloca tex tld4 txq "
-         "suld "
-         "sust sured suq"},
+         "suld sust sured suq"},
         {"control", "bra brx call ret exit trap brkpt"},
         {"sync", "bar barrier mbarrier membar fence nanosleep griddepcontrol"},
         {"warp", "shfl vote match redux activemask elect"},

@@ -1,4 +1,5 @@
-// Ways around wrong code from LLVM 22 and ptxas 13. tests/files/language/backend_faults.kir shows each.
+// Ways around wrong code from LLVM 22 and ptxas 13. tests/files/language/backend_faults.kir runs the first
+// three.
 #pragma once
 
 #include <string>
