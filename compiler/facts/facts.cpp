@@ -55,6 +55,11 @@ Bound coarse_array_bound(const Quantity& quantity, const ArrayQuantities& array,
 
 }  // namespace
 
+std::optional<Dim3> exact_block(const Facts& facts) {
+  if (!facts[0].is_exact() || !facts[1].is_exact() || !facts[2].is_exact()) return std::nullopt;
+  return Dim3{facts[0].least, facts[1].least, facts[2].least};
+}
+
 std::optional<size_t> first_broken(const Facts& facts, const Measurement& launch) {
   for (size_t at = 0; at < facts.size(); ++at) {
     if (!facts[at].admits(launch[at])) return at;

@@ -81,6 +81,8 @@ struct Bound {
 // One bound for each quantity.
 using Facts = std::vector<Bound>;
 
+std::optional<Dim3> exact_block(const Facts& facts);
+
 // The first quantity that is out of its bound, if any.
 std::optional<size_t> first_broken(const Facts& facts, const Measurement& launch);
 

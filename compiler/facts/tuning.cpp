@@ -14,8 +14,9 @@ constexpr int most_merged = 8;
 
 std::vector<Tuning> tunings_for(const Facts& facts) {
   std::vector<Tuning> tunings{{"plain"}, {"unrolled"}, {"rolled"}};
-  if (!std::all_of(facts.begin(), facts.begin() + 3, std::mem_fn(&Bound::is_exact))) return tunings;
-  const Dim3 block{facts[0].least, facts[1].least, facts[2].least};
+  const std::optional<Dim3> exact = exact_block(facts);
+  if (!exact) return tunings;
+  const Dim3 block = *exact;
   const auto add = [&](std::string_view way, int axis, int count) {
     if (facts[axis].least % count != 0 || block.count() / count < warp_size) return;
     tunings.push_back(

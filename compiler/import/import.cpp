@@ -10,14 +10,15 @@
 namespace kirc {
 namespace {
 
-// No KIR file starts like this, but one may start with `@block`.
+// No KIR file starts like this, but one may start with `@assume(n == 4)`.
 bool starts_as_llvm_text(const Source& source) {
   const Result<std::string> text = decode_text(source);
   if (!text) return false;
   for (llvm::StringRef line : llvm::split(*text, '\n')) {
     line = line.trim();
     if (line.empty() || line.starts_with(';')) continue;
-    if (line.starts_with('@')) return llvm::getToken(line).second.ltrim().starts_with('=');
+    if (line.starts_with('@'))
+      return line.take_until([](char c) { return c == '(' || c == '#'; }).contains('=');
     return llvm::any_of(std::array{"target ", "source_filename", "define ", "declare ", "%", "!"},
                         [&](const char* start) { return line.starts_with(start); });
   }

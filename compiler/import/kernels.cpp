@@ -13,8 +13,6 @@
 namespace kirc::importing {
 namespace {
 
-constexpr const char* max_threads_attribute = "nvvm.maxntid";
-
 // A structure that is passed by value gets a type that no argument has.
 Type flat_type(const llvm::Argument& argument) {
   llvm::Type* type = argument.hasByValAttr() ? argument.getParamByValType() : argument.getType();
@@ -85,7 +83,7 @@ Status declare(const KernelInfo& signature, llvm::Function& kernel) {
   }
   if (signature.block) {  // PTX takes one or the other
     set_dimensions(kernel, ir::block_attribute, *signature.block);
-    kernel.removeFnAttr(max_threads_attribute);
+    kernel.removeFnAttr(ir::max_threads_attribute);
   }
   return {};
 }
@@ -143,8 +141,8 @@ Status list_kernels(Unit& unit) {
     info.parameters = signature != signatures.end() ? signature->parameters : flat_parameters(kernel);
     info.block = dimensions(kernel, ir::block_attribute);
     if (info.block) set_dimensions(kernel, ir::block_attribute, *info.block);
-    if (const std::optional<Dim3> most = dimensions(kernel, max_threads_attribute)) {
-      set_dimensions(kernel, max_threads_attribute, *most);
+    if (const std::optional<Dim3> most = dimensions(kernel, ir::max_threads_attribute)) {
+      set_dimensions(kernel, ir::max_threads_attribute, *most);
       info.max_threads = std::min(info.max_threads, most->count());
     }
     follow_calls(calls[&kernel], info);

@@ -77,7 +77,7 @@ const Expr* Checker::index_array(const Expr* array, std::vector<Subscript> subsc
   ArrayForm view{.rank = 0, .layout = Layout::Any, .unaligned = form.unaligned};
   for (size_t axis = 0; axis < subscripts.size(); ++axis) {
     const Subscript& subscript = subscripts[axis];
-    if (subscript.step != nullptr && subscript.step->integer() == 0)
+    if (subscript.step != nullptr && subscript.step->integer() == 0 && !context_.is_dead)
       return fail(subscript.step->span, "the step of a slice cannot be 0");
     if (subscript.is_slice) ++view.rank;
     if (form.extents.empty()) continue;
@@ -108,6 +108,7 @@ const Expr* Checker::index_members(const Expr* base, const Expr* index, Span spa
   if (const std::optional<Integer> at = index->integer()) {
     if (*at >= -count && *at < count)
       return extract(base, static_cast<int>(*at < 0 ? *at + count : *at), span);
+    if (context_.is_dead && count > 0) return extract(base, 0, span);
     return fail(index->span, cat("index ", to_text(Number(*at)), " is out of bounds for ", base->type->name));
   }
   base = settle(base);

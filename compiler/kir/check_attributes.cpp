@@ -34,8 +34,14 @@ constexpr auto attribute_rows = std::to_array<AttributeRow>({
     {"packed", {"record"}, 0, {}},
 });
 
+const syntax::Expr* without_brackets(const syntax::Expr* expr) {
+  while (const auto* brackets = expr->as<syntax::Parenthesised>()) expr = brackets->inner;
+  return expr;
+}
+
 // Whether the expression starts with a parameter, or with the launch's shape.
 bool is_of_launch(const syntax::Expr& expr, const syntax::Item& kernel) {
+  if (expr.as<syntax::Parenthesised>() != nullptr) return is_of_launch(*without_brackets(&expr), kernel);
   if (const auto* member = expr.as<syntax::Member>()) return is_of_launch(*member->base, kernel);
   if (const auto* index = expr.as<syntax::Index>()) return is_of_launch(*index->base, kernel);
   if (const auto* binary = expr.as<syntax::Binary>()) return is_of_launch(*binary->left, kernel);
@@ -86,14 +92,26 @@ std::map<std::string_view, std::vector<int64_t>> Checker::check_attributes(
   return found;
 }
 
+// As the facts spell it, with its constants worked out.
+std::string Checker::quantity_text(const syntax::Expr& written) {
+  const syntax::Expr& expr = *without_brackets(&written);
+  const auto number = [&](const syntax::Expr& constant, int64_t otherwise) {
+    return check_count(constant, "this number", INT64_MIN, INT64_MAX).value_or(otherwise);
+  };
+  if (const auto* rest = expr.as<syntax::Binary>(); rest != nullptr && rest->op == BinaryOp::Modulo)
+    return cat(quantity_text(*rest->left), " % ", number(*rest->right, 1));
+  if (const auto* member = expr.as<syntax::Member>())
+    return cat(quantity_text(*member->base), '.', member->name.text);
+  if (const auto* index = expr.as<syntax::Index>();
+      index != nullptr && index->subscripts.size() == 1 && !index->subscripts[0].is_slice)
+    return cat(quantity_text(*index->base), '[', number(*index->subscripts[0].start, 0), ']');
+  return std::string(sources_.text(expr.span));
+}
+
 // One fact for each link of a comparison. The side that names no parameter is a constant expression.
 void Checker::check_assumption(const syntax::Expr& fact, const syntax::Item& kernel, Attributes& attributes) {
-  const auto text_of = [&](const syntax::Expr& expr) { return std::string(sources_.text(expr.span)); };
-  const auto* comparison = fact.as<syntax::Comparison>();
-  if (comparison == nullptr) return void(attributes.assumptions.emplace_back(text_of(fact), fact.span));
-  const auto number = [&](const syntax::Expr& expr) {
-    return check_count(expr, "a bound", INT64_MIN, INT64_MAX);
-  };
+  const auto* comparison = without_brackets(&fact)->as<syntax::Comparison>();
+  if (comparison == nullptr) return void(attributes.assumptions.emplace_back(quantity_text(fact), fact.span));
   for (size_t link = 0; link < comparison->ops.size(); ++link) {
     const syntax::Expr* subject = comparison->operands[link];
     const syntax::Expr* bound = comparison->operands[link + 1];
@@ -102,12 +120,10 @@ void Checker::check_assumption(const syntax::Expr& fact, const syntax::Item& ker
       std::swap(subject, bound);
       if (relation[0] == '<' || relation[0] == '>') relation[0] = relation[0] == '<' ? '>' : '<';
     }
-    std::string name = text_of(*subject);
-    if (const auto* rest = subject->as<syntax::Binary>(); rest != nullptr && rest->op == BinaryOp::Modulo)
-      name = cat(text_of(*rest->left), " % ", number(*rest->right).value_or(1));
+    const std::string name = quantity_text(*subject);
     if (is_of_launch(*bound, kernel)) {
       error(bound->span, "a fact compares with an integer that is known at compile time");
-    } else if (const std::optional<int64_t> value = number(*bound)) {
+    } else if (const std::optional<int64_t> value = check_count(*bound, "a bound", INT64_MIN, INT64_MAX)) {
       attributes.assumptions.emplace_back(cat(name, ' ', relation, ' ', *value), fact.span);
     }
   }
@@ -132,7 +148,8 @@ Attributes Checker::check_function_attributes(const syntax::Item& item, Function
   attributes.block = block;
   const int64_t limit = attributes.max_threads > 0 ? attributes.max_threads : max_block_threads;
   if (block.count() > limit) {
-    error(item.attributes.front().span,
+    const auto name_of = [](const syntax::Attribute& attribute) { return attribute.name.text; };
+    error(std::ranges::find(item.attributes, "block", name_of)->span,
           cat("this block has ", block.count(), " threads; ",
               limit < max_block_threads ? "@launch_bounds allows " : "the limit is ", limit));
   }

@@ -89,7 +89,11 @@ const Expr* Checker::check_right_operand(BinaryOp op, const syntax::Expr& right,
 const Expr* Checker::check_binary(const syntax::Binary& node, Span span, TypeRef hint) {
   if (is_logical(node.op)) {
     const Expr* left = check_as(*node.left, bool_type());
-    return logical(node.op, left, check_as(*node.right, bool_type()), span);
+    const bool is_decided = is_always(left, node.op == BinaryOp::Or);
+    const bool was_dead = std::exchange(context_.is_dead, context_.is_dead || is_decided);
+    const Expr* right = check_as(*node.right, bool_type());
+    context_.is_dead = was_dead;
+    return logical(node.op, left, right, span);
   }
   ExprList operands;
   if (is_shift(node.op) ||

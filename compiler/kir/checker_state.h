@@ -95,6 +95,7 @@ class Checker {
   void check_linkage();
 
   // check_attributes.cpp
+  std::string quantity_text(const syntax::Expr& written);
   void check_assumption(const syntax::Expr& fact, const syntax::Item& kernel, Attributes& attributes);
   Attributes check_function_attributes(const syntax::Item& item, FunctionKind kind);
   int check_loop_attributes(const std::vector<syntax::Attribute>& attributes);

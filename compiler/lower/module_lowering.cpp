@@ -189,7 +189,7 @@ void ModuleLowering::add_attributes(const kir::Function& source, llvm::Function&
   if (const auto& block = attributes.block) {
     set_dimensions(function, ir::block_attribute, *block);
   } else if (attributes.max_threads > 0) {  // PTX takes one or the other
-    function.addFnAttr("nvvm.maxntid", cat(attributes.max_threads));
+    function.addFnAttr(ir::max_threads_attribute, cat(attributes.max_threads));
   }
   if (attributes.min_blocks > 0) function.addFnAttr("nvvm.minctasm", cat(attributes.min_blocks));
   if (attributes.max_registers > 0) function.addFnAttr("nvvm.maxnreg", cat(attributes.max_registers));

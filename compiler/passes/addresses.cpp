@@ -1,6 +1,5 @@
 // An access that is within a small array has an index that fits 32 bits, however it was computed. So the low
-// halves of its terms give it exactly, and a constant can be split off for the instruction's own offset
-// field.
+// halves of its terms give it exactly, and a constant can be split off for the instruction's offset field.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Operator.h>
@@ -21,8 +20,7 @@ using namespace llvm::PatternMatch;
 using llvm::Instruction;
 using llvm::Value;
 
-constexpr uint64_t widest_access = 16;
-constexpr uint64_t most_elements = uint64_t{1} << 30;
+constexpr uint64_t most_elements = small_count;
 constexpr int64_t most_split_off = int64_t{1} << 29;  // so that the rest of the index still fits
 
 // base + the sum of each index times its scale + offset, in bytes.
@@ -33,7 +31,7 @@ struct Address {
 
   // The largest power of two that divides every scale.
   uint64_t unit() const {
-    uint64_t bits = widest_access;
+    uint64_t bits = widest_access_bytes;
     for (const auto& [index, scale] : terms) bits |= scale;
     return bits & -bits;
   }
@@ -242,9 +240,10 @@ class Shaper {
   // LLVM does not see an argument's alignment through the cast to its address space.
   void raise_alignment(Instruction& access, const Address& address) const {
     if (!llvm::isa<llvm::LoadInst, llvm::StoreInst>(access)) return;
-    llvm::Align known = llvm::commonAlignment(
-        std::min(address.base->stripPointerCasts()->getPointerAlignment(layout_), llvm::Align(widest_access)),
-        address.offset);
+    llvm::Align known =
+        llvm::commonAlignment(std::min(address.base->stripPointerCasts()->getPointerAlignment(layout_),
+                                       llvm::Align(widest_access_bytes)),
+                              address.offset);
     for (const auto& [index, scale] : address.terms) {
       if (known <= llvm::getLoadStoreAlignment(&access)) return;
       const unsigned zeros = std::min(llvm::computeKnownBits(index, layout_).countMinTrailingZeros(), 4U);

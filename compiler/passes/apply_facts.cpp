@@ -4,6 +4,7 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "compiler/passes/passes.h"
+#include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/text.h"
@@ -129,10 +130,9 @@ void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Fac
   for (int axis = 0; axis < 3; ++axis) apply_to_axis(kernel, facts, axis, calls);
   if (const int64_t most = facts[Quantities::of_axis(Kind::Threads, 0)].most; most > 0 && most <= INT32_MAX)
     bound_grid_index(kernel, most);
-  if (std::all_of(facts.begin(), facts.begin() + 3,
-                  std::mem_fn(&Bound::is_exact))) {  // PTX takes one or the other
-    kernel.addFnAttr(ir::block_attribute, cat(facts[0].least, ',', facts[1].least, ',', facts[2].least));
-    kernel.removeFnAttr("nvvm.maxntid");
+  if (const std::optional<Dim3> block = exact_block(facts)) {
+    set_dimensions(kernel, ir::block_attribute, *block);
+    kernel.removeFnAttr(ir::max_threads_attribute);  // PTX takes one or the other
   }
   if (std::cmp_not_equal(quantities.slot_count, kernel.arg_size())) return;
 

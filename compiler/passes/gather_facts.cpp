@@ -57,7 +57,7 @@ Status gather_facts(Unit& unit) {
   if (!options.tuning.empty() &&
       (options.variant_of.empty() || options.opt_level == 0 || options.backend != Backend::Nvptx))
     return Error(ErrorKind::Option,
-                 "a tuning is for an optimised variant of one kernel,  on the nvptx backend");
+                 "a tuning is for an optimised variant of one kernel, on the nvptx backend");
   if (!options.variant_of.empty()) KIRC_CHECK(keep_one_kernel(unit));
   if (options.assume.empty()) return {};
 

@@ -36,11 +36,32 @@ void clear_in_words(llvm::MemSetInst& fill) {
   fill.eraseFromParent();
 }
 
+// Merging neighbouring accesses takes time that grows as the square of their number in a block. The backend
+// joins the pieces again afterwards.
+void split_long_blocks(llvm::Function& function) {
+  constexpr int most_accesses = 512;
+  std::vector<llvm::Instruction*> cuts;
+  for (llvm::BasicBlock& block : function) {
+    int accesses = 0;
+    for (llvm::Instruction& instruction : block) {
+      if (llvm::isa<llvm::AllocaInst>(instruction)) {  // it must stay in the first block
+        while (!cuts.empty() && cuts.back()->getParent() == &block) cuts.pop_back();
+      }
+      if (llvm::isa<llvm::LoadInst, llvm::StoreInst>(instruction) && accesses++ == most_accesses) {
+        cuts.push_back(&instruction);
+        accesses = 1;
+      }
+    }
+  }
+  for (llvm::Instruction* cut : llvm::reverse(cuts)) cut->getParent()->splitBasicBlock(cut);
+}
+
 }  // namespace
 
 void choose_instructions(Unit& unit) {
   for (llvm::MemSetInst* fill : instructions_of<llvm::MemSetInst>(*unit.module)) clear_in_words(*fill);
   hide_approximated_constants(*unit.module);
+  for (llvm::Function& function : *unit.module) split_long_blocks(function);
 }
 
 }  // namespace kirc

@@ -17,9 +17,7 @@ constexpr unsigned any = ~0U;
 constexpr auto bounds = std::to_array<Bound>({
     {"slsr", 4096, any},                    // 3.3 s for 2,000 strided accesses
     {"load-store-vectorizer", 16384, any},  // 1.9 s for 6,000
-    {"SLPVectorizerPass", 16384, any},      // over 6 s for 20,000
     {"GVNPass", 16384, 2048},               // 14 s for 6,000 `if`s
-    {"IndVarSimplifyPass", any, 2048},      // 0.7 s for 600 loops
     {"loop-reduce", any, 2048},             // 1.6 s for those
     {"gvn", 16384, 2048},                   // 2.2 s for 600 loops
 });

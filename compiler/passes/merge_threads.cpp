@@ -15,10 +15,10 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "compiler/passes/passes.h"
+#include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_effects.h"
 #include "compiler/support/ir_helpers.h"
-#include "compiler/support/text.h"
 
 namespace kirc {
 namespace {
@@ -349,7 +349,7 @@ bool merge_threads(llvm::Function& kernel, const Merging& merging, Dim3& block) 
       !Merger(kernel, merging).run(static_cast<int>(threads)))
     return false;
   threads /= merging.count;
-  kernel.addFnAttr(ir::block_attribute, cat(block.x, ',', block.y, ',', block.z));
+  set_dimensions(kernel, ir::block_attribute, block);
   return true;
 }
 

@@ -84,10 +84,9 @@ Status merge(Unit& unit, const TuningChoices& tuning) {
   KernelInfo& kernel = unit.kernels.front();
   const Quantities quantities(kernel);
   Facts facts = KIRC_TRY(facts_of(kernel, quantities));
-  Dim3 block{facts[0].least, facts[1].least, facts[2].least};
+  std::optional<Dim3> block = exact_block(facts);
   KIRC_CHECK(run_passes(*unit.module, *unit.machine, "function(simplifycfg,loop-simplify,lcssa)"));
-  if (!std::all_of(facts.begin(), facts.begin() + 3, std::mem_fn(&Bound::is_exact)) ||
-      !merge_threads(*unit.module->getFunction(kernel.name), tuning.merging, block))
+  if (!block || !merge_threads(*unit.module->getFunction(kernel.name), tuning.merging, *block))
     return Error(ErrorKind::Option, cat("the threads of ", quote(kernel.name), " cannot be merged"));
   for (const Quantity::Kind kind : {Quantity::Kind::Block, Quantity::Kind::Threads}) {
     Bound& threads = facts[Quantities::of_axis(kind, tuning.merging.axis)];

@@ -5,6 +5,7 @@
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "compiler/passes/passes.h"
+#include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
 
@@ -54,12 +55,9 @@ void apply_block_size(llvm::Module& module) {
   constexpr std::array threads{id::nvvm_read_ptx_sreg_tid_x, id::nvvm_read_ptx_sreg_tid_y,
                                id::nvvm_read_ptx_sreg_tid_z};
   for (llvm::Function& kernel : module) {
-    if (!kernel.hasFnAttribute(ir::block_attribute)) continue;
-    std::vector<uint32_t> block;
-    for (const llvm::StringRef text :
-         llvm::split(kernel.getFnAttribute(ir::block_attribute).getValueAsString(), ',')) {
-      text.getAsInteger(10, block.emplace_back());
-    }
+    const std::optional<Dim3> fixed = dimensions(kernel, ir::block_attribute);
+    if (!fixed) continue;
+    const std::array block{fixed->x, fixed->y, fixed->z};
     for (llvm::CallInst* call : instructions_of<llvm::CallInst>(kernel)) {
       const llvm::Intrinsic::ID intrinsic = call->getIntrinsicID();
       for (size_t axis = 0; axis < block.size(); ++axis) {

@@ -151,7 +151,8 @@ Result<Stats> produce_ptx(std::span<const Source> sources, const CompileOptions&
                           const Tools& tools) {
   Stats stats{.file = join(sources, " ", [](const Source& source) { return source.name; })};
   if (!options.arch.empty()) stats.target = KIRC_TRY(find_target(options.arch)).name;
-  if (std::ranges::any_of(sources, is_ptx)) {
+  if (std::ranges::any_of(sources,
+                          [](const Source& source) { return is_ptx(source) || is_cubin(source.text); })) {
     if (sources.size() > 1) return Error(ErrorKind::Option, "PTX is measured one file at a time");
     stats.ptx = KIRC_TRY(decode_text(sources[0]));
   } else {

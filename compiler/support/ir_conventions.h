@@ -1,4 +1,4 @@
-// What kirc adds to LLVM IR. The lowering writes these; the passes and the backends consume them.
+// What kirc adds to LLVM IR. The lowering, the import and the passes write these for later stages.
 #pragma once
 
 #include <cstdint>
@@ -31,6 +31,7 @@ constexpr std::string_view reach_attribute = "kirc-reach";
 constexpr std::string_view strided_attribute = "kirc-strided";
 // Function attribute of a kernel: "x,y,z".
 constexpr std::string_view block_attribute = "nvvm.reqntid";
+constexpr std::string_view max_threads_attribute = "nvvm.maxntid";
 
 // On a load or store: !{!"cg"}.
 constexpr std::string_view cache_hint_metadata = "kirc.cache";

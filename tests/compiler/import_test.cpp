@@ -299,5 +299,23 @@ TEST(Import, DropsDebugInformationThatIsNotValid) {
   EXPECT_THAT(compiled.diagnostics.at(0).message, HasSubstr("debug information is left out"));
 }
 
+TEST(Import, TellsUnnamedKirWithAnAttributeFromAGlobal) {
+  for (const char* text : {"@assume(n == 4)\nkernel k(n: i64) {}", "@fastmath # a = b\nkernel k() {}",
+                           "@g=global i32 0\ndefine ptx_kernel void @k() { ret void }"}) {
+    const Source source{"<source>", text};
+    EXPECT_EQ(error_of(compile({&source, 1})), "") << text;
+  }
+}
+
+TEST(Import, CountsTheBytesOfAggregateParameters) {
+  const auto compile_with = [](std::string_view parameters, const char* arch) {
+    const Source source{"k.ll", cat("define ptx_kernel void @k(", parameters, ") { ret void }")};
+    return compile({&source, 1}, {.arch = arch});
+  };
+  EXPECT_EQ(error_of(compile_with("i32 %n, [600 x i32] %a", "sm_60")), "");
+  EXPECT_THAT(error_of(compile_with("i8 %n, ptr byval([2000 x i32]) %a", "sm_60")), HasSubstr("8004 bytes"));
+  EXPECT_THAT(must(compile_with("ptr byval([2000 x i32]) %a", "sm_75")).output, HasSubstr(".version 8.1"));
+}
+
 }  // namespace
 }  // namespace kirc::test

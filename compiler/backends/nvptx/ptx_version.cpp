@@ -78,8 +78,10 @@ int version_for(const llvm::Instruction& instruction) {
 uint64_t parameter_bytes(const llvm::Function& kernel) {
   uint64_t bytes = 0;
   for (const llvm::Argument& argument : kernel.args()) {
-    const uint64_t size = kernel.getDataLayout().getTypeAllocSize(argument.getType());
-    bytes = llvm::alignTo(bytes, size) + size;
+    llvm::Type* type = argument.hasByValAttr() ? argument.getParamByValType() : argument.getType();
+    llvm::Align alignment = kernel.getDataLayout().getABITypeAlign(type);
+    if (argument.hasByValAttr()) alignment = std::max(alignment, argument.getParamAlign().valueOrOne());
+    bytes = llvm::alignTo(bytes, alignment) + kernel.getDataLayout().getTypeAllocSize(type);
   }
   return bytes;
 }
