@@ -10,22 +10,13 @@ from numba.cuda import types
 from numba.cuda.np import numpy_support
 
 from kirc.errors import ArgumentError
-
-# Names that Python allows and KIR does not.
-RESERVED = ("_", "const", "false", "fn", "let", "true", "var")
+from kirc.numba.signatures import FlatArgument, flat_array, flat_record, scalar_name
 
 
 class TypedArgument(NamedTuple):
     name: str
     type: Any  # Numba's
     value: Any
-
-
-class FlatArgument(NamedTuple):
-    name: str
-    type: str  # KIR's
-    value: object
-    record_size: int = 0  # when the type is, or holds, a record
 
 
 def typed_arguments(dispatcher: Any, values: Sequence[object]) -> list[TypedArgument]:
@@ -52,10 +43,6 @@ def typed_arguments(dispatcher: Any, values: Sequence[object]) -> list[TypedArgu
     ]
 
 
-def scalar_name(dtype: np.dtype[Any]) -> str:
-    return "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
-
-
 def as_bytes(array: Any) -> Any:
     """The device needs only an element's size, so any dtype can pass as a record of so many bytes."""
     return array.view(np.dtype([("bytes", np.uint8, (array.dtype.itemsize,))]))
@@ -63,17 +50,10 @@ def as_bytes(array: Any) -> Any:
 
 def flatten_array(name: str, value: Any) -> Iterator[FlatArgument]:
     array = np.asarray(value)
-    size = array.dtype.itemsize
-    if array.ndim == 0:  # KIR has no such array, so its parameters are spelled out
-        for field, number in (("meminfo", 0), ("parent", 0), ("size", 1), ("itemsize", size)):
-            yield FlatArgument(f"{name}_{field}", "i64", number)
-        yield FlatArgument(name, f"Bytes{size}", as_bytes(array), size)
-        return
-    axes = ", ".join(":" * array.ndim)
-    if array.dtype.kind in "biufc" and array.flags.aligned:
-        yield FlatArgument(name, f"{scalar_name(array.dtype)}[{axes}]", array)
-    else:
-        yield FlatArgument(name, f"Bytes{size}[{axes}]", as_bytes(array), size)
+    is_plain = array.dtype.kind in "biufc" and array.flags.aligned
+    *header, data = flat_array(name, array.dtype, [":"] * array.ndim, is_plain)
+    yield from header
+    yield data._replace(value=as_bytes(array) if data.record_size else array)
 
 
 def flatten_one(
@@ -89,7 +69,7 @@ def flatten_one(
     if isinstance(type_, types.Array):
         yield from flatten_array(name, value)
     elif isinstance(type_, types.Record):
-        yield FlatArgument(name, f"Bytes{type_.size}", as_bytes(np.asarray(value)), type_.size)
+        yield flat_record(name, type_.size, as_bytes(np.asarray(value)))
     elif isinstance(type_, types.BaseTuple):
         for at, member in enumerate(zip(type_, value, strict=True)):
             yield from flatten_one(TypedArgument(f"{name}_{at}", *member), extensions, write_backs)
@@ -108,17 +88,3 @@ def flatten(
     """Numba's extensions may add to `write_backs`, which are for after the launch."""
     extensions = dispatcher.extensions or ()
     return [flat for argument in typed for flat in flatten_one(argument, extensions, write_backs)]
-
-
-def signature_of(entry: str, flat: Sequence[FlatArgument]) -> str:
-    """The kernel's declaration in KIR. Findings use its names."""
-    parameters: dict[str, str] = {}
-    for at, argument in enumerate(flat):
-        name = argument.name if argument.name.isascii() else f"argument{at + 1}"
-        while name in RESERVED or name in parameters:
-            name += "_"
-        parameters[name] = argument.type
-    sizes = sorted({argument.record_size for argument in flat} - {0})
-    records = "".join(f"record Bytes{size} {{ bytes: u8[{size}] }}\n" for size in sizes)
-    listed = ", ".join(f"{name}: {type_}" for name, type_ in parameters.items())
-    return f"{records}kernel {entry}({listed}) {{}}\n"

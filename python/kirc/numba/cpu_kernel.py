@@ -14,8 +14,9 @@ from numba.cuda.errors import missing_launch_config_msg, normalize_kernel_dimens
 
 from kirc import devices, modules
 from kirc.errors import DeviceError
-from kirc.numba.cpu_arguments import FlatArgument, flatten, signature_of, typed_arguments
+from kirc.numba.cpu_arguments import flatten, typed_arguments
 from kirc.numba.cpu_front_end import Translation, translate
+from kirc.numba.signatures import FlatArgument, signature_of
 
 EXCEPTION = re.compile(r"exception number (\d+) was raised, in thread \((.*?)\) of block \((.*?)\)")
 

@@ -10,7 +10,7 @@ from numba.cuda import args as hints
 from numba.cuda import types
 from numba.cuda.np import numpy_support
 
-from kirc.numba.cpu_arguments import FlatArgument, scalar_name, signature_of
+from kirc.numba.signatures import FlatArgument, flat_array, flat_record, scalar_name, signature_of
 
 NUMBERS = (types.Boolean, types.Integer, types.Float, types.Complex)
 
@@ -22,21 +22,11 @@ def dtype_of(type_: Any) -> Any:
         raise NotImplementedError(type_) from error
 
 
-def declare_array(name: str, array: Any) -> Iterator[FlatArgument]:
-    dtype = dtype_of(array.dtype)
-    size = dtype.itemsize
-    if array.ndim == 0:  # KIR has no such array, so its parameters are spelled out
-        for field in ("meminfo", "parent", "size", "itemsize"):
-            yield FlatArgument(f"{name}_{field}", "i64", None)
-        yield FlatArgument(name, f"Bytes{size}", None, size)
-        return
+def declare_array(name: str, array: Any) -> list[FlatArgument]:
     axes = [":"] * array.ndim
-    if array.layout != "A":
+    if axes and array.layout != "A":
         axes[-1 if array.layout == "C" else 0] = "::1"
-    if isinstance(array.dtype, NUMBERS) and array.aligned:
-        yield FlatArgument(name, f"{scalar_name(dtype)}[{', '.join(axes)}]", None)
-    else:
-        yield FlatArgument(name, f"Bytes{size}[{', '.join(axes)}]", None, size)
+    return flat_array(name, dtype_of(array.dtype), axes, isinstance(array.dtype, NUMBERS) and array.aligned)
 
 
 def declare(name: str, type_: Any) -> Iterator[FlatArgument]:
@@ -45,14 +35,14 @@ def declare(name: str, type_: Any) -> Iterator[FlatArgument]:
     elif isinstance(type_, types.Array):
         yield from declare_array(name, type_)
     elif isinstance(type_, types.Record):
-        yield FlatArgument(name, f"Bytes{type_.size}", None, type_.size)
+        yield flat_record(name, type_.size)
     elif isinstance(type_, types.BaseTuple):
         for at, member in enumerate(type_):
             yield from declare(f"{name}_{at}", member)
     elif isinstance(type_, types.NPDatetime | types.NPTimedelta):
-        yield FlatArgument(name, "i64", None)
+        yield FlatArgument(name, "i64")
     elif isinstance(type_, NUMBERS):
-        yield FlatArgument(name, scalar_name(dtype_of(type_)), None)
+        yield FlatArgument(name, scalar_name(dtype_of(type_)))
     else:  # a bare pointer, above all, may reach any of the arrays
         raise NotImplementedError(type_)
 
