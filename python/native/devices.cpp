@@ -58,10 +58,9 @@ void bind_resources(nb::module_& module) {
         without_gil(
             [&] { return own.buffer->read(std::as_writable_bytes(std::span(to.data(), to.size()))); });
       });
-  nb::class_<Stream>(module, "Stream")
-      .def_prop_ro("handle", [](const Stream& own) { return std::bit_cast<uintptr_t>(own.handle()); })
-      .def("__cuda_stream__",
-           [](const Stream& own) { return nb::make_tuple(0, std::bit_cast<uintptr_t>(own.handle())); });
+  nb::class_<Stream>(module, "Stream").def_prop_ro("handle", [](const Stream& own) {
+    return std::bit_cast<uintptr_t>(own.handle());
+  });
   const auto stream = nb::arg("stream") = nb::none();
   nb::class_<Event>(module, "Event")
       .def(

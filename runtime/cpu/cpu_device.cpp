@@ -7,6 +7,7 @@
 
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
+#include "runtime/cores.h"
 #include "runtime/cpu/execution.h"
 #include "runtime/jit/host_code.h"
 #include "runtime/jit/package.h"

@@ -147,7 +147,6 @@ void for_each_lane(uint32_t lanes, Visit visit) {
 }
 
 // scheduler.cpp
-int available_cores();
 Status run_blocks(Execution& execution);
 
 // threads.cpp

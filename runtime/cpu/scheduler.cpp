@@ -1,12 +1,12 @@
 // Blocks over the cores.
 #include <pthread.h>
-#include <sched.h>
 
 #include <condition_variable>
 #include <list>
 #include <thread>
 
 #include "compiler/support/text.h"
+#include "runtime/cores.h"
 #include "runtime/cpu/execution.h"
 
 namespace kirc::cpu {
@@ -212,11 +212,6 @@ class Scheduler {
 };
 
 }  // namespace
-
-int available_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 Status run_blocks(Execution& execution) { return Scheduler(execution).run(); }
 

@@ -34,10 +34,10 @@ enum KnownCode : uint16_t {
   ContextDestroyed = 709,
   AssertionFailed = 710,
   StackError = 714,
-  MisalignedAddress = 716,
   LaunchFailed = 719,
-  GridTooLarge = 720,
 };
+
+constexpr unsigned non_blocking_stream = 1;  // CU_STREAM_NON_BLOCKING
 
 // Each member, with the exported name that has its ABI. The plain names of some are older ABIs.
 #define KIRC_DRIVER_FUNCTIONS(X)                                                                           \

@@ -10,9 +10,8 @@ namespace {
 
 // On a stream of its own: the default one would wait for the host's work, and break its captures.
 Code write_now(const Driver& api, Address to, const void* from, size_t bytes) {
-  constexpr unsigned non_blocking = 1;  // CU_STREAM_NON_BLOCKING
   StreamHandle stream = nullptr;
-  Code code = api.create_stream(&stream, non_blocking);
+  Code code = api.create_stream(&stream, non_blocking_stream);
   if (code != Success) return code;
   code = api.copy(to, std::bit_cast<Address>(from), bytes, stream);
   if (code == Success) code = api.synchronize(stream);

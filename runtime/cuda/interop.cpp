@@ -85,11 +85,10 @@ Status order_cuda_streams(StreamRef first, StreamRef then) {
 }
 
 bool is_non_blocking(StreamRef stream) {
-  constexpr unsigned non_blocking = 1;  // CU_STREAM_NON_BLOCKING
-  unsigned flags = non_blocking;
+  unsigned flags = cuda::non_blocking_stream;
   if (const Result<const cuda::Driver*> api = cuda::ready_driver())
     (*api)->get_stream_flags(stream.handle, &flags);
-  return (flags & non_blocking) != 0;
+  return (flags & cuda::non_blocking_stream) != 0;
 }
 
 bool is_capturing(StreamRef stream) {

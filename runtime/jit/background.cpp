@@ -1,7 +1,6 @@
 #include "runtime/jit/background.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,14 +10,13 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/cores.h"
+
 namespace kirc::jit {
 namespace {
 
 // The host keeps half of its cores.
-int most_threads() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::clamp(CPU_COUNT(&cores) / 2, 1, 8) : 1;
-}
+int most_threads() { return std::clamp(available_cores() / 2, 1, 8); }
 
 bool& is_worker() {
   thread_local bool own = false;
