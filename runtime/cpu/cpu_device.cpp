@@ -17,7 +17,7 @@ namespace kirc {
 namespace cpu {
 namespace {
 
-// What an H100 allows a block, so that a kernel that runs here can run there.
+// What an H100 allows a block. Here it bounds only the dynamic part.
 constexpr int64_t max_shared_bytes = 227 << 10;
 
 class CpuBuffer final : public Buffer {

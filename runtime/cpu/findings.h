@@ -55,8 +55,8 @@ class Findings {
 
   const host::Program& program_;
   std::mutex mutex_;
-  std::map<std::tuple<std::string_view, int, Fault, std::string_view>, Group>
-      groups_;  // file, line, fault, array
+  // By file, line, fault and array.
+  std::map<std::tuple<std::string_view, int, Fault, std::string_view>, Group> groups_;
 };
 
 }  // namespace kirc::cpu

@@ -45,8 +45,8 @@ struct OwnWrite {
 };
 
 struct ThreadOrder {
-  std::array<Tick, host::warp_size>
-      lanes{};  // the accesses of each lane before this tick are behind the thread
+  // The accesses of each lane before this tick are behind the thread.
+  std::array<Tick, host::warp_size> lanes{};
   Knowledge knowledge = 0;
   // Kept apart, so that a thread which spins on one atomic adds nothing to the graph.
   uintptr_t last_read = 0;

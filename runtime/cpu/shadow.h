@@ -8,8 +8,8 @@ namespace kirc::cpu {
 // All zeros is a piece that nothing has touched.
 struct ShadowCell {
   Stamp write;  // the last plain write
-  std::array<Stamp, 2>
-      others;  // reads and atomics since then: the oldest that is still concurrent, and the newest
+  // Reads and atomics since then: the oldest that is still concurrent, and the newest.
+  std::array<Stamp, 2> others;
   // In global memory, a lock. In shared memory, twice the block's stamp plus 2, plus 1 once it has been
   // written.
   std::atomic<uint32_t> tag;

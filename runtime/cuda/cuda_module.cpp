@@ -30,7 +30,6 @@ struct LoadedCode {
   std::list<jit::Specialiser> specialisers;  // here, because the watch writes to their code
 };
 
-// All that the driver must be asked is asked here, so that a launch is one call, and safe in a graph capture.
 class CudaKernel final : public Kernel {
  public:
   CudaKernel(std::shared_ptr<const LoadedCode> code, KernelInfo info, FunctionHandle function, bool is_c,

@@ -5,8 +5,7 @@
 
 namespace kirc::cuda {
 
-// All that the driver must be asked is asked at the start, so that a launch is one call, and safe in a graph
-// capture. The context must be current.
+// Its attributes are read at the start, so that a launch need not ask for them. The context must be current.
 class Function {
  public:
   // `kernel` must outlive it.
