@@ -22,17 +22,21 @@ def test_python_examples_run(page, tmp_path):
         subprocess.run([sys.executable, "example.py"], cwd=tmp_path, check=True)
 
 
-def test_the_cpp_example_runs(tmp_path):
-    (example,) = examples("docs/library.md", "cpp")
+@pytest.mark.parametrize(
+    ("language", "compiler"), [("cpp", "c++ -xc++ -std=c++20"), ("c", "cc -xc -std=c99")]
+)
+def test_the_library_examples_run(language, compiler, tmp_path):
+    (example,) = examples("docs/library.md", language)
     library = BIN.parent / "lib"
     flags = [
-        "-std=c++20",
         f"-I{ROOT / 'include'}",
         f"-L{library}",
         "-l:libkirc.so.0",
         f"-Wl,-rpath,{library}",
     ]
-    subprocess.run(["c++", "-xc++", "-", *flags, "-o", tmp_path / "a"], input=example, text=True, check=True)
+    subprocess.run(
+        [*compiler.split(), "-", *flags, "-o", tmp_path / "a"], input=example, text=True, check=True
+    )
     subprocess.run([tmp_path / "a"], check=True)
 
 
