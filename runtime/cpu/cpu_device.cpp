@@ -7,6 +7,7 @@
 
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
+#include "runtime/cores.h"
 #include "runtime/cpu/execution.h"
 #include "runtime/jit/host_code.h"
 #include "runtime/jit/package.h"
@@ -16,7 +17,7 @@ namespace kirc {
 namespace cpu {
 namespace {
 
-// What an H100 allows a block, so that a kernel that runs here can run there.
+// What an H100 allows a block. Here it bounds only the dynamic part.
 constexpr int64_t max_shared_bytes = 227 << 10;
 
 class CpuBuffer final : public Buffer {
