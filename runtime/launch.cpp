@@ -148,7 +148,7 @@ class Packer {
 
     if (count != 0) {  // an empty array has every layout, and is everywhere
       if (!has_layout(shape, strides, element.size, type.layout))
-        return mismatch(name, type, cat("an array with the strides (", join(strides, ", "), ')'));
+        return mismatch(name, type, cat("an array with the strides (", join(strides, ", "), ") in bytes"));
       if (!is_aligned(array.data, shape, strides, element.alignment))
         return mismatch(name, type, cat("an array that is not aligned to ", element.alignment, " bytes"));
       KIRC_CHECK(check_location(name, array, destination_));

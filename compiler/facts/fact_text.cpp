@@ -79,8 +79,7 @@ class FactReader {
 
   Status add(size_t quantity, const Bound& more) {
     Bound& bound = facts_[quantity];
-    bound = {std::max(bound.least, more.least), std::min(bound.most, more.most),
-             std::max(bound.multiple_of, more.multiple_of)};
+    bound = both(bound, more);
     if (bound.least <= (bound.most & -bound.multiple_of)) return {};
     return refusal(fact_, "it contradicts another fact");
   }

@@ -85,6 +85,22 @@ Facts coarse_facts(const Quantities& quantities, const Measurement& launch) {
 
 bool can_be_constant(const Quantity& quantity) { return quantity.kind < Kind::Address; }
 
+Facts with_constants(Facts facts, const Quantities& quantities, const Measurement& launch) {
+  for (size_t at = 0; at < facts.size(); ++at) {
+    if (can_be_constant(quantities.all[at])) facts[at] = Bound::exactly(launch[at]);
+  }
+  return facts;
+}
+
+Bound both(const Bound& a, const Bound& b) {
+  return {std::max(a.least, b.least), std::min(a.most, b.most), std::max(a.multiple_of, b.multiple_of)};
+}
+
+Facts both(Facts a, const Facts& b) {
+  for (size_t at = 0; at < a.size(); ++at) a[at] = both(a[at], b[at]);
+  return a;
+}
+
 Facts either(const Facts& a, const Facts& b) {
   const auto step_of = [](const Bound& bound) {
     if (!bound.is_exact()) return bound.multiple_of;

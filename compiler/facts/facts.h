@@ -92,6 +92,13 @@ Facts coarse_facts(const Quantities& quantities, const Measurement& launch);
 // Whether the second tier may compile the quantity in as a constant.
 bool can_be_constant(const Quantity& quantity);
 
+// With the launch's value for each such quantity.
+Facts with_constants(Facts facts, const Quantities& quantities, const Measurement& launch);
+
+// Facts that hold where both do.
+Bound both(const Bound& a, const Bound& b);
+Facts both(Facts a, const Facts& b);
+
 // Facts that hold wherever either holds.
 Facts either(const Facts& a, const Facts& b);
 

@@ -22,6 +22,7 @@ constexpr auto habits = std::to_array<std::pair<std::string_view, std::string_vi
     {"__device__", "a function starts with 'fn' or 'kernel'"},
     {"void", "a function starts with 'fn' or 'kernel'"},
     {"struct", "write 'record'"},
+    {"if", "a choice is written as 'if c { a } else { b }'"},
     {"as", "a conversion is written as a call, such as f32(x)"},
 });
 

@@ -29,6 +29,7 @@ class Array:
         self.nbytes = self.size * self.dtype.itemsize
         if self.dtype.hasobject or min(self.shape, default=0) < 0 or self.nbytes >= 2**63:
             raise InputError(f"a device cannot hold an array of {self.dtype} with the shape {self.shape}")
+        self._is_pinned = pinned
         self._is_on_host = pinned or not device.is_gpu
         self._buffer = device._native.allocate(self.nbytes, pinned)
         self._kirc_memory = (self._buffer.address, self._buffer.location)  # a launch reads this
@@ -69,7 +70,7 @@ class Array:
         return f"<kirc array of {self.dtype}, {self.shape}, on {self.device.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.device, self.numpy(), self._is_on_host)
+        return _restore, (self.device, self.numpy(), self._is_pinned)
 
     def numpy(self) -> "NDArray[Any]":
         """Waits for the device, and gives a copy."""

@@ -97,6 +97,9 @@ def default_device() -> Device:
 
 def find_device(device: Device | str | None, check: bool = False) -> Device:
     if check:
+        if isinstance(device, Device) and not device.is_gpu:
+            reopen, settings = device._reopen
+            return cpu(True, settings[1] if reopen is cpu else 0)
         if device not in (None, "auto", "cpu"):
             raise InputError("check=True runs on the CPU device; on a GPU, use bounds_check=True")
         return cpu(check=True)

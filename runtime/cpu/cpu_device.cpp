@@ -11,7 +11,7 @@
 #include "runtime/cpu/execution.h"
 #include "runtime/jit/host_code.h"
 #include "runtime/jit/package.h"
-#include "runtime/jit/tiers.h"
+#include "runtime/variants/tiers.h"
 
 namespace kirc {
 namespace cpu {

@@ -7,8 +7,8 @@
 #include "runtime/cuda/failure_watch.h"
 #include "runtime/cuda/function.h"
 #include "runtime/cuda/load_image.h"
-#include "runtime/jit/specialiser.h"
 #include "runtime/launch.h"
+#include "runtime/variants/specialiser.h"
 
 namespace kirc::cuda {
 namespace {

@@ -5,8 +5,8 @@
 #include "compiler/support/target.h"
 #include "compiler/support/try.h"
 #include "runtime/cuda/function.h"
-#include "runtime/jit/specialiser.h"
 #include "runtime/launch.h"
+#include "runtime/variants/specialiser.h"
 
 namespace kirc {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/jit/contest.h"
+#include "runtime/variants/contest.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
 // The second tier for one set of facts: a variant for each tuning, timed against the first tier's.
 #pragma once
 
-#include "runtime/jit/contest.h"
-#include "runtime/jit/occasion.h"
-#include "runtime/jit/verdicts.h"
+#include "runtime/variants/contest.h"
+#include "runtime/variants/occasion.h"
+#include "runtime/variants/verdicts.h"
 
 namespace kirc::jit {
 

@@ -1,4 +1,4 @@
-#include "runtime/jit/verdicts.h"
+#include "runtime/variants/verdicts.h"
 
 #include "runtime/jit/archive.h"
 #include "runtime/jit/cache.h"

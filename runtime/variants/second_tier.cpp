@@ -1,4 +1,4 @@
-#include "runtime/jit/second_tier.h"
+#include "runtime/variants/second_tier.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "runtime/jit/tiers.h"
+#include "runtime/variants/tiers.h"
 
 #include <llvm/ADT/StringRef.h>
 

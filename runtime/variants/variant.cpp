@@ -1,4 +1,4 @@
-#include "runtime/jit/variant.h"
+#include "runtime/variants/variant.h"
 
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
@@ -6,7 +6,7 @@
 #include "runtime/cuda/failure_watch.h"
 #include "runtime/cuda/load_image.h"
 #include "runtime/jit/archive.h"
-#include "runtime/jit/background.h"
+#include "runtime/variants/background.h"
 
 namespace kirc::jit {
 
@@ -134,21 +134,6 @@ KernelVariant Variant::describe() const {
           .seconds = seconds,
           .is_chosen = has_won || (tier == 1 && !has_lost),
           .ptx = ptx()};
-}
-
-Facts both(Facts a, const Facts& b) {
-  for (size_t at = 0; at < a.size(); ++at) {
-    a[at] = {std::max(a[at].least, b[at].least), std::min(a[at].most, b[at].most),
-             std::max(a[at].multiple_of, b[at].multiple_of)};
-  }
-  return a;
-}
-
-Facts with_constants(Facts facts, const Quantities& quantities, const Measurement& launch) {
-  for (size_t at = 0; at < facts.size(); ++at) {
-    if (can_be_constant(quantities.all[at])) facts[at] = Bound::exactly(launch[at]);
-  }
-  return facts;
 }
 
 }  // namespace kirc::jit

@@ -1,4 +1,4 @@
-#include "runtime/jit/specialiser.h"
+#include "runtime/variants/specialiser.h"
 
 namespace kirc::jit {
 namespace {

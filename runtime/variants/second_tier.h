@@ -3,7 +3,7 @@
 
 #include <list>
 
-#include "runtime/jit/race.h"
+#include "runtime/variants/race.h"
 
 namespace kirc::jit {
 

@@ -1,8 +1,8 @@
 // A launch for which a variant is being chosen, and the choice.
 #pragma once
 
-#include "runtime/jit/stopwatch.h"
-#include "runtime/jit/variant.h"
+#include "runtime/variants/stopwatch.h"
+#include "runtime/variants/variant.h"
 
 namespace kirc::jit {
 

@@ -1,4 +1,4 @@
-#include "runtime/jit/race.h"
+#include "runtime/variants/race.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "runtime/jit/background.h"
+#include "runtime/variants/background.h"
 
 #include <pthread.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // Which variants proved fastest, kept in the cache for later processes on the same model of GPU.
 #pragma once
 
-#include "runtime/jit/variant.h"
+#include "runtime/variants/variant.h"
 
 namespace kirc::jit {
 

@@ -81,10 +81,4 @@ class Variant {
 // They stay in place as it grows.
 using Variants = std::deque<Variant>;
 
-// Facts that hold where both do.
-Facts both(Facts a, const Facts& b);
-
-// With the launch's value for each quantity that can be a constant.
-Facts with_constants(Facts facts, const Quantities& quantities, const Measurement& launch);
-
 }  // namespace kirc::jit

@@ -1,4 +1,4 @@
-#include "runtime/jit/stopwatch.h"
+#include "runtime/variants/stopwatch.h"
 
 #include <limits>
 

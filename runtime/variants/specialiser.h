@@ -1,8 +1,8 @@
 // Chooses, compiles and launches the variants of one kernel on one GPU. docs/specialisation.md has the rules.
 #pragma once
 
-#include "runtime/jit/second_tier.h"
-#include "runtime/jit/tiers.h"
+#include "runtime/variants/second_tier.h"
+#include "runtime/variants/tiers.h"
 
 namespace kirc::jit {
 
