@@ -51,6 +51,28 @@ Bound meaning_of(StringRef word, const Quantity& quantity, const ArrayQuantities
   }
 }
 
+// What holds at any launch.
+Bound possible_values(const Quantities& quantities, const Quantity& quantity) {
+  switch (quantity.kind) {
+    case Kind::Block: return {1, quantity.index == 2 ? 64 : 1024};
+    case Kind::Grid:
+    case Kind::Threads: return {.least = 1};
+    case Kind::Integer: {
+      const int64_t bits = quantity.scalar == Scalar::Bool ? 1 : 8 * size_of(quantity.scalar);
+      if (bits == 64) return {};
+      const bool is_unsigned = quantity.scalar == Scalar::Bool || quantity.scalar >= Scalar::U8;
+      return is_unsigned ? Bound{0, (int64_t{1} << bits) - 1}
+                         : Bound{llvm::minIntN(bits), llvm::maxIntN(bits)};
+    }
+    case Kind::ItemSize: return Bound::exactly(quantities.arrays[quantity.array].item_size);
+    case Kind::Stride:
+    case Kind::Address: return {};
+    default: return {.least = 0};
+  }
+}
+
+bool is_empty(const Bound& bound) { return bound.least > (bound.most & -bound.multiple_of); }
+
 class FactReader {
  public:
   FactReader(const Quantities& quantities, Facts& facts, std::vector<std::string>* unknown)
@@ -79,9 +101,14 @@ class FactReader {
 
   Status add(size_t quantity, const Bound& more) {
     Bound& bound = facts_[quantity];
+    const Quantity& subject = quantities_.all[quantity];
+    const Bound possible = possible_values(quantities_, subject);
+    if (is_empty(both(possible, more)))
+      return refusal(fact_, "every launch has " + to_text(subject, possible));
+    if (is_empty(both(possible, both(bound, more))))
+      return refusal(fact_, "it contradicts " + to_text(subject, bound));
     bound = both(bound, more);
-    if (bound.least <= (bound.most & -bound.multiple_of)) return {};
-    return refusal(fact_, "it contradicts another fact");
+    return {};
   }
 
   Result<Bound> read_bound(StringRef text) const {
@@ -102,7 +129,8 @@ class FactReader {
       if (relation == "<" && value != INT64_MIN) return Bound{.most = value - 1};
       if (relation == ">" && value != INT64_MAX) return Bound{.least = value + 1};
     }
-    return refusal(fact_, "compare a name with a whole number, as in `x.shape[0] <= 4096`");
+    return refusal(fact_,
+                   "write a name, one of == < <= > >=, and a decimal number, as in `x.shape[0] <= 4096`");
   }
 
   Status read_word() {
@@ -149,6 +177,19 @@ Status add_facts(const Quantities& quantities, std::string_view text, Facts& fac
   FactReader reader(quantities, facts, unknown);
   for (const StringRef fact : split_outside_brackets(text)) KIRC_CHECK(reader.read(fact));
   return {};
+}
+
+Result<Facts> stated_facts(const KernelInfo& kernel, const Quantities& quantities) {
+  Facts facts(quantities.all.size());
+  if (const std::optional<Dim3>& block = kernel.block) {
+    std::ranges::transform(std::array{block->x, block->y, block->z}, facts.begin(), Bound::exactly);
+  }
+  KIRC_CHECK(add_facts(quantities, kernel.assumptions, facts));
+  int64_t threads = 1;
+  for (int axis = 0; axis < 3; ++axis) threads *= std::max<int64_t>(facts[axis].least, 1);
+  if (threads <= kernel.max_threads) return facts;
+  return Error(ErrorKind::Input, cat(quote(kernel.name), " assumes a block of ", threads,
+                                     " threads, and can have ", kernel.max_threads));
 }
 
 std::string to_text(const Quantity& quantity, const Bound& bound) {

@@ -111,6 +111,9 @@ Result<Facts> parse_facts(const Quantities& quantities, std::string_view text,
 Status add_facts(const Quantities& quantities, std::string_view text, Facts& facts,
                  std::vector<std::string>* unknown = nullptr);
 
+// Its assumptions, and its fixed block.
+Result<Facts> stated_facts(const KernelInfo& kernel, const Quantities& quantities);
+
 // Text that parse_facts() turns into the same facts.
 std::string to_text(const Quantities& quantities, const Facts& facts);
 std::string to_text(const Quantity& quantity, const Bound& bound);

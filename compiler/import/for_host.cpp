@@ -15,6 +15,7 @@
 #include "compiler/support/failure.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
+#include "compiler/support/ir_conversions.h"
 #include "compiler/support/text.h"
 #include "kirc/files.h"
 
@@ -42,8 +43,8 @@ Value* convert_half(llvm::IRBuilder<>& builder, StringRef form, Value* value, ll
   if (form == "f32" || form == "f64")
     return type->isFloatingPointTy() ? builder.CreateFPExt(value, type) : nullptr;
   if (!form.consume_front("rni.") || !type->isIntegerTy()) return nullptr;
-  return importing::truncate_to_integer(builder, builder.CreateUnaryIntrinsic(id::roundeven, value), type,
-                                        form.starts_with('s'));
+  return truncate_to_integer(builder, builder.CreateUnaryIntrinsic(id::roundeven, value), type,
+                             form.starts_with('s'));
 }
 
 // The inline PTX that Numba itself writes. Null for any other.
@@ -115,9 +116,8 @@ void adapt(llvm::Instruction& instruction, bool checked) {
   llvm::IRBuilder<> builder(&instruction);
   llvm::Type* type = instruction.getType();
   if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(instruction) && type->isIntegerTy()) {
-    replace_instruction(&instruction,
-                        importing::truncate_to_integer(builder, instruction.getOperand(0), type,
-                                                       llvm::isa<llvm::FPToSIInst>(instruction)));
+    replace_instruction(&instruction, truncate_to_integer(builder, instruction.getOperand(0), type,
+                                                          llvm::isa<llvm::FPToSIInst>(instruction)));
   } else if (auto* claim = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction)) {
     // How a kernel that Numba compiled with debug=True reports an exception.
     Value* code = claim->getNewValOperand();

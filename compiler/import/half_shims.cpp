@@ -8,6 +8,7 @@
 
 #include "compiler/import/steps.h"
 #include "compiler/support/ir_conventions.h"
+#include "compiler/support/ir_conversions.h"
 #include "compiler/support/text.h"
 
 namespace kirc::importing {

@@ -183,11 +183,8 @@ void settle(Instruction& instruction) {
   switch (instruction.getOpcode()) {
     case Instruction::Add:
     case Instruction::Sub:
-    case Instruction::Mul:  // hashes and random generators overflow on purpose; a loop's counter does not
-      if (instruction.getOpcode() == Instruction::Mul ||
-          !llvm::isa<llvm::Constant>(instruction.getOperand(1)))
-        instruction.setHasNoSignedWrap(false);
-      return;
+    case Instruction::Mul:  // hashes and random generators overflow on purpose
+      return instruction.setHasNoSignedWrap(false);
     case Instruction::Shl:
     case Instruction::LShr:
     case Instruction::AShr: return clamp_shift(instruction);
@@ -246,16 +243,6 @@ void merge_dynamic_shared(llvm::Module& module) {
 }
 
 }  // namespace
-
-Value* truncate_to_integer(llvm::IRBuilderBase& builder, Value* real, llvm::Type* type, bool is_signed) {
-  if (real->getType()->is16bitFPTy()) real = builder.CreateFPExt(real, builder.getFloatTy());
-  Value* whole = builder.CreateIntrinsic(
-      type, is_signed ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat, {real});
-  if (real->getType()->isFloatTy() && !type->isIntegerTy(64)) return whole;
-  return builder.CreateSelect(
-      builder.CreateFCmpUNO(real, real),
-      llvm::ConstantInt::get(type, llvm::APInt::getSignMask(type->getScalarSizeInBits())), whole);
-}
 
 void keep_libnvvm_meaning(llvm::Module& module) {
   merge_dynamic_shared(module);

@@ -30,10 +30,6 @@ bool is_bitcode(const Source& source);
 // An error in the input, at the instruction's source line if it has one.
 Error error_at(const Unit& unit, const llvm::Instruction& instruction, const std::string& message);
 
-// PTX's cvt.rzi. It saturates. NaN gives 0, or the sign bit when either side has 64 bits.
-llvm::Value* truncate_to_integer(llvm::IRBuilderBase& builder, llvm::Value* real, llvm::Type* type,
-                                 bool is_signed);
-
 // Of CUDA's device runtime: `i64 (i32 scope)` and `i32 (i64 group, i32 flags)`.
 constexpr std::string_view get_group = "cudaCGGetIntrinsicHandle";
 constexpr std::string_view synchronise_group = "cudaCGSynchronize";

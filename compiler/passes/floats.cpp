@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "compiler/passes/passes.h"
+#include "compiler/support/ir_conversions.h"
 #include "compiler/support/ir_helpers.h"
 
 namespace kirc {
@@ -75,6 +76,24 @@ Value* approximate_division(Instruction& division, bool flushes) {
   return builder.CreateIntrinsic(type, flushes ? choice.first : choice.second, {dividend, divisor});
 }
 
+// LLVM would drop a product with 1, a sum with 0 or a trip through f64, and with it the flush of subnormals.
+Value* flushing_form(Instruction& operation) {
+  if (llvm::any_of(operation.operands(), llvm::IsaPred<llvm::Constant>)) return nullptr;
+  llvm::IRBuilder<> builder(&operation);
+  const auto call = [&](id::ID intrinsic, Value* last) {
+    return builder.CreateIntrinsic(operation.getType(), intrinsic, {operation.getOperand(0), last});
+  };
+  switch (operation.getOpcode()) {
+    case Instruction::FMul: return call(id::nvvm_mul_rn_ftz_f, operation.getOperand(1));
+    case Instruction::FAdd: return call(id::nvvm_add_rn_ftz_f, operation.getOperand(1));
+    case Instruction::FSub: return call(id::nvvm_add_rn_ftz_f, builder.CreateFNeg(operation.getOperand(1)));
+    case Instruction::FDiv: return call(id::nvvm_div_rn_ftz_f, operation.getOperand(1));
+    case Instruction::FPTrunc:
+      return builder.CreateIntrinsic(operation.getType(), id::nvvm_d2f_rn_ftz, {operation.getOperand(0)});
+    default: return nullptr;
+  }
+}
+
 // As an intrinsic, which LLVM leaves alone even when its operands turn out to be constants.
 Value* fixed_form(Instruction& operation, const Unit& unit) {
   const CompileOptions& options = unit.options;
@@ -90,12 +109,41 @@ Value* fixed_form(Instruction& operation, const Unit& unit) {
       (call->hasApproxFunc() || (options.approximate_sqrt && !unit.is_imported)))
     return builder.CreateIntrinsic(type, flushes ? id::nvvm_sqrt_approx_ftz_f : id::nvvm_sqrt_approx_f,
                                    {call->getArgOperand(0)});
-  // LLVM would drop a product with 1, and with it the flush.
-  if (operation.getOpcode() == Instruction::FMul && flushes &&
-      llvm::none_of(operation.operands(), llvm::IsaPred<llvm::Constant>))
-    return builder.CreateIntrinsic(type, id::nvvm_mul_rn_ftz_f,
-                                   {operation.getOperand(0), operation.getOperand(1)});
-  return nullptr;
+  return flushes ? flushing_form(operation) : nullptr;
+}
+
+// LLVM takes a conversion out of range for undefined, and acts on that once a fact makes the operand a
+// constant.
+Value* saturating_form(Instruction& conversion) {
+  constexpr std::array intrinsics{id::nvvm_f2ui_rz, id::nvvm_f2i_rz, id::nvvm_f2ull_rz, id::nvvm_f2ll_rz,
+                                  id::nvvm_d2ui_rz, id::nvvm_d2i_rz, id::nvvm_d2ull_rz, id::nvvm_d2ll_rz};
+  llvm::IRBuilder<> builder(&conversion);
+  llvm::Type* type = conversion.getType();
+  Value* real = conversion.getOperand(0);
+  const bool is_signed = llvm::isa<llvm::FPToSIInst>(conversion);
+  if (!type->isIntegerTy(32) && !type->isIntegerTy(64))
+    return truncate_to_integer(builder, real, type, is_signed);
+  if (real->getType()->is16bitFPTy()) real = builder.CreateFPExt(real, builder.getFloatTy());
+  const size_t which =
+      (real->getType()->isDoubleTy() ? 4 : 0) + (type->isIntegerTy(64) ? 2 : 0) + (is_signed ? 1 : 0);
+  return builder.CreateIntrinsic(type, intrinsics[which], {real});
+}
+
+// Whether it could be a constant on some path, were ptxas to unroll or peel every loop.
+bool may_become_known(const Value* value, llvm::DenseMap<const Value*, bool>& answers, int depth = 0) {
+  constexpr int max_depth = 64;
+  const auto* made = llvm::dyn_cast<Instruction>(value);
+  if (made == nullptr) return !llvm::isa<llvm::Argument>(value);
+  if (const auto* call = llvm::dyn_cast<llvm::CallInst>(made);
+      llvm::isa<llvm::LoadInst>(made) || (call != nullptr && call->arg_size() == 0) || made->isAtomic())
+    return false;
+  if (depth > max_depth) return true;
+  if (const auto [found, is_new] = answers.try_emplace(value, true); !is_new) return found->second;
+  const auto is_known = [&](const Value* operand) { return may_become_known(operand, answers, depth + 1); };
+  const bool chooses = llvm::isa<llvm::PHINode, llvm::SelectInst>(made);
+  const bool answer =
+      chooses ? llvm::any_of(made->operands(), is_known) : llvm::all_of(made->operands(), is_known);
+  return answers[value] = answer;
 }
 
 }  // namespace
@@ -131,26 +179,31 @@ void fuse_multiply_add(llvm::Module& module, Products products) {
 }
 
 void hide_approximated_constants(llvm::Module& module) {
+  llvm::DenseMap<const Value*, bool> answers;
   for (llvm::CallInst* call : instructions_of<llvm::CallInst>(module)) {
     if (call->arg_size() == 0 || !is_approximate(*call)) continue;
     llvm::Use& last = call->getArgOperandUse(call->arg_size() - 1);  // a dividend is only scaled
-    if (llvm::isa<llvm::ConstantFP>(last.get())) hide(last);
+    if (last->getType()->isFloatingPointTy() && may_become_known(last.get(), answers)) hide(last);
   }
 }
 
 void settle_floats(const Unit& unit, llvm::Module& module) {
   if (unit.is_imported && unit.options.fuse_multiply_add) fuse_multiply_add(module, Products::OnlySummed);
   for (Instruction* operation : instructions_of(module)) {
+    if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(operation) && operation->getType()->isIntegerTy()) {
+      replace_instruction(operation, saturating_form(*operation));
+      continue;
+    }
     if (!llvm::isa<llvm::FPMathOperator>(operation)) continue;
     if (auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(operation);
         call != nullptr && call->getIntrinsicID() == id::tanh) {
-      hide(call->getArgOperandUse(
-          0));  // the approximate one has no intrinsic of its own, so LLVM would work it out
+      // The approximate one has no intrinsic of its own, so LLVM would work it out.
+      hide(call->getArgOperandUse(0));
     } else if (Value* fixed = operation->getType()->isFloatTy() ? fixed_form(*operation, unit) : nullptr) {
       replace_instruction(operation, fixed);
     } else {
-      operation->copyFastMathFlags(
-          llvm::FastMathFlags());  // they have had their say, on the code of every launch
+      // They have had their say, on the code of every launch.
+      operation->copyFastMathFlags(llvm::FastMathFlags());
     }
   }
 }

@@ -58,12 +58,16 @@ Status gather_facts(Unit& unit) {
       (options.variant_of.empty() || options.opt_level == 0 || options.backend != Backend::Nvptx))
     return Error(ErrorKind::Option,
                  "a tuning is for an optimised variant of one kernel, on the nvptx backend");
+  for (llvm::Function& function : *unit.module) {
+    if (!function.isDeclaration() && (!function.hasLocalLinkage() || function.hasNUsesOrMore(2)))
+      function.addFnAttr(ir::shared_attribute);
+  }
   if (!options.variant_of.empty()) KIRC_CHECK(keep_one_kernel(unit));
-  if (options.assume.empty()) return {};
 
   // A fact of the options is for the kernels that have the parameter.
   std::map<std::string, size_t> lacking;
   for (KernelInfo& kernel : unit.kernels) {
+    if (options.assume.empty() && kernel.assumptions.empty()) continue;
     const Quantities quantities(kernel);
     std::vector<std::string> unknown;
     const Facts facts =
@@ -72,6 +76,7 @@ Status gather_facts(Unit& unit) {
       if (++lacking[fact] == unit.kernels.size()) KIRC_CHECK(parse_facts(quantities, fact));
     }
     kernel.assumptions = to_text(quantities, facts);
+    KIRC_CHECK(stated_facts(kernel, quantities));
   }
   return {};
 }

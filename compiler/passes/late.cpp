@@ -36,6 +36,19 @@ void clear_in_words(llvm::MemSetInst& fill) {
   fill.eraseFromParent();
 }
 
+// `cvt` saturates by itself. Only for a NaN does it differ, and imported code wants what it gives.
+void convert_in_one_step(llvm::IntrinsicInst& call) {
+  const bool is_signed = call.getIntrinsicID() == llvm::Intrinsic::fptosi_sat;
+  if ((!is_signed && call.getIntrinsicID() != llvm::Intrinsic::fptoui_sat) ||
+      !call.getType()->isIntegerTy(16))
+    return;
+  llvm::IRBuilder<> builder(&call);
+  const auto opcode = is_signed ? llvm::Instruction::FPToSI : llvm::Instruction::FPToUI;
+  if (!llvm::isa<llvm::Constant>(call.getArgOperand(0)))
+    replace_instruction(
+        &call, builder.CreateFreeze(builder.CreateCast(opcode, call.getArgOperand(0), call.getType())));
+}
+
 // Merging neighbouring accesses takes time that grows as the square of their number in a block. The backend
 // joins the pieces again afterwards.
 void split_long_blocks(llvm::Function& function) {
@@ -60,6 +73,10 @@ void split_long_blocks(llvm::Function& function) {
 
 void choose_instructions(Unit& unit) {
   for (llvm::MemSetInst* fill : instructions_of<llvm::MemSetInst>(*unit.module)) clear_in_words(*fill);
+  if (unit.is_imported) {
+    for (llvm::IntrinsicInst* call : instructions_of<llvm::IntrinsicInst>(*unit.module))
+      convert_in_one_step(*call);
+  }
   hide_approximated_constants(*unit.module);
   for (llvm::Function& function : *unit.module) split_long_blocks(function);
 }

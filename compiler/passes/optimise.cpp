@@ -1,5 +1,6 @@
 // The optimiser: which passes run, and in what order. kirc's own are in function_passes.h.
 #include "compiler/passes/passes.h"
+#include "compiler/passes/waiting.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/text.h"
@@ -16,8 +17,24 @@ std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted 
 // as structures, which must come apart first.
 std::string flattening(bool is_imported) {
   return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,",
-             only_if(is_imported, cat("simplifycfg,", combine, ",adce")),
-             "simplifycfg),function-attrs),globaldce");
+             only_if(is_imported, cat("simplifycfg,", combine, ",adce")), "simplifycfg),function-attrs)");
+}
+
+// LLVM is keener to inline the last call of a private function. A variant has lost the other kernels' calls,
+// and must inline as the generic code does, since that decides the bits of some floats.
+Status flatten(const Unit& unit, llvm::Module& module) {
+  std::vector<llvm::Function*> kept;
+  for (llvm::Function& function : module) {
+    if (!function.hasFnAttribute(ir::shared_attribute)) continue;
+    function.removeFnAttr(ir::shared_attribute);
+    if (!function.hasLocalLinkage()) continue;
+    function.setLinkage(llvm::Function::ExternalLinkage);
+    kept.push_back(&function);
+  }
+  KIRC_CHECK(run_passes(module, *unit.machine,
+                        unit.options.opt_level == 0 ? "always-inline" : flattening(unit.is_imported)));
+  for (llvm::Function* function : kept) function->setLinkage(llvm::Function::InternalLinkage);
+  return run_passes(module, *unit.machine, "globaldce");
 }
 
 // Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are
@@ -71,19 +88,23 @@ void align_shared_arrays(llvm::Module& module) {
   }
 }
 
-Result<Facts> facts_of(const KernelInfo& kernel, const Quantities& quantities) {
-  const std::optional<Dim3>& block = kernel.block;
-  return parse_facts(quantities, cat(kernel.assumptions,
-                                     block ? cat(", blockDim.x == ", block->x, ", blockDim.y == ", block->y,
-                                                 ", blockDim.z == ", block->z)
-                                           : ""));
+// A barrier between blocks that is made by hand needs them all on the GPU at once. Its grid was sized for the
+// generic code, and a variant may take more registers.
+Status refuse_spinning_variant(const Unit& unit, llvm::Module& module) {
+  if (unit.options.variant_of.empty() || unit.kernels.front().cooperative ||
+      llvm::none_of(module, [](llvm::Function& function) {
+        return !function.isDeclaration() && waiting_in(function).spins;
+      }))
+    return {};
+  return Error(ErrorKind::Input, cat(quote(unit.options.variant_of),
+                                     " can have no variants, since it may wait for other blocks"));
 }
 
 // The kernel's description then is that of its new launch.
 Status merge(Unit& unit, const TuningChoices& tuning) {
   KernelInfo& kernel = unit.kernels.front();
   const Quantities quantities(kernel);
-  Facts facts = KIRC_TRY(facts_of(kernel, quantities));
+  Facts facts = KIRC_TRY(stated_facts(kernel, quantities));
   std::optional<Dim3> block = exact_block(facts);
   KIRC_CHECK(run_passes(*unit.module, *unit.machine, "function(simplifycfg,loop-simplify,lcssa)"));
   if (!block || !merge_threads(*unit.module->getFunction(kernel.name), tuning.merging, *block))
@@ -111,14 +132,17 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
     return run_passes(module, *unit.machine, pipeline, tuning);
   };
 
-  KIRC_CHECK(run(unit.options.opt_level == 0 ? "always-inline,globaldce" : flattening(unit.is_imported)));
-  if (is_gpu) settle_floats(unit, module);
+  KIRC_CHECK(flatten(unit, module));
+  if (is_gpu) {
+    KIRC_CHECK(refuse_spinning_variant(unit, module));
+    settle_floats(unit, module);
+  }
   if (unit.options.opt_level == 0) return {};
 
   for (const KernelInfo& info : unit.kernels) {
     llvm::Function& kernel = *module.getFunction(info.name);
     const Quantities quantities(info);
-    const Facts facts = KIRC_TRY(facts_of(info, quantities));
+    const Facts facts = KIRC_TRY(stated_facts(info, quantities));
     separate_arrays(kernel, quantities, facts);
     apply_facts(kernel, quantities, facts);
     if (is_gpu) cast_to_global_memory(kernel);

@@ -7,6 +7,7 @@
 #include <llvm/IR/MDBuilder.h>
 
 #include "compiler/passes/passes.h"
+#include "compiler/passes/waiting.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_effects.h"
 #include "compiler/support/ir_helpers.h"
@@ -18,6 +19,7 @@ struct Conduct {
   bool finds_pointers = false;  // it may reach an array other than through its parameter
   bool synchronises = false;
   bool may_wait = false;  // for a write from outside the launch
+  bool polls = false;     // a loop would never end if its load were moved out
 };
 
 bool has_foreign_address(const llvm::Value* value) {
@@ -53,6 +55,9 @@ Conduct conduct_of(llvm::Function& kernel) {
   llvm::SetVector<llvm::Function*> functions;
   functions.insert(&kernel);
   for (size_t next = 0; next < functions.size(); ++next) {
+    const Waiting waiting = waiting_in(*functions[next]);
+    conduct.may_wait |= waiting.in_step;
+    conduct.polls |= waiting.polls;
     for (llvm::Instruction& instruction : llvm::instructions(*functions[next])) {
       conduct.synchronises |= may_synchronise(instruction);
       conduct.finds_pointers |= llvm::isa<llvm::IntToPtrInst>(instruction) ||
@@ -117,7 +122,7 @@ void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const
   });
   if (apart.empty() || has_other_pointers) return;
   const Conduct conduct = conduct_of(kernel);
-  if (conduct.finds_pointers) return;
+  if (conduct.finds_pointers || conduct.polls) return;
 
   const auto make_constant = [](llvm::Argument* data) {
     if (!data->onlyReadsMemory()) data->addAttr(llvm::Attribute::ReadOnly);

@@ -33,6 +33,9 @@ constexpr std::string_view strided_attribute = "kirc-strided";
 constexpr std::string_view block_attribute = "nvvm.reqntid";
 constexpr std::string_view max_threads_attribute = "nvvm.maxntid";
 
+// On a function that is called from several places, or visible, in the whole module.
+constexpr std::string_view shared_attribute = "kirc-shared";
+
 // On a load or store: !{!"cg"}.
 constexpr std::string_view cache_hint_metadata = "kirc.cache";
 // On a global or alloca: !{!"name", i64 element size, i64 extents...}.

@@ -109,5 +109,64 @@ TEST(Variants, DoNotTrustOverlapsWhereAPointerIsMadeFromAnInteger) {
   EXPECT_FALSE(stores_twice("getelementptr i8, ptr %x, i64 4"));
 }
 
+TEST(Variants, LetImportedSumsWrap) {
+  const Compiled compiled =
+      must(compile_variant("",
+                           "%sum = add nsw i64 %extent, 9223372036854775807\n%wraps = icmp slt i64 %sum, 0\n"
+                           "%flag = zext i1 %wraps to i32\nstore i32 %flag, ptr %x"));
+  EXPECT_THAT(compiled.output, HasSubstr("k_param_5]"));  // it wraps unless the array is empty
+}
+
+TEST(Variants, SaturateAConstantAsTheGpuWould) {
+  const auto stored = [](const std::string& conversion) {
+    const Source source{
+        "k.ll",
+        cat("define ptx_kernel void @k(i64 %n) {\n%real = sitofp i64 %n to double\n", conversion,
+            "\nstore i32 %whole, ptr addrspace(1) inttoptr (i64 64 to ptr addrspace(1))\nret void\n}")};
+    return must(compile({&source, 1}, {.signatures = "kernel k(n: i64) {}", .assume = "n == 5000000000"}))
+        .output;
+  };
+  EXPECT_THAT(stored("%whole = fptosi double %real to i32"), HasSubstr(", 2147483647;"));
+  EXPECT_THAT(stored("%short = fptoui double %real to i16\n%whole = zext i16 %short to i32"),
+              HasSubstr(", 65535;"));
+}
+
+Result<Compiled> compile_kernel(const std::string& body, const std::string& assume) {
+  return compile_text(cat("kernel k(x: i32[::1], out: i32[::1]) {\n", body, "\n}"),
+                      {.assume = assume, .variant_of = "k"});
+}
+
+TEST(Variants, KeepReadingAFlag) {
+  for (const char* work : {"atomic_add(out[0], 1); syncthreads(); out[1] = 2", "out[grid.x] += 1"}) {
+    const std::string ptx =
+        must(compile_kernel(cat("while x[0] == 0 { ", work, " }"), "small, apart")).output;
+    EXPECT_THAT(ptx, Not(HasSubstr("ld.global.nc"))) << work;
+    EXPECT_THAT(ptx.substr(ptx.find("Loop Header")), HasSubstr("setp")) << work;
+  }
+  EXPECT_THAT(
+      must(compile_kernel("var i = grid.x\nwhile i64(x[i]) != i { i = i64(x[i]) }\nout[grid.x] = i32(i)",
+                          "apart"))
+          .output,
+      HasSubstr("ld.global.nc"));
+}
+
+TEST(Variants, AreRefusedForABarrierBetweenBlocksButNotForALockOrAQueue) {
+  EXPECT_THAT(error_of(compile_kernel("while atomic_add(x[0], 0) < 100 { nanosleep(10) }", "small")),
+              HasSubstr("it may wait for other blocks"));
+  EXPECT_EQ(error_of(compile_kernel("while atomic_cas(x[0], 0, 1) != 0 {}", "small")), "");
+  EXPECT_EQ(error_of(compile_kernel("while atomic_add(x[0], 1) < 100 { out[grid.x] += 1 }", "small")), "");
+}
+
+TEST(Variants, InlineAsTheGenericCodeDoes) {
+  std::string text = "fn long(x: f32, d: f32) -> f32 {\nvar a = x\n";
+  for (int line = 0; line < 800; ++line) text += "a = a * a + x; a = a - floor(a)\n";
+  text +=
+      "return a / d }\nkernel k(x: f32[::1]) { x[0] = long(x[0], 3) }\nkernel j(x: f32[::1]) { x[0] = "
+      "long(x[0], 7) }";
+  for (const char* variant : {"", "k"})
+    EXPECT_THAT(must(compile_text(text, {.fastmath = true, .variant_of = variant})).output,
+                HasSubstr("div.approx"));
+}
+
 }  // namespace
 }  // namespace kirc::test

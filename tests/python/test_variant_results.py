@@ -202,6 +202,29 @@ def test_results_have_the_same_bits(language, load, mode, fastmath, width, n):
         np.testing.assert_array_equal(out.view(np.uint32), generic.view(np.uint32))
 
 
+@pytest.mark.parametrize("fastmath", [False, True])
+def test_constants_change_no_approximation_and_no_flush(language, load, mode, fastmath):
+    x, k = np.append(np.random.default_rng(0).random(64), 1e-40).astype(np.float32), np.arange(64)
+    generic, out = np.empty(4, np.float32), np.empty(4, np.float32)
+    tiers = "cpu" if mode == "cpu" else 0
+    Kernel(language, "approximations", tiers, fastmath=fastmath).run(1, 1, x, generic, 64, 1)
+    total = (x[k] * np.exp(k * k * -0.001) + x[k] / (k + 3)).sum()
+    np.testing.assert_allclose(generic, [total, 0, 0, np.cbrt(65) + np.pi / 6], rtol=1e-4, atol=1e-38)
+    kernel = load("approximations", fastmath=fastmath)
+    for _ in for_each_variant(kernel, mode):
+        kernel.run(1, 1, x, out, 64, 1)
+        np.testing.assert_array_equal(out.view(np.uint32), generic.view(np.uint32))
+
+
+@pytest.mark.parametrize("language", ["numba"], indirect=True)
+def test_sums_wrap_and_conversions_saturate(load, mode):
+    def reference(out, n):
+        out[:100] = (n + np.arange(1, 101) * 0x61C8864680B583EB) % 1000
+        out[100:] = 2**31 - 1, 0, 2**63 - 1, 2**15 - 1, -(2**15)
+
+    check(load("out_of_range"), mode, 1, 1, lambda: (np.full(105, -100), 5000), reference)
+
+
 STEPS = 20000  # some hundred microseconds
 
 

@@ -74,6 +74,15 @@ kernel floats(a: f32[:, ::1], w: f32[::1], out: f32[::1], n: i64) {
   out[i] = out[i] / f32(a.shape[1]) + exp(w[0] / f32(n)) + sqrt(f32(n)) / f32(w.size)
 }
 
+kernel approximations(x: f32[::1], out: f32[::1], n: i64, one: i64) {
+  var total: f32 = 0
+  for k in range(n) { total += x[k] * exp(f32(k * k) * -0.001) + x[k] / f32(k + 3) }
+  out[0] = total
+  out[1] = f32(f64(x[n]) * f64(one))
+  out[2] = x[n] - f32(one - 1)
+  out[3] = f32(cbrt(f64(n + 1)) + asin(0.5 / f64(one)))
+}
+
 kernel count(x: i32[::1], steps: i64) {
   var state = x[grid.x]
   for i in range(steps) { state = (state * 5 + 1) % 8191 }
@@ -143,6 +152,28 @@ def floats(a, w, out, n):
     out[i] = (
         out[i] / float32(a.shape[1]) + math.exp(w[0] / float32(n)) + math.sqrt(float32(n)) / float32(w.size)
     )
+
+
+def approximations(x, out, n, one):
+    total = float32(0)
+    for k in range(n):
+        total += x[k] * math.exp(float32(k * k) * float32(-0.001)) + x[k] / float32(k + 3)
+    out[0] = total
+    out[1] = x[n] * one
+    out[2] = x[n] - float32(one - 1)
+    out[3] = (n + 1) ** (1 / 3) + math.asin(0.5 / one)
+
+
+def out_of_range(out, n):
+    state = n
+    for j in range(100):
+        state += 0x61C8864680B583EB
+        out[j] = state % 1000
+    out[100] = np.int32(n * 1e6)
+    out[101] = np.uint32(1.5 - n)
+    out[102] = int(2.0**n)
+    out[103] = np.int16(float32(n) * float32(n))
+    out[104] = np.int16(float32(out[104]) * float32(n))
 
 
 def count(x, steps):

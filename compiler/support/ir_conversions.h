@@ -1,0 +1,11 @@
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+namespace kirc {
+
+// PTX's cvt.rzi. It saturates. NaN gives 0, or the sign bit when either side has 64 bits.
+llvm::Value* truncate_to_integer(llvm::IRBuilderBase& builder, llvm::Value* real, llvm::Type* type,
+                                 bool is_signed);
+
+}  // namespace kirc
