@@ -112,8 +112,6 @@ Value* fixed_form(Instruction& operation, const Unit& unit) {
   return flushes ? flushing_form(operation) : nullptr;
 }
 
-// LLVM takes a conversion out of range for undefined, and acts on that once a fact makes the operand a
-// constant.
 Value* saturating_form(Instruction& conversion) {
   constexpr std::array intrinsics{id::nvvm_f2ui_rz, id::nvvm_f2i_rz, id::nvvm_f2ull_rz, id::nvvm_f2ll_rz,
                                   id::nvvm_d2ui_rz, id::nvvm_d2i_rz, id::nvvm_d2ull_rz, id::nvvm_d2ll_rz};
@@ -187,13 +185,16 @@ void hide_approximated_constants(llvm::Module& module) {
   }
 }
 
+void saturate_conversions(llvm::Module& module) {
+  for (llvm::CastInst* cast : instructions_of<llvm::CastInst>(module)) {
+    if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(cast) && cast->getType()->isIntegerTy())
+      replace_instruction(cast, saturating_form(*cast));
+  }
+}
+
 void settle_floats(const Unit& unit, llvm::Module& module) {
   if (unit.is_imported && unit.options.fuse_multiply_add) fuse_multiply_add(module, Products::OnlySummed);
   for (Instruction* operation : instructions_of(module)) {
-    if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(operation) && operation->getType()->isIntegerTy()) {
-      replace_instruction(operation, saturating_form(*operation));
-      continue;
-    }
     if (!llvm::isa<llvm::FPMathOperator>(operation)) continue;
     if (auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(operation);
         call != nullptr && call->getIntrinsicID() == id::tanh) {

@@ -17,7 +17,8 @@ std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted 
 // as structures, which must come apart first.
 std::string flattening(bool is_imported) {
   return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,",
-             only_if(is_imported, cat("simplifycfg,", combine, ",adce")), "simplifycfg),function-attrs)");
+             only_if(is_imported, cat("simplifycfg,", combine, ",adce,sroa<modify-cfg>")),
+             "simplifycfg),function-attrs)");
 }
 
 // LLVM is keener to inline the last call of a private function. A variant has lost the other kernels' calls,
@@ -132,6 +133,7 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
     return run_passes(module, *unit.machine, pipeline, tuning);
   };
 
+  if (is_gpu) saturate_conversions(module);
   KIRC_CHECK(flatten(unit, module));
   if (is_gpu) {
     KIRC_CHECK(refuse_spinning_variant(unit, module));

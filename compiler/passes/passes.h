@@ -55,6 +55,9 @@ Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevi
 // too much unrolling, and for a tuning that does not suit the kernel.
 Status optimise(Unit& unit, llvm::Module& module, Destination destination);
 
+// LLVM takes a conversion out of range for undefined, and acts on that once its operand is known. For a GPU.
+void saturate_conversions(llvm::Module& module);
+
 // Makes every choice that can change a float's bits, before any fact is known, so that all variants of a
 // kernel agree. For a GPU.
 void settle_floats(const Unit& unit, llvm::Module& module);

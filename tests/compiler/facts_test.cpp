@@ -141,7 +141,7 @@ TEST(Variants, KeepReadingAFlag) {
     const std::string ptx =
         must(compile_kernel(cat("while x[0] == 0 { ", work, " }"), "small, apart")).output;
     EXPECT_THAT(ptx, Not(HasSubstr("ld.global.nc"))) << work;
-    EXPECT_THAT(ptx.substr(ptx.find("Loop Header")), HasSubstr("setp")) << work;
+    EXPECT_THAT(ptx.substr(ptx.find("\n$L__BB")), HasSubstr("setp")) << work;
   }
   EXPECT_THAT(
       must(compile_kernel("var i = grid.x\nwhile i64(x[i]) != i { i = i64(x[i]) }\nout[grid.x] = i32(i)",

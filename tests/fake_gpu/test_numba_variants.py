@@ -203,3 +203,13 @@ cuda.current_context().reset()
 print(loaded - live() >= 1, kirc.numba.stats().variants)
 """
     assert run_script(tmp_path, script) == ["0", "True", "1"]
+
+
+def test_a_loop_with_a_step_reads_through_the_read_only_cache(cuda):
+    @cuda.jit
+    def copy(x, out):
+        for i in range(cuda.grid(1), x.size, cuda.gridsize(1)):
+            out[i] = x[i]
+
+    (variant,) = variants_after_two_launches(copy, cuda.device_array(8), cuda.device_array(8))
+    assert "ld.global.nc" in variant.ptx

@@ -202,6 +202,12 @@ except KeyboardInterrupt: sys.exit(7)"""
         assert process.wait(30) == 7
 
 
+def test_a_cpu_device_can_be_asked_to_check():
+    module = kirc.compile("kernel k(x: i32[:]) { x[0] = threadIdx.x }", device=kirc.cpu(), check=True)
+    with pytest.raises(kirc.DeviceError, match="race"):
+        module.k[1, 2](np.zeros(1, "i4"))
+
+
 def test_a_dask_cluster_runs_pickled_modules():
     distributed = pytest.importorskip("distributed")
     module = kirc.compile("const BY = 1\nkernel scale(x: i64[:]) { x[grid.x] *= BY }", defines={"BY": 3})

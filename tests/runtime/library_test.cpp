@@ -209,7 +209,7 @@ TEST(Package, DamageIsAnError) {
     EXPECT_THAT(error_of(device->load_package(changed)), HasSubstr("package")) << at;
     EXPECT_THAT(error_of(device->load_package(package.substr(0, at))), HasSubstr("package")) << at;
   }
-  EXPECT_THAT(error_of(device->load_package("kirc package 2\n...")), HasSubstr("newer kirc"));
+  EXPECT_THAT(error_of(device->load_package("kirc package 99\n...")), HasSubstr("newer kirc"));
 }
 
 TEST(GpuLibrary, MemoryOfAnotherDeviceIsRefused) {
