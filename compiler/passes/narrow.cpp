@@ -109,7 +109,7 @@ class Narrower {
         if (const Fit both = first & fit_of(operation, 1); both && !Fit(ranges_.of(&operation))) {
           for (llvm::Use& factor : operation.operands()) {
             Fit same = both;
-            same.as_unsigned &= !both.as_signed;
+            same.as_signed &= !both.as_unsigned;  // so that the backend keeps both extensions alike
             operands_.emplace_back(&factor, extend(halves_.of(factor.get()), same));
           }
         }

@@ -28,6 +28,7 @@ struct Body {
   bool indexes_local_array = false;
   bool multiplies_index = false;  // by a stride that is not a constant
   bool divides = false;
+  bool touches_memory = false;
   bool has_branches = false;
   bool is_convergent = false;
   bool can_be_copied = true;
@@ -36,10 +37,8 @@ struct Body {
 Body body_of(const llvm::Loop& loop) {
   constexpr int long_operation = 8;
   Body body{.has_branches = loop.getNumBlocks() > 1};
-
   int shared_loads = 0;
   bool may_overwrite = false;
-
   for (const llvm::BasicBlock* block : loop.blocks()) {
     for (const llvm::Instruction& instruction : *block) {
       if (const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
@@ -62,6 +61,7 @@ Body body_of(const llvm::Loop& loop) {
       const bool is_long =
           instruction.getOpcode() == llvm::Instruction::FDiv ||
           (instruction.isIntDivRem() && !llvm::isa<llvm::Constant>(instruction.getOperand(1)));
+      body.touches_memory |= instruction.mayReadOrWriteMemory();
       body.divides |= instruction.getOpcode() == llvm::Instruction::FDiv;
       body.multiplies_index |= instruction.getOpcode() == llvm::Instruction::Mul &&
                                !llvm::isa<llvm::Constant>(instruction.getOperand(1));
@@ -183,16 +183,19 @@ bool unroll_whole_loops(llvm::Function& function, const PassContext& context) {
 }
 
 bool unroll_inner_loops(llvm::Function& function, const PassContext& context) {
+  constexpr int64_t short_body = 32;
   if (!has_loops(function, context)) return false;
   Unroller unroller(function, context);
   for (llvm::Loop* loop : unroller.candidates()) {
     if (!loop->isInnermost()) continue;
     const Body body = body_of(*loop);
     if (body.multiplies_index) function.addFnAttr(ir::strided_attribute);
-    const unsigned copies = copies_for(*loop, body, context.tuning, unroller.evolution);
+    unsigned copies = copies_for(*loop, body, context.tuning, unroller.evolution);
     const bool has_waits = body.loads > 0 || (context.tuning.batches_divisions && body.divides);
-    if (copies < 2 || !has_waits || body.is_convergent || loop->getExitingBlock() != loop->getLoopLatch())
-      continue;
+    // Otherwise only the counting is saved.
+    if (!has_waits)
+      copies = body.has_branches || body.touches_memory || body.size > short_body ? 1 : std::min(copies, 4U);
+    if (copies < 2 || body.is_convergent || loop->getExitingBlock() != loop->getLoopLatch()) continue;
     unroller.unroll(*loop, body, copies, unroller.evolution.getSmallConstantTripMultiple(loop) % copies != 0);
   }
   return unroller.changed;

@@ -171,7 +171,7 @@ def test_compile_errors_and_options():
 def test_the_checker_and_print(capsys):
     module = kirc.compile('kernel k(x: i32[:]) { x[0] = i32(grid.x); print("at", grid.x) }', check=True)
     with pytest.raises(kirc.DeviceError, match="race"):
-        module.k[1, 2](np.zeros(1, "i8"))
+        module.k[1, 2](np.zeros(1, "i4"))
     assert capsys.readouterr().out == "at 0\nat 1\n"
 
 

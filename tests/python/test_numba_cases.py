@@ -75,7 +75,7 @@ def test_large_grids_multiply_in_64_bits():
         out[0] = cuda.grid(1)
 
     ptx = ptx_of(kernel, np.zeros(1, np.int64))
-    assert re.search(r"m(ul|ad)\.wide\.[su]32", ptx)
+    assert re.search(r"m(ul|ad)\.wide\.u32", ptx)
     assert not re.search(r"m(ul|ad)\.lo\.[su]32", ptx)
 
 

@@ -13,7 +13,7 @@ from numba import cuda, typeof
 
 def run_nvrtc(source: str) -> None:
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"twin.cu", 0, [], [])
-    (status,) = nvrtc.nvrtcCompileProgram(program, 1, [b"-arch=compute_90"])
+    (status,) = nvrtc.nvrtcCompileProgram(program, 2, [b"-arch=compute_90", b"-no-cache"])
     nvrtc.nvrtcDestroyProgram(program)
     if status != 0:
         raise RuntimeError(f"NVRTC failed: {status}")
