@@ -115,8 +115,8 @@ class FactReader {
     int64_t value = 0;
     const auto read_number = [&] { return !(text = text.ltrim()).consumeInteger(10, value); };
     if (text.consume_front("%")) {
-      if (read_number() && (text = text.ltrim()).consume_front("==") && text.trim() == "0" && value > 0 &&
-          llvm::isPowerOf2_64(value))
+      if (read_number() && text.ltrim().starts_with("==") && text.ltrim().drop_front(2).trim() == "0" &&
+          value > 0 && llvm::isPowerOf2_64(value))
         return Bound{.multiple_of = value};
       return refusal(fact_, "write a multiple as `n % 4 == 0`, with a power of two");
     }

@@ -38,7 +38,9 @@ void insert_after(llvm::IRBuilderBase& builder, Value* value) {
   if (auto* argument = llvm::dyn_cast<llvm::Argument>(value)) {
     builder.SetInsertPoint(argument->getParent()->getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
   } else if (auto* instruction = llvm::dyn_cast<Instruction>(value)) {
-    builder.SetInsertPoint(*instruction->getInsertionPointAfterDef());
+    builder.SetInsertPoint(llvm::isa<llvm::PHINode>(instruction)
+                               ? instruction->getParent()->getFirstInsertionPt()
+                               : std::next(instruction->getIterator()));
     builder.SetCurrentDebugLocation(instruction->getDebugLoc());
   }
 }

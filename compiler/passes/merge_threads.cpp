@@ -124,7 +124,7 @@ class Differences {
         }
       };
       add_successors(region.head);
-      for (size_t next = 0; next < region.blocks.size(); ++next) add_successors(region.blocks[next]);
+      for (size_t next = 0; next < region.blocks.size();) add_successors(region.blocks[next++]);
       const auto is_inside = [&](BasicBlock* block) {
         return block == region.head || region.blocks.contains(block);
       };
@@ -188,7 +188,7 @@ Value* add_common_path(Region region) {
           return llvm::any_of(instruction.users(), [&](const llvm::User* user) {
             const auto* place = llvm::cast<Instruction>(user);
             return !region.blocks.contains(const_cast<BasicBlock*>(place->getParent())) &&
-                   !(llvm::isa<llvm::PHINode>(place) && place->getParent() == region.exit);
+                   (!llvm::isa<llvm::PHINode>(place) || place->getParent() != region.exit);
           });
         });
       }))

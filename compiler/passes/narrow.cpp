@@ -135,7 +135,8 @@ class Narrower {
                      [](const auto& one) { return !one.getCaseValue()->getValue().isSignedIntN(32); }))
       return;
     choice.setCondition(low(choice, 0));
-    for (auto& one : choice.cases()) one.setValue(builder_.getInt(one.getCaseValue()->getValue().trunc(32)));
+    for (const auto& one : choice.cases())
+      one.setValue(builder_.getInt(one.getCaseValue()->getValue().trunc(32)));
   }
 
   Value* narrow_comparison(const llvm::ICmpInst& comparison) {

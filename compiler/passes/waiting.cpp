@@ -22,7 +22,7 @@ Causes causes_of(const Instruction& effect, const llvm::Loop& loop) {
     }
   };
   add_operands(effect);
-  for (size_t next = 0; next < causes.size(); ++next) add_operands(*causes[next]);
+  for (size_t next = 0; next < causes.size();) add_operands(*causes[next++]);
   return causes;
 }
 

@@ -32,7 +32,7 @@ def cost(statements: list[str], facts: str) -> tuple[float, float]:
 def report(_: list[str]) -> None:
     print("\n### A kernel ten times as long\n")
     print("| statements | ms | time, cost | memory, cost |\n|---|---|---|---|")
-    _, idle_memory = cost([], "")
+    idle_memory = cost([], "")[1]
     for shape, (count, statement) in SHAPES.items():
         for name, facts in FACTS.items():
             short, long = (cost([statement(at) for at in range(n)], facts) for n in (count, 10 * count))
