@@ -49,6 +49,14 @@ TEST_F(Command, WillNotOverwriteItsInput) {
   EXPECT_EQ(must(read_file(source)), "kernel k() {}");
 }
 
+TEST_F(Command, EmbedShowsEachWarningOnce) {
+  const std::string source = file("k.kir", "kernel k(x: f32[:]) {\n  local t: f32[4]\n  x[0] = t[4]\n}");
+  const CommandResult result =
+      run_kirc({"embed", source, "--name", "k", "--arch", "sm_80,sm_90", "-o", file("k.h", "")});
+  EXPECT_EQ(result.status, 0);
+  EXPECT_EQ(llvm::StringRef(result.output).count("warning: index 4 is out of bounds"), 1) << result.output;
+}
+
 TEST_F(Command, FormatsInPlace) {
   const std::string source = file("k.kir", "kernel   k(){ }");
   EXPECT_EQ(run_kirc({"fmt", "--check", source}).status, 1);

@@ -3,6 +3,7 @@
 
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
+#include "kirc/cache.h"
 #include "kirc/files.h"
 #include "kirc/package.h"
 #include "tools/kirc/commands.h"
@@ -25,6 +26,14 @@ std::string to_header(std::string_view name, std::string_view package) {
   return text + "\n};\n";
 }
 
+// The package keeps them for whoever loads it, but the author is here.
+Status show_warnings(Inputs inputs, const std::string& arch) {
+  inputs.options.arch = arch;
+  inputs.options.link.clear();
+  show(KIRC_TRY(compile_cached(inputs.sources, inputs.options)).diagnostics);
+  return {};
+}
+
 }  // namespace
 
 Status embed_files(CompileSettings settings, const std::string& name, const std::string& output) {
@@ -37,7 +46,9 @@ Status embed_files(CompileSettings settings, const std::string& name, const std:
   if (archs.size() > 1) settings.options.arch.clear();
   const Inputs inputs = KIRC_TRY(read_inputs(settings));
   if (archs.size() <= 1) archs = {inputs.options.arch};
-  return write_file(output, to_header(name, KIRC_TRY(make_package(inputs.sources, inputs.options, archs))));
+  const std::string package = KIRC_TRY(make_package(inputs.sources, inputs.options, archs));
+  KIRC_CHECK(show_warnings(inputs, archs.back()));
+  return write_file(output, to_header(name, package));
 }
 
 }  // namespace kirc::command
