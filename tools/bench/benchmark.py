@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+from unittest import mock
 
 import common
 from numba import cuda
@@ -16,10 +17,11 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=common.NAMES, default=common.NAMES, metavar="NAME")
     settings = parser.parse_args()
     for part in settings.parts:
-        os.environ["KIRC_CACHE_SIZE"] = "0"  # a part that measures the cache turns it on
         if part in ("gpu", "numba", "others", "call") and not cuda.is_available():
             print(f"The part {part!r} is skipped: there is no GPU.")
-        else:
+            continue
+        # A part that measures the cache turns it on. No part's variables reach the next.
+        with mock.patch.dict(os.environ, KIRC_CACHE_SIZE="0"):
             importlib.import_module(f"{part}_times").report(settings.workloads)
 
 
