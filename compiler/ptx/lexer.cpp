@@ -7,7 +7,7 @@
 #include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
-#include "compiler/toolkit/assembler.h"
+#include "compiler/toolkit/elf.h"
 
 namespace kirc::ptx {
 namespace {

@@ -13,6 +13,7 @@
 #include "compiler/support/source_text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
+#include "compiler/toolkit/elf.h"
 #include "compiler/toolkit/resource_usage.h"
 #include "kirc/files.h"
 

@@ -7,6 +7,7 @@
 #include "compiler/ptx/lexer.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
+#include "compiler/toolkit/elf.h"
 #include "compiler/toolkit/process.h"
 #include "kirc/files.h"
 

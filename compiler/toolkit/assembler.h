@@ -14,9 +14,6 @@ bool is_defined_by_driver(std::string_view function);
 // The names of the functions that the PTX declares and does not define, less those that the driver supplies.
 std::vector<std::string> undefined_functions(std::string_view ptx);
 
-// Whether it is a cubin rather than PTX.
-inline bool is_cubin(std::string_view code) { return code.starts_with("\177ELF"); }
-
 // "13.0"
 Result<std::string> ptxas_version(const Located& ptxas);
 

@@ -1,4 +1,4 @@
-// Loaders trust an ELF file's tables, and crash on one that was cut off.
+// Cubins and libraries, as far as their first bytes tell.
 #pragma once
 
 #include <elf.h>
@@ -8,7 +8,10 @@
 
 namespace kirc {
 
-// One of its two tables comes last.
+// Whether it is a cubin rather than PTX.
+inline bool is_cubin(std::string_view code) { return code.starts_with(ELFMAG); }
+
+// Loaders trust an ELF file's tables, and crash on one that was cut off. One of its two tables comes last.
 inline bool is_cut_off_elf(std::string_view file) {
   if (!file.starts_with(ELFMAG)) return false;
   Elf64_Ehdr header{};

@@ -2,7 +2,7 @@
 
 #include "compiler/kir/builtins.h"
 #include "compiler/support/target.h"
-#include "compiler/toolkit/assembler.h"
+#include "compiler/toolkit/elf.h"
 #include "tests/support/helpers.h"
 
 namespace kirc::test {
