@@ -55,12 +55,32 @@ from common import NAMES, build
 from kirc.numba.cpu_front_end import translate
 from numba import cuda, typeof
 if sys.argv[1] == "on": kirc.numba.enable()
-for work in (build(name, small=True) for name in NAMES[2:7]):
+for work in (build(name, small=True) for name in NAMES):
     print(*sorted(m.text for m in translate(cuda.jit(work.kernel), tuple(map(typeof, work.args))).modules))"""
     same_sets = os.environ | {"PYTHONHASHSEED": "0"}
     on, off = (python("-c", program, switch, env=same_sets) for switch in ("on", "off"))
     assert on.stdout.count("define ") >= 5
     assert on.stdout == off.stdout
+
+
+def test_an_operator_that_is_overloaded_after_its_first_use_is_seen():
+    done = python("-Wignore", "-c", """import operator, kirc.numba, numpy as np
+from numba import cuda
+from numba.cuda.extending import overload
+kirc.numba.enable()
+def run(kernel):
+    x = np.array([5.0, 3.0])
+    try:
+        kirc.numba.on_cpu(cuda.jit(kernel))[1, 1](x)
+        print(x[0])
+    except Exception as error:
+        print(type(error).__name__)
+def added(x): x[0] = x[0] + x[1]
+def shifted(x): x[0] = (x[0] + x[1]) << x[1]
+run(added), run(shifted)
+overload(operator.lshift)(lambda a, b: (lambda a, b: 10 * a + b) if str(a) == "float64" else None)
+run(shifted), run(added)""")  # fmt: skip
+    assert (done.stdout.split(), done.stderr) == (["8.0", "TypingError", "83.0", "8.0"], "")
 
 
 def test_the_runner_reaches_child_processes(tmp_path):

@@ -1,5 +1,6 @@
 """Unchanged Numba kernels with kirc, against Numba's own backend: first calls and launches."""
 
+import gc
 import json
 import os
 import sys
@@ -31,6 +32,7 @@ def first_calls(backend: str, names: list[str]) -> dict[str, float]:
     for row, name in [("the first in a process", "saxpy"), *zip(names, names, strict=True)]:
         work = build(name, small=True)
         arguments = on_device(work.args)
+        gc.collect()  # or a full collection of the earlier rows' garbage may fall on this one
         start = time.perf_counter()
         use(backend)
         cuda.jit(work.kernel)[work.grid, work.block](*arguments)
@@ -42,7 +44,7 @@ def first_calls(backend: str, names: list[str]) -> dict[str, float]:
 def report_first_calls(names: list[str]) -> None:
     os.environ |= {"KIRC_CACHE_SIZE": "0", "CUDA_CACHE_DISABLE": "1"}
     runs: dict[str, list[dict[str, float]]] = {backend: [] for backend in BACKENDS}
-    for backend in BACKENDS * 2:
+    for backend in BACKENDS * 3:
         runs[backend].append(json.loads(output_of(sys.executable, __file__, backend, *names)))
     rows = [
         (row, {backend: min(run[row] for run in runs[backend]) for backend in BACKENDS})

@@ -7,9 +7,11 @@ from typing import Any
 
 from numba.cuda import dispatcher
 from numba.cuda.core import ir
+from numba.cuda.core.base import BaseContext
 from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.core.targetconfig import TargetConfig
 
+from kirc.numba import operator_types
 from kirc.numba.chores import while_compiling
 from kirc.numba.patches import Patches
 
@@ -58,8 +60,30 @@ def variables_in(instruction: Any, whole: Any) -> list[Any]:
     return found
 
 
+def count_registrations(context: Any) -> int:
+    return sum(
+        1 + len(getattr(registry, kind))
+        for registry, loader in context._registries.items()
+        for kind in loader.registry_items
+    )
+
+
+def only_after_registrations(original: Callable[[Any], None]) -> Callable[[Any], None]:
+    """Numba reloads some forty registries whenever a look-up misses. They only ever grow."""
+
+    def refresh(context: Any) -> None:
+        count = count_registrations(context) + count_registrations(context.typing_context)
+        if vars(context).get("_kirc_registrations") != count:
+            original(context)
+            context._kirc_registrations = count
+
+    return refresh
+
+
 def install(patches: Patches) -> None:
     patches.wrap(dispatcher._Kernel, "__init__", without_collections)
     # Typing compares and hashes flags thousands of times, and Numba reads each through a property.
     patches.wrap(TargetConfig, "values", lambda _: lambda flags: defaults_of(flags.__class__) | flags._values)
     patches.wrap(ir.Inst, "_rec_list_vars", lambda _: variables_in)
+    patches.wrap(BaseContext, "refresh", only_after_registrations)
+    operator_types.install(patches)
