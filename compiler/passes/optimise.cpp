@@ -40,22 +40,18 @@ Status flatten(const Unit& unit, llvm::Module& module) {
 
 // Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are
 // gone.
-std::string simplifying(bool is_gpu, bool has_facts) {
+std::string simplifying(bool is_gpu, bool unrolls, bool has_facts) {
   return cat("function(", only_if(is_gpu, "infer-address-spaces"), "fold-by-ranges,", combine,
              ",simplifycfg,", "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine),
-             "simplifycfg,", "unroll-where-asked,", only_if(is_gpu || has_facts, "unroll-whole-loops"),
+             "simplifycfg,", "unroll-where-asked,", only_if(unrolls, "unroll-whole-loops"),
              "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,", combine, ",simplifycfg,",
              "gvn,dse,loop-mssa(licm,loop-deletion))");
 }
 
 // No instcombine follows: it would widen again what is narrowed here.
-//
-// The CPU device goes this whole way only with facts, so that tests can run it. Otherwise it must see every
-// bit of a wild index, and each copy of an access gets a guard, which takes longer to compile than most
-// launches run.
-std::string finishing(bool is_gpu, bool has_facts) {
+std::string finishing(bool is_gpu, bool unrolls) {
   return cat("function(narrow-integers,",
-             only_if(is_gpu || has_facts, "reuse-across-rounds,unroll-inner-loops,shape-addresses"),
+             only_if(unrolls, "reuse-across-rounds,unroll-inner-loops,shape-addresses"),
              "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce");
 }
 
@@ -127,6 +123,10 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
   const bool is_gpu = destination == Destination::Gpu;
   const bool has_facts =
       llvm::any_of(unit.kernels, [](const KernelInfo& kernel) { return !kernel.assumptions.empty(); });
+  // The CPU device unrolls and shapes addresses only in a variant, so that tests can run those passes.
+  // Otherwise it must see every bit of a wild index, and each copy of an access gets a guard, which takes
+  // longer to compile than most launches run.
+  const bool unrolls = is_gpu || !unit.options.variant_of.empty();
   const TuningChoices tuning =
       KIRC_TRY(parse_tuning(unit.options.tuning, has_facts ? TuningChoices::with_facts() : TuningChoices()));
   const auto run = [&](std::string_view pipeline) {
@@ -150,9 +150,9 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
     if (is_gpu) cast_to_global_memory(kernel);
   }
   if (is_gpu) align_shared_arrays(module);
-  KIRC_CHECK(run(simplifying(is_gpu, has_facts)));
+  KIRC_CHECK(run(simplifying(is_gpu, unrolls, has_facts)));
   if (tuning.merging.count > 1) KIRC_CHECK(merge(unit, tuning));
-  return run(finishing(is_gpu, has_facts));
+  return run(finishing(is_gpu, unrolls));
 }
 
 void inline_only(const Unit& unit, llvm::Module& module) {

@@ -52,12 +52,13 @@ void compare(const std::vector<Contender>& contenders, uint64_t default_count) {
 
 TEST(RandomPrograms, AgreeBetweenO0AndO3) {
   const auto cpu = open_cpu_device({.threads = 1});
-  compare({{"the CPU at -O0", cpu.get(), {.opt_level = 0}},
-           {"the CPU at -O3", cpu.get(), {}},
-           {"the CPU with facts",
-            cpu.get(),
-            {.assume = "small, apart, contiguous, blockDim.x == 64, gridDim.x == 2"}}},
-          200);
+  compare(
+      {{"the CPU at -O0", cpu.get(), {.opt_level = 0}},
+       {"the CPU at -O3", cpu.get(), {}},
+       {"the CPU with facts",
+        cpu.get(),
+        {.assume = "small, apart, contiguous, blockDim.x == 64, gridDim.x == 2", .variant_of = "random"}}},
+      200);
 }
 
 TEST(RandomPrograms, PassTheCheckerAndKeepTheirValues) {
