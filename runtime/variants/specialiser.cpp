@@ -50,11 +50,11 @@ void Specialiser::measure(const Launch& launch, std::span<const uint64_t> slots)
 }
 
 Choice Specialiser::choose(Occasion& now) {
+  if (tiers_.count == 1) return first_tier(now);
   if (tiers_.is_forced) {
     Variant* const variant = forced(now);
     return {variant != nullptr ? variant : first_tier(now).variant, Standing::Settled};
   }
-  if (tiers_.count == 1) return first_tier(now);
   if (second_tier_ == nullptr) second_tier_ = std::make_unique<SecondTier>(subject_, variants_);
   return second_tier_->choose(now, [&] { return first_tier(now); });
 }

@@ -14,6 +14,7 @@ Result<Tiers> from_environment() {
   const llvm::StringRef setting = std::getenv("KIRC_TIERS");
   if (setting.empty()) return Tiers{all_tiers};
   if (setting == "force") return Tiers{all_tiers, true};
+  if (setting == "force:first") return Tiers{1, true};
   llvm::StringRef text = setting;
   const bool is_forced = text.consume_front("force:");
   if (unsigned number = 0; !text.getAsInteger(10, number)) {
@@ -21,7 +22,7 @@ Result<Tiers> from_environment() {
     if (number <= all_tiers) return Tiers{static_cast<int>(number)};
   }
   return Error(ErrorKind::Environment,
-               cat("KIRC_TIERS is ", quote(setting), "; write 0, 1, 2, force or force:NUMBER"));
+               cat("KIRC_TIERS is ", quote(setting), "; write 0, 1, 2, force, force:first or force:NUMBER"));
 }
 
 }  // namespace

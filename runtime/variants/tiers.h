@@ -7,7 +7,7 @@ namespace kirc::jit {
 
 struct Tiers {
   int count = 0;
-  bool is_forced = false;             // every launch gets a variant of the second tier at once
+  bool is_forced = false;             // every launch gets a variant of the last tier at once
   std::optional<size_t> only_tuning;  // for those; otherwise they take the tunings in turn
 };
 

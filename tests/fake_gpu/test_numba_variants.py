@@ -52,6 +52,14 @@ def test_the_first_launch_does_not_wait_and_the_second_does(cuda, driver):
     assert "blockDim.x == 64" in variant.facts and "x.address % 16 == 0" in variant.facts
 
 
+def test_forcing_the_first_tier_makes_the_first_launch_wait(cuda, driver, monkeypatch):
+    monkeypatch.setenv("KIRC_TIERS", "force:first")
+    kernel, (_, may_finish) = scale(cuda), driver.hold_the_assembler()
+    threading.Timer(1, may_finish.set).start()
+    kernel[4, 64](cuda.device_array(100, "f4"), 3)
+    assert [(variant.tier, variant.launches) for variant in specialisation(kernel).variants] == [(1, 1)]
+
+
 @pytest.mark.parametrize("place", ["device", "host"])
 def test_the_first_variant_compiles_beside_the_generic_code(cuda, driver, monkeypatch, place):
     from kirc.numba import backend
