@@ -152,7 +152,8 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
   if (is_gpu) align_shared_arrays(module);
   KIRC_CHECK(run(simplifying(is_gpu, unrolls, has_facts)));
   if (tuning.merging.count > 1) KIRC_CHECK(merge(unit, tuning));
-  return run(finishing(is_gpu, unrolls));
+  KIRC_CHECK(run(finishing(is_gpu, unrolls)));
+  return unrolls && !is_gpu ? rehearse_backend(unit, module) : Status();
 }
 
 void inline_only(const Unit& unit, llvm::Module& module) {

@@ -76,6 +76,13 @@ void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const
 // its threads could tell or could wait for each other.
 bool merge_threads(llvm::Function& kernel, const Merging& merging, Dim3& block);
 
+// For a variant on the CPU device: the passes that the NVPTX backend runs on addresses, so that the tests
+// check those without a GPU.
+Status rehearse_backend(const Unit& unit, llvm::Module& module);
+
+// Some of those passes pay only then.
+bool has_strided_arrays(const llvm::Module& module);
+
 // What is best done after the optimiser, for a GPU.
 void choose_instructions(Unit& unit);
 

@@ -4,6 +4,7 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar/LoopUnrollPass.h>
 
+#include "compiler/passes/address_faults.h"
 #include "compiler/passes/function_passes.h"
 #include "compiler/passes/long_functions.h"
 #include "compiler/passes/passes.h"
@@ -64,6 +65,11 @@ struct OwnPass : llvm::PassInfoMixin<OwnPass> {
   }
 };
 
+template <bool (*Change)(llvm::Function&)>
+bool without_context(llvm::Function& function, const PassContext& /*unused*/) {
+  return Change(function);
+}
+
 void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
   using Inner = llvm::ArrayRef<llvm::PassBuilder::PipelineElement>;
   builder.registerPipelineParsingCallback(
@@ -78,6 +84,9 @@ void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
         if (name == "reuse-across-rounds") return add(reuse_across_rounds, true);
         if (name == "load-early") return add(load_early, true);
         if (name == "batch-divisions") return add(batch_divisions, false);
+        if (name == "fence-wrapping-indices") return add(without_context<fence_wrapping_indices>, true);
+        if (name == "remove-index-fences") return add(without_context<remove_index_fences>, true);
+        if (name == "hide-extended-indices") return add(without_context<hide_extended_indices>, true);
 
         if (name == "unroll-whole-loops") return add(unroll_whole_loops, false);
         if (name == "unroll-inner-loops") return add(unroll_inner_loops, false);

@@ -25,7 +25,7 @@ class IndexGenerator {
   std::string run() && {
     line(
         "kernel random(table: i32[:, ::1], line: i32[:], own: i32[:, ::1], twin: i32[:, ::1], n: i64, m: "
-        "i64, k: i32, out: u64[::1]) {");
+        "i64, k: i32, wide: i32[::1], out: u64[::1]) {");
     line("let me = grid.y * gridsize.x + grid.x");
     line("let t = threadIdx.y * blockDim.x + threadIdx.x");
     line("var hash = u64(0)");
@@ -180,7 +180,34 @@ class IndexGenerator {
     mix_in(follower);
   }
 
+  // Accesses whose addresses have much in common, as the backend likes to merge. Narrow indices wrap.
+  void neighbours() {
+    const std::string start = fresh();
+    const std::string source = number(1).text;
+    line(cat("let ", start, " = ", source,
+             pick({" & 127", " & 126", " & 124", " & 3", " % 128", " % 4 + 124"})));
+    const std::string narrow = pick({"i8", "u8", "i32", "i64", "i64"});
+    const bool writes = below(3) == 0;
+    for (uint64_t count = 2 + below(5); count > 0; --count) {
+      const std::string step = pick({" + ", " + ", " + ", " - ", " ^ ", " | "});
+      const std::string inner = below(2) == 0 ? start : cat(start, step, below(6));
+      const std::string factor = pick({"1", "1", "2"});
+      const std::string index = cat(factor, " * i64(", narrow, '(', inner, ")) + ", below(4));
+      if (below(3) == 0) mix_in(inner);
+      if (writes)
+        line(cat("own[me, (", start, " & 1) * ", factor, " + ", 4 + below(2), "] = wide[", index, " + 256]"));
+      else
+        mix_in(cat("wide[", index, " + 256]"));
+    }
+    line("if table.shape[0] > 2 and table.shape[1] > 1 {");
+    for (int at = 0; at < 6; ++at) {
+      if (below(5) != 0) mix_in(cat("table[", at / 2, ", ", at % 2, ']'));
+    }
+    line("}");
+  }
+
   void statement(int depth) {
+    if (below(8) == 0) return neighbours();
     switch (below(depth > 0 ? 11 : 7)) {
       case 0:
       case 1: return declare(number(3));

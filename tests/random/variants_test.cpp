@@ -41,6 +41,7 @@ class RandomLaunch {
     const View<int32_t> line{base + line_at_, {line_size_}, {{4 * line_step_}}};
     const View<int32_t, 2> own{base + own_at, {threads_, index_row_length}};
     const View<int32_t, 2> twin{base + twin_at_, own.shape};
+    const View<int32_t> wide{base, {index_wide_size}};
     const View<uint64_t> out{reinterpret_cast<uint64_t*>(base + out_at()), {threads_}};
     const auto k = static_cast<int32_t>(integers_[2]);
     const auto value = [](Scalar scalar, const void* data) {
@@ -48,7 +49,7 @@ class RandomLaunch {
     };
     return use(std::array{table.argument(), line.argument(), own.argument(), twin.argument(),
                           value(Scalar::I64, integers_.data()), value(Scalar::I64, &integers_[1]),
-                          value(Scalar::I32, &k), out.argument()});
+                          value(Scalar::I32, &k), wide.argument(), out.argument()});
   }
 
   Measurement measure(const KernelInfo& kernel) {
@@ -78,7 +79,7 @@ class RandomLaunch {
   Launch shape;
 
  private:
-  static constexpr int64_t own_at = 1024;
+  static constexpr int64_t own_at = index_wide_size;
   int64_t out_at() const { return own_at + (2 * threads_ * index_row_length); }
   int64_t below(uint64_t limit) { return static_cast<int64_t>(random_() % limit); }
 

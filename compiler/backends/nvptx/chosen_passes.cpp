@@ -5,8 +5,9 @@
 #include <llvm/Pass.h>
 #include <llvm/PassInfo.h>
 
+#include "compiler/passes/address_faults.h"
 #include "compiler/passes/long_functions.h"
-#include "compiler/support/ir_conventions.h"
+#include "compiler/passes/passes.h"
 
 namespace kirc {
 namespace {
@@ -28,15 +29,25 @@ constexpr auto left_to_ptxas = std::to_array<llvm::StringLiteral>(
 constexpr auto for_strides =
     std::to_array<llvm::StringLiteral>({"slsr", "gvn", "nary-reassociate", "canon-freeze", "loop-reduce"});
 
+// One of kirc's own, which changes no block.
+class OwnPass final : public llvm::FunctionPass {
+ public:
+  explicit OwnPass(bool (*change)(llvm::Function&)) : FunctionPass(identity), change_(change) {}
+
+  bool runOnFunction(llvm::Function& function) override { return change_(function); }
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesCFG(); }
+
+ private:
+  static inline char identity = 0;  // LLVM uses only its address
+  bool (*change_)(llvm::Function&);
+};
+
 }  // namespace
 
 ChosenPasses::ChosenPasses(const llvm::Module& module) : module_(module) {
   llvm::append_range(left_out_, for_other_code);
   llvm::append_range(left_out_, left_to_ptxas);
-  if (llvm::none_of(module, [](const llvm::Function& function) {
-        return function.hasFnAttribute(ir::strided_attribute);
-      }))
-    llvm::append_range(left_out_, for_strides);
+  if (!has_strided_arrays(module)) llvm::append_range(left_out_, for_strides);
 }
 
 void ChosenPasses::add(llvm::Pass* pass) {
@@ -46,9 +57,13 @@ void ChosenPasses::add(llvm::Pass* pass) {
         return is_too_long_for(name, function);
       })) {
     delete pass;
-  } else {
-    PassManager::add(pass);
+    return;
   }
+  const bool separates_offsets = name == "separate-const-offset-from-gep";
+  if (separates_offsets) PassManager::add(new OwnPass(fence_wrapping_indices));
+  if (name == "load-store-vectorizer") PassManager::add(new OwnPass(hide_extended_indices));
+  PassManager::add(pass);
+  if (separates_offsets) PassManager::add(new OwnPass(remove_index_fences));
 }
 
 }  // namespace kirc

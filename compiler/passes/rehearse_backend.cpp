@@ -1,0 +1,50 @@
+#include <llvm/IR/IntrinsicInst.h>
+
+#include "compiler/passes/passes.h"
+#include "compiler/support/ir_conventions.h"
+#include "compiler/support/ir_helpers.h"
+#include "compiler/support/text.h"
+#include "compiler/support/try.h"
+
+namespace kirc {
+namespace {
+
+// The vectoriser bridges gaps with masked loads, which the CPU device could not guard.
+void split_masked_loads(llvm::Module& module) {
+  for (llvm::IntrinsicInst* load : instructions_of<llvm::IntrinsicInst>(module)) {
+    if (load->getIntrinsicID() != llvm::Intrinsic::masked_load) continue;
+    const auto* mask = llvm::dyn_cast<llvm::Constant>(load->getArgOperand(1));
+    const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(load->getType());
+    if (mask == nullptr || type == nullptr) continue;
+    llvm::IRBuilder<> builder(load);
+    llvm::Value* lanes = load->getArgOperand(2);
+    for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
+      if (!mask->getAggregateElement(lane)->isOneValue()) continue;
+      llvm::Value* address = builder.CreateConstGEP1_64(type->getElementType(), load->getArgOperand(0), lane);
+      lanes = builder.CreateInsertElement(lanes, builder.CreateLoad(type->getElementType(), address), lane);
+    }
+    replace_instruction(load, lanes);
+  }
+}
+
+}  // namespace
+
+bool has_strided_arrays(const llvm::Module& module) {
+  return llvm::any_of(
+      module, [](const llvm::Function& function) { return function.hasFnAttribute(ir::strided_attribute); });
+}
+
+// backends/nvptx/chosen_passes.cpp makes the same choices.
+Status rehearse_backend(const Unit& unit, llvm::Module& module) {
+  const std::string_view for_strides =
+      "slsr,gvn,nary-reassociate,early-cse,loop(canon-freeze,loop-reduce),gvn";
+  KIRC_CHECK(
+      run_passes(module, *unit.machine,
+                 cat("function(fence-wrapping-indices,separate-const-offset-from-gep,remove-index-fences,",
+                     has_strided_arrays(module) ? for_strides : "early-cse",
+                     ",hide-extended-indices,load-store-vectorizer)")));
+  split_masked_loads(module);
+  return {};
+}
+
+}  // namespace kirc
