@@ -16,14 +16,13 @@ class AddressFaults : public testing::TestWithParam<std::string> {
   void SetUp() override { KIRC_NEEDS(GetParam() == "cpu" || gpu() != nullptr, "a GPU"); }
 
   // Runs `k(x: i32[:, ::1], n: i64)` on 0, 1, 2 and so on, in rows of 2, and gives all of x.
-  std::vector<int32_t> run(const Source& source, int64_t n, const std::string& signatures = {}) {
+  std::vector<int32_t> run(const Source& source, int64_t n, CompileOptions options) {
     Device& device = GetParam() == "cpu" ? *cpu_ : *gpu();
     std::vector<int32_t> numbers(512);
     std::iota(numbers.begin(), numbers.end(), 0);
     const auto x = must(Array<int32_t>::upload(device, numbers));
-    const auto module = must(device.load(
-        {&source, 1},
-        {.signatures = signatures, .assume = "small, aligned, x.shape[1] >= 1", .variant_of = "k"}));
+    options.variant_of = "k";
+    const auto module = must(device.load({&source, 1}, options));
     must(module->launch("k", {{1}, {1}}, View<int32_t, 2>{x.data(), {256, 2}}, n));
     return must(x.download());
   }
@@ -34,7 +33,7 @@ class AddressFaults : public testing::TestWithParam<std::string> {
         {"k.ll", cat("define ptx_kernel void @k(ptr %meminfo, ptr %parent, i64 %size, i64 %item, ptr %x, "
                      "i64 %rows, i64 %columns, i64 %down, i64 %across, i64 %n) {\n",
                      body, "\nret void\n}")},
-        n, "kernel k(x: i32[:, ::1], n: i64) {}");
+        n, {.signatures = "kernel k(x: i32[:, ::1], n: i64) {}"});
   }
 
  private:
@@ -44,11 +43,12 @@ class AddressFaults : public testing::TestWithParam<std::string> {
 INSTANTIATE_TEST_SUITE_P(All, AddressFaults, testing::Values("cpu", "gpu"),
                          [](const auto& at) { return at.param; });
 
+constexpr const char* row_facts = "small, aligned, x.shape[1] >= 1";
 constexpr const char* two_rows =
     "kernel k(x: i32[:, ::1], n: i64) { x[1, 0], x[1, 1], x[2, 0], x[2, 1] = 11, 12, 13, 14 }";
 
 TEST_P(AddressFaults, RowsAreNotTakenForNeighbours) {
-  const std::vector<int32_t> x = run({"k.kir", two_rows}, 0);
+  const std::vector<int32_t> x = run({"k.kir", two_rows}, 0, {.assume = row_facts});
   EXPECT_THAT(std::span(x).first(7), testing::ElementsAre(0, 1, 11, 12, 13, 14, 6));
 }
 
@@ -65,7 +65,7 @@ TEST_P(AddressFaults, ANarrowSumWraps) {
 }
 
 TEST(AddressFault, TheGpusCodeStoresEachRowInItsPlace) {
-  const std::string ptx = must(compile_text(two_rows, {.assume = "small, aligned, x.shape[1] >= 1"})).output;
+  const std::string ptx = must(compile_text(two_rows, {.assume = row_facts})).output;
   EXPECT_THAT(ptx, HasSubstr("{13, 14}"));
 }
 

@@ -111,6 +111,7 @@ std::vector<CompileOptions> variants_for(const KernelInfo& kernel, const Measure
                         .variant_of = kernel.name,
                         .tuning = tuning.name});
   }
+  variants.push_back({.tiers = 0, .variant_of = kernel.name});  // on the CPU, the GPU's generic code
   return variants;
 }
 
