@@ -1,6 +1,7 @@
 #include "compiler/support/llvm_guard.h"
 
 #include <llvm/Support/ErrorHandling.h>
+#include <llvm/Support/VirtualFileSystem.h>
 #include <xmmintrin.h>
 
 #include <mutex>
@@ -14,6 +15,8 @@ void install_llvm_error_handlers() {
     llvm::install_fatal_error_handler(
         [](void*, const char* reason, bool) { throw std::runtime_error(reason); });
     llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
+    // ThreadSanitizer cannot see LLVM's own guard on this, and would report two first compiles as a race.
+    llvm::vfs::getRealFileSystem();
   });
 }
 
