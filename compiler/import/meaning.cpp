@@ -4,6 +4,7 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "compiler/import/integer_divisions.h"
 #include "compiler/import/steps.h"
 #include "compiler/support/ir_conventions.h"
 
@@ -41,17 +42,6 @@ void clamp_shift(Instruction& shift) {
   wrap_result(shift, [&](llvm::IRBuilder<>& after) {
     return after.CreateSelect(after.CreateICmpULE(count, last), &shift, llvm::Constant::getNullValue(type));
   });
-}
-
-// A GPU gives some number and goes on. LLVM would conclude that the divisor is not 0. Numba tests most
-// divisors itself, and then this folds away.
-void guard_divisor(Instruction& division) {
-  Value* divisor = division.getOperand(1);
-  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(divisor); known != nullptr && !known->isZero())
-    return;
-  llvm::IRBuilder<> builder(&division);
-  division.setOperand(1, builder.CreateSelect(builder.CreateIsNull(divisor),
-                                              llvm::ConstantInt::get(divisor->getType(), 1), divisor));
 }
 
 // The instruction saturates, at 16 bits or more. A constant out of range would be poison, and LLVM would take
@@ -191,7 +181,7 @@ void settle(Instruction& instruction) {
     case Instruction::SDiv:
     case Instruction::UDiv:
     case Instruction::SRem:
-    case Instruction::URem: return guard_divisor(instruction);
+    case Instruction::URem: return settle_division(instruction);
     case Instruction::FRem: return expand_remainder(instruction);
     case Instruction::FPToSI:
     case Instruction::FPToUI: return settle_conversion(llvm::cast<llvm::CastInst>(instruction));

@@ -50,6 +50,35 @@ def test_floor_division(run, dtype):
     assert out.tolist() == [[-2, -2, -3], [4, -4, 2]]
 
 
+@pytest.mark.parametrize("dtype", SIGNED + UNSIGNED)
+def test_division_at_the_edges(run, dtype):
+    def kernel(values, out):
+        i, j = cuda.grid(2)
+        out[0, i, j], out[1, i, j] = values[i] // values[j], values[i] % values[j]
+
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    values = [value for value in (least, least + 1, -7, -1, 0, 1, 3, most - 1, most) if value >= least]
+    out = np.ones((2, len(values), len(values)), "i8" if least else "u8")
+    run(kernel)[1, out.shape[1:]](np.array(values, dtype), out)
+    # Numba gives 0 where there is no 64-bit quotient.
+    expected = [
+        [(0, 0) if b == 0 or (a, b) == (-(2**63), -1) else divmod(a, b) for b in values] for a in values
+    ]
+    assert [[tuple(pair) for pair in row] for row in np.moveaxis(out, 0, -1).tolist()] == expected
+
+
+def test_equal_divisions_are_made_once():
+    def once(x, a, b):
+        x[0] = a % b
+
+    def thrice(x, a, b):
+        for i in range(3):
+            x[i] = a % b + i
+
+    counts = [ptx_of(kernel, np.zeros(3, "i8"), 1, 1).count("rem.s64") for kernel in (once, thrice)]
+    assert counts == [1, 1]
+
+
 @pytest.mark.parametrize("dtype", [*SIGNED, "u8", "f4"])
 def test_bool_to_number(run, dtype):
     def kernel(flags, out):
