@@ -101,6 +101,20 @@ TEST(NvvmOptions, ApplyToKir) {
             HasSubstr(".loc")));
 }
 
+TEST(Import, KeepsEveryElementOfASlot) {
+  const std::string module = kernel("ptr %out, i64 %i", R"(
+%slots = alloca i64, i64 5
+%chosen = getelementptr i64, ptr %slots, i64 %i
+store volatile i64 7, ptr %chosen
+%first = load volatile i64, ptr %slots
+store i64 %first, ptr %out)");
+  for (const Backend backend : {Backend::Nvptx, Backend::Nvvm}) {
+    KIRC_NEEDS(backend == Backend::Nvptx || has(Component::Libnvvm), "libNVVM");
+    EXPECT_THAT(must(compile_ir({module}, {.arch = "sm_90", .backend = backend})).output,
+                HasSubstr("__local_depot0[40]"));
+  }
+}
+
 TEST(Import, KeepsLibdevicesSquareRootExact) {
   KIRC_NEEDS(has(Component::Libdevice), "libdevice");
   const std::string module =

@@ -362,10 +362,10 @@ class Printer {
                    }));
       case Instruction::Alloca: {
         const auto& slot = llvm::cast<llvm::AllocaInst>(instruction);
-        if (slot.isArrayAllocation()) break;
+        const std::string count = slot.isArrayAllocation() ? cat(", ", typed(slot.getArraySize())) : "";
         const std::string held = type(slot.getAllocatedType());
         return cat("bitcast ", held, "* ",
-                   temporary(cat("alloca ", held, ", align ", slot.getAlign().value())), " to i8*");
+                   temporary(cat("alloca ", held, count, ", align ", slot.getAlign().value())), " to i8*");
       }
       case Instruction::Load:
       case Instruction::Store: return memory(instruction);
