@@ -24,7 +24,7 @@ def draw(page: str) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" width="660" height="{bottom + 24}" '
         'font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
-        '<text x="10" y="20" font-size="14">Unchanged Numba kernels: speed-up over Numba on an H100</text>',
+        '<text x="10" y="20" font-size="14">Unchanged Numba kernels: speed-up over Numba on an H200</text>',
     ]
     for at, (label, colour) in enumerate(SERIES):
         x = origin + 160 * at
