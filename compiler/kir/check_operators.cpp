@@ -151,13 +151,17 @@ const Expr* Checker::check_comparison(const syntax::Comparison& chain, Span span
   return make(result->type, span, result->node);
 }
 
-const Expr* Checker::binary(BinaryOp op, const Expr* left, const Expr* right, Span op_span, TypeRef hint) {
+const Expr* Checker::binary(BinaryOp op, const Expr* left, const Expr* right, Span op_span, TypeRef hint,
+                            bool left_is_target) {
   if (left->is_error() || right->is_error()) return invalid(op_span);
   if (is_shift(op)) return shift(op, left, right, op_span, hint);
   if (op == BinaryOp::Power && right->type->is_integer() && left->type->is_number()) {
     return integer_power(left, right, op_span, hint);
   }
   ExprList operands{left, right};
+  // A target's type is fixed, so an error must not advise converting to the right operand's.
+  if (left_is_target && left->type->is_number() && right->type->is_scalar())
+    operands[1] = coerce(right, left->type);
   if (op == BinaryOp::Divide && left->type->is(TypeKind::IntLiteral) &&
       right->type->is(TypeKind::IntLiteral)) {
     operands[0] = coerce(left, types_.of(TypeKind::FloatLiteral));

@@ -212,11 +212,7 @@ bool Checker::check(const syntax::Assign& assign, Span span, Block& out) {
   const Variable* old = new_variable("", target->type, VariableKind::Let, target->span);
   const Expr* left = read(old, target->span);
   const Expr* right = check_right_operand(*assign.op, *assign.value, left);
-  // The target's type is fixed, so an error must not advise converting to the right operand's.
-  const bool is_count = is_shift(*assign.op) || (*assign.op == BinaryOp::Power && right->type->is_integer());
-  if (!is_count && left->type->is_scalar() && left->type->is_number() && right->type->is_scalar())
-    right = coerce(right, left->type);
-  const Expr* value = binary(*assign.op, left, right, assign.op_span, nullptr);
+  const Expr* value = binary(*assign.op, left, right, assign.op_span, nullptr, /*left_is_target=*/true);
   out.push_back({span, Assign{target, coerce(value, target->type), old}});
   return true;
 }

@@ -158,7 +158,8 @@ class Checker {
   const Expr* check_binary(const syntax::Binary& node, Span span, TypeRef hint);
   const Expr* check_comparison(const syntax::Comparison& chain, Span span);
   const Expr* check_right_operand(BinaryOp op, const syntax::Expr& right, const Expr* left);
-  const Expr* binary(BinaryOp op, const Expr* left, const Expr* right, Span op_span, TypeRef hint);
+  const Expr* binary(BinaryOp op, const Expr* left, const Expr* right, Span op_span, TypeRef hint,
+                     bool left_is_target = false);
   const Expr* shift(BinaryOp op, const Expr* left, const Expr* right, Span op_span, TypeRef hint);
   const Expr* integer_power(const Expr* base, const Expr* exponent, Span op_span, TypeRef hint);
   const Expr* repeated_product(const Expr* base, int count, Span span);
