@@ -93,9 +93,18 @@ struct KernelVariant {
   std::string ptx;
 };
 
+// A variant that suits the kernel, and yet did not compile, load or launch. Its launches ran other code.
+struct VariantFailure {
+  int tier = 1;
+  std::string facts;
+  std::string tuning;
+  std::string error;
+};
+
 struct Specialisation {
   std::vector<KernelVariant> variants;
   bool is_settled = true;  // no more is compiled or timed for launches like the latest
+  std::vector<VariantFailure> failures;
 };
 
 class KIRC_API Kernel {

@@ -38,6 +38,7 @@ enum class ErrorKind : uint8_t {
 
 struct KIRC_API Error {
   ErrorKind kind;
+  bool does_not_suit = false;           // nothing went wrong: this variant is not for this kernel
   std::vector<Diagnostic> diagnostics;  // a note follows the diagnostic that it explains
 
   Error(ErrorKind kind, std::string message);
