@@ -7,6 +7,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include "compiler/backends/nvptx/chosen_passes.h"
+#include "compiler/backends/nvptx/reductions.h"
 #include "compiler/backends/nvptx/workarounds.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
@@ -68,8 +69,8 @@ Result<std::string> emit_ptx(Unit& unit) {
                     /*constants_are_final=*/llvm::all_of(*unit.module, [](const llvm::Function& function) {
                       return function.isDeclaration() || function.use_empty();
                     }));
-  const std::string ptx =
-      protect_narrow_stores(escape_quotes_in_paths(drop_debug_indices(KIRC_TRY(generate(unit)))));
+  const std::string ptx = use_reductions(
+      protect_narrow_stores(escape_quotes_in_paths(drop_debug_indices(KIRC_TRY(generate(unit))))));
   return unit.is_imported && unit.options.flush_subnormals ? keep_subnormal_halves(ptx) : ptx;
 }
 

@@ -3,6 +3,7 @@
 #include <llvm/IR/Module.h>
 
 #include "compiler/backends/nvptx/nvptx.h"
+#include "compiler/backends/nvptx/reductions.h"
 #include "compiler/backends/nvptx/workarounds.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -42,7 +43,7 @@ Result<std::string> compile_with_libnvvm(const Unit& unit, const std::string& nv
                                                quote(name), "; use --backend nvptx"));
     }
   }
-  return escape_quotes_in_paths(ptx);
+  return use_reductions(escape_quotes_in_paths(ptx));
 }
 
 }  // namespace kirc
