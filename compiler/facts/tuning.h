@@ -14,6 +14,12 @@ struct Tuning {
 // kernel's code.
 std::vector<Tuning> tunings_for(const Facts& facts);
 
+// Marks the refusal of a variant that is not for this kernel, as opposed to a failure.
+inline Error unsuited(Error reason) {
+  reason.does_not_suit = true;
+  return reason;
+}
+
 struct Merging {
   int count = 1;
   int axis = 0;

@@ -42,8 +42,8 @@ Status keep_one_kernel(Unit& unit) {
   KIRC_CHECK(run_passes(*unit.module, *unit.machine, "globaldce"));
   for (const llvm::GlobalValue& symbol : unit.module->global_values()) {
     if (is_state(symbol)) {
-      return Error(ErrorKind::Input, cat(quote(name), " can have no variants, since it uses ",
-                                         quote(symbol.getName()), ", which they would not share"));
+      return unsuited({ErrorKind::Input, cat(quote(name), " can have no variants, since it uses ",
+                                             quote(symbol.getName()), ", which they would not share")});
     }
   }
   return {};

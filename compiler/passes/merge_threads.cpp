@@ -14,6 +14,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "compiler/passes/lanes.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
@@ -31,6 +32,8 @@ using llvm::Value;
 constexpr std::array thread_indices{id::nvvm_read_ptx_sreg_tid_x, id::nvvm_read_ptx_sreg_tid_y,
                                     id::nvvm_read_ptx_sreg_tid_z};
 constexpr unsigned most_instructions = 8192;  // after merging
+// The driver holds this much local memory for every thread anyway. More it would take and never give back.
+constexpr int64_t default_stack_bytes = 1024;
 
 Value* copy_of(Value* value, const llvm::ValueToValueMapTy& copies) {
   Value* copy = copies.lookup(value);
@@ -61,13 +64,23 @@ bool forbids_merging(const Instruction& instruction) {
   return call->isInlineAsm() || call->isConvergent() || may_synchronise(instruction) || name == "vprintf";
 }
 
+int64_t local_bytes(llvm::Function& kernel) {
+  int64_t bytes = 0;
+  for (const llvm::AllocaInst* array : instructions_of<llvm::AllocaInst>(kernel)) {
+    const std::optional<llvm::TypeSize> size = array->getAllocationSize(kernel.getDataLayout());
+    bytes += size ? static_cast<int64_t>(size->getFixedValue()) : default_stack_bytes;
+  }
+  return bytes;
+}
+
 bool can_merge(llvm::Function& kernel, int count) {
   const auto unknown = functions_reaching(*kernel.getParent(), [](const Instruction& instruction) {
-    return may_synchronise(instruction) ||
+    return may_synchronise(instruction) || forbids_merging(instruction) ||
            (llvm::isa<llvm::IntrinsicInst>(instruction) &&
             llvm::cast<llvm::CallInst>(instruction).getCalledOperand()->getName().contains(".sreg."));
   });
   return kernel.getInstructionCount() * count <= most_instructions &&
+         local_bytes(kernel) * count <= default_stack_bytes &&
          llvm::count_if(kernel, [](const BasicBlock& block) { return llvm::succ_empty(&block); }) == 1 &&
          llvm::none_of(llvm::instructions(kernel), [&](const Instruction& instruction) {
            const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
@@ -346,7 +359,7 @@ class Merger {
 bool merge_threads(llvm::Function& kernel, const Merging& merging, Dim3& block) {
   int64_t& threads = merging.axis == 0 ? block.x : merging.axis == 1 ? block.y : block.z;
   if (threads % merging.count != 0 || !can_merge(kernel, merging.count) ||
-      !Merger(kernel, merging).run(static_cast<int>(threads)))
+      threads_may_exchange_data(kernel, block) || !Merger(kernel, merging).run(static_cast<int>(threads)))
     return false;
   threads /= merging.count;
   set_dimensions(kernel, ir::block_attribute, block);

@@ -1,4 +1,8 @@
 // The optimiser: which passes run, and in what order. kirc's own are in function_passes.h.
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/Analysis/CallGraph.h>
+
+#include "compiler/passes/lanes.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/waiting.h"
 #include "compiler/support/ir_conventions.h"
@@ -42,10 +46,11 @@ Status flatten(const Unit& unit, llvm::Module& module) {
 // gone.
 std::string simplifying(bool is_gpu, bool unrolls, bool has_facts) {
   return cat("function(", only_if(is_gpu, "infer-address-spaces"), "fold-by-ranges,", combine,
-             ",simplifycfg,", "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine),
-             "simplifycfg,", "unroll-where-asked,", only_if(unrolls, "unroll-whole-loops"),
+             ",simplifycfg,", only_if(is_gpu, "keep-lane-order"),
+             "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine), "simplifycfg,",
+             "unroll-where-asked,", only_if(unrolls, "unroll-whole-loops"),
              "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,", combine, ",simplifycfg,",
-             "gvn,dse,loop-mssa(licm,loop-deletion))");
+             only_if(is_gpu, "keep-lane-order"), "gvn,dse,loop-mssa(licm,loop-deletion))");
 }
 
 // No instcombine follows: it would widen again what is narrowed here.
@@ -85,16 +90,33 @@ void align_shared_arrays(llvm::Module& module) {
   }
 }
 
-// A barrier between blocks that is made by hand needs them all on the GPU at once. Its grid was sized for the
-// generic code, and a variant may take more registers.
-Status refuse_spinning_variant(const Unit& unit, llvm::Module& module) {
-  if (unit.options.variant_of.empty() || unit.kernels.front().cooperative ||
-      llvm::none_of(module, [](llvm::Function& function) {
+// The driver cannot size such a stack, so the host has sized it for the generic code's frames.
+bool has_unsized_stack(llvm::Module& module) {
+  const llvm::CallGraph calls(module);
+  for (auto group = llvm::scc_begin(&calls); !group.isAtEnd(); ++group) {
+    if (group.hasCycle()) return true;
+  }
+  return llvm::any_of(instructions_of(module), [](const llvm::Instruction* instruction) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(instruction);
+    const auto* array = llvm::dyn_cast<llvm::AllocaInst>(instruction);
+    return (call != nullptr && call->isIndirectCall()) || (array != nullptr && !array->isStaticAlloca());
+  });
+}
+
+Status refuse_unsafe_variant(const Unit& unit, llvm::Module& module) {
+  if (unit.options.variant_of.empty()) return {};
+  const auto refusal = [&](std::string_view reason) {
+    return unsuited(
+        {ErrorKind::Input, cat(quote(unit.options.variant_of), " can have no variants, since ", reason)});
+  };
+  // A barrier between blocks that is made by hand needs them all on the GPU at once. Its grid was sized for
+  // the generic code, and a variant may take more registers.
+  if (!unit.kernels.front().cooperative && llvm::any_of(module, [](llvm::Function& function) {
         return !function.isDeclaration() && waiting_in(function).spins;
       }))
-    return {};
-  return Error(ErrorKind::Input, cat(quote(unit.options.variant_of),
-                                     " can have no variants, since it may wait for other blocks"));
+    return refusal("it may wait for other blocks");
+  if (has_unsized_stack(module)) return refusal("they might overflow its stack, whose depth is not known");
+  return {};
 }
 
 // The kernel's description then is that of its new launch.
@@ -105,7 +127,7 @@ Status merge(Unit& unit, const TuningChoices& tuning) {
   std::optional<Dim3> block = exact_block(facts);
   KIRC_CHECK(run_passes(*unit.module, *unit.machine, "function(simplifycfg,loop-simplify,lcssa)"));
   if (!block || !merge_threads(*unit.module->getFunction(kernel.name), tuning.merging, *block))
-    return Error(ErrorKind::Option, cat("the threads of ", quote(kernel.name), " cannot be merged"));
+    return unsuited({ErrorKind::Option, cat("the threads of ", quote(kernel.name), " cannot be merged")});
   for (const Quantity::Kind kind : {Quantity::Kind::Block, Quantity::Kind::Threads}) {
     Bound& threads = facts[Quantities::of_axis(kind, tuning.merging.axis)];
     threads = {threads.least / tuning.merging.count, threads.most / tuning.merging.count};
@@ -129,14 +151,17 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
   const bool unrolls = is_gpu || !unit.options.variant_of.empty();
   const TuningChoices tuning =
       KIRC_TRY(parse_tuning(unit.options.tuning, has_facts ? TuningChoices::with_facts() : TuningChoices()));
-  const auto run = [&](std::string_view pipeline) {
-    return run_passes(module, *unit.machine, pipeline, tuning);
+  const auto run = [&](std::string_view pipeline) -> Status {
+    Status unrolled = run_passes(module, *unit.machine, pipeline, tuning);
+    // A loop's count may be known, and too large, only in a variant.
+    return unrolled || unit.options.variant_of.empty() ? unrolled : unsuited(unrolled.error());
   };
 
+  mark_warp_operations(module);
   if (is_gpu) saturate_conversions(module);
   KIRC_CHECK(flatten(unit, module));
   if (is_gpu) {
-    KIRC_CHECK(refuse_spinning_variant(unit, module));
+    KIRC_CHECK(refuse_unsafe_variant(unit, module));
     settle_floats(unit, module);
   }
   if (unit.options.opt_level == 0) return {};

@@ -6,6 +6,7 @@
 
 #include "compiler/passes/address_faults.h"
 #include "compiler/passes/function_passes.h"
+#include "compiler/passes/lanes.h"
 #include "compiler/passes/long_functions.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/unroll_limit.h"
@@ -84,6 +85,7 @@ void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
         if (name == "reuse-across-rounds") return add(reuse_across_rounds, true);
         if (name == "load-early") return add(load_early, true);
         if (name == "batch-divisions") return add(batch_divisions, false);
+        if (name == "keep-lane-order") return add(without_context<keep_lane_order>, true);
         if (name == "fence-wrapping-indices") return add(without_context<fence_wrapping_indices>, true);
         if (name == "remove-index-fences") return add(without_context<remove_index_fences>, true);
         if (name == "hide-extended-indices") return add(without_context<hide_extended_indices>, true);

@@ -66,8 +66,8 @@ Result<std::optional<std::string>> run_again_in_child(llvm::function_ref<Status(
       return {};
     });
     const Error error = status ? Error(ErrorKind::Input, std::vector<Diagnostic>{}) : status.error();
-    return encoding::encode(static_cast<bool>(status), static_cast<uint8_t>(error.kind), error.diagnostics,
-                            packed);
+    return encoding::encode(static_cast<bool>(status), static_cast<uint8_t>(error.kind), error.does_not_suit,
+                            error.diagnostics, packed);
   };
   Gate gate(Gate::For::Fork);
   const Result<std::string> answer = run_in_child(answer_in_child, [&] { gate.leave(); });
@@ -76,10 +76,12 @@ Result<std::optional<std::string>> run_again_in_child(llvm::function_ref<Status(
 
   bool has_succeeded = false;
   uint8_t kind = 0;
-  std::vector<Diagnostic> diagnostics;
+  Error error(ErrorKind::Input, std::vector<Diagnostic>{});
   std::string packed;
-  if (!encoding::decode(*answer, has_succeeded, kind, diagnostics, packed)) return blame;
-  if (!has_succeeded) return Error(static_cast<ErrorKind>(kind), std::move(diagnostics));
+  if (!encoding::decode(*answer, has_succeeded, kind, error.does_not_suit, error.diagnostics, packed))
+    return blame;
+  error.kind = static_cast<ErrorKind>(kind);
+  if (!has_succeeded) return error;
   return std::optional(std::move(packed));
 }
 
