@@ -41,7 +41,10 @@ def settle(launch: Launch, specialisation: Callable[[], kirc.Specialisation]) ->
         for _ in range(4):
             launch()
         cuda.synchronize()
-        if (state := specialisation()).is_settled:
+        state = specialisation()
+        if state.failures:
+            raise AssertionError(state.failures[0].error)
+        if state.is_settled:
             return state.variants
     raise AssertionError(f"no variant is chosen among {specialisation().variants}")
 
