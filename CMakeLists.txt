@@ -16,6 +16,8 @@ add_subdirectory(runtime)
 target_include_directories(kirc_objects PUBLIC include ${PROJECT_SOURCE_DIR})
 target_compile_definitions(kirc_objects PRIVATE KIRC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kirc_objects PUBLIC kirc_llvm Boost::context Threads::Threads ${CMAKE_DL_LIBS})
+# For runtime/variants/static_objects.cpp.
+target_link_options(kirc_objects INTERFACE LINKER:--wrap=__cxa_atexit LINKER:-z,nodelete)
 kirc_precompile_headers(kirc_objects <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/IR/PassManager.h>)
 
 # LLVM and the C++ runtime are inside and hidden, so neither meets another copy in the host program.

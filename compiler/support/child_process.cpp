@@ -40,7 +40,7 @@ void detach_from_host(int pipe, const ChildLimits& limits) {
   sigset_t none;
   sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
-  std::ignore = std::atexit([] { ::_exit(1); });  // the last to be registered runs first
+  ::on_exit([](int, void*) { ::_exit(1); }, nullptr);  // the last to be registered runs first
   std::set_terminate([] { std::abort(); });
 
   ::dup2(pipe, answer_descriptor);

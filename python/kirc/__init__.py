@@ -4,7 +4,17 @@
 >>> module.scale[4, 256](x, 2.0)
 """
 
-from kirc._native import Event, Kernel, Parameter, Resources, Signature, Specialisation, Type, Variant
+from kirc._native import (
+    Event,
+    Kernel,
+    Parameter,
+    Resources,
+    Signature,
+    Specialisation,
+    Type,
+    Variant,
+    VariantFailure,
+)
 from kirc._native import version as __version__
 from kirc.arrays import Array
 from kirc.cache import CacheInfo, cache_info, clear_cache
@@ -46,6 +56,7 @@ __all__ = [
     "Stream",
     "Type",
     "Variant",
+    "VariantFailure",
     "__version__",
     "cache_info",
     "clear_cache",

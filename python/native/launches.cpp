@@ -160,8 +160,19 @@ void bind_variants(nb::module_& module) {
                    own.seconds > 0 ? cat(", ", std::llround(own.seconds * 1e6), " µs") : "",
                    own.is_chosen ? ", chosen>" : ">");
       });
+  nb::class_<VariantFailure>(module, "VariantFailure")
+      .def_ro("tier", &VariantFailure::tier)
+      .def_ro("facts", &VariantFailure::facts)
+      .def_ro("tuning", &VariantFailure::tuning)
+      .def_prop_ro("error", [](const VariantFailure& own) { return to_text(own.error); })
+      .def("__repr__", [](const VariantFailure& own) {
+        return to_text(cat("<tier ", own.tier, own.tuning.empty() ? "" : ", ", own.tuning, ": ",
+                           own.error.substr(0, own.error.find('\n')), '>'));
+      });
   nb::class_<Specialisation>(module, "Specialisation")
       .def(nb::init<std::vector<KernelVariant>, bool>())
+      .def(nb::init<std::vector<KernelVariant>, bool, std::vector<VariantFailure>>())
+      .def_ro("failures", &Specialisation::failures)
       .def_ro("variants", &Specialisation::variants)
       .def_ro("is_settled", &Specialisation::is_settled);
 }

@@ -69,16 +69,31 @@ bool launch_prepared(const NumbaCode& own, nb::handle grid, nb::handle block, nb
   launch->stream = to_stream(stream);
   const NumbaCode code = own;  // NOLINT(performance-unnecessary-copy-initialization): see its comment
   const nb::gil_scoped_release release;
-  return static_cast<bool>(code.launch(*launch, *slots));
+  // A launch that the driver refuses is left to Numba, which raises its own error.
+  return code.launch_variant(*launch, *slots).or_throw() ||
+         launch_cuda_function(code.function, *launch, code.cooperative, *slots);
+}
+
+nb::object assemble(const std::string& ptx, int capability) {
+  const std::optional<std::string> cubin =
+      without_gil([&] { return assemble_whole_program(ptx, capability); });
+  return cubin ? nb::object(nb::bytes(cubin->data(), cubin->size())) : nb::none();
 }
 
 }  // namespace
 
-Status NumbaCode::launch(const Launch& launch, std::span<const uint64_t> slots) const {
+Result<bool> NumbaCode::launch_variant(const Launch& launch, std::span<const uint64_t> slots) const {
   const Dim3& block = launch.block;
-  if (variants != nullptr && std::max({block.x, block.y, block.z}) <= max_threads &&
-      block.count() <= max_threads && current_cuda_context() == context && variants->launch(launch, slots))
-    return {};
+  if (variants == nullptr || std::max({block.x, block.y, block.z}) > max_threads ||
+      block.count() > max_threads || current_cuda_context() != context)
+    return false;
+  return variants->try_launch(launch, slots);
+}
+
+Status NumbaCode::launch(const Launch& launch, std::span<const uint64_t> slots) const {
+  const Result<bool> has_launched = launch_variant(launch, slots);
+  if (!has_launched) return has_launched.error();
+  if (*has_launched) return {};
   return launch_cuda_function(function, launch, cooperative, slots);
 }
 
@@ -92,20 +107,28 @@ std::optional<Launch> read_numba_launch(nb::handle grid, nb::handle block, nb::h
 
 void bind_numba_variants(nb::module_& module) {
   module.def("newest_ptx_version", newest_ptx_version);
+  module.def("assemble_whole_program", assemble);
   nb::class_<NumbaCode>(module, "NumbaCode")
       .def(nb::init<>())
       .def("specialise", specialise)
       .def("expect", expect)
       .def("launch", launch_prepared)
-      .def("set_generic",
-           [](NumbaCode& own, uintptr_t function, bool cooperative, int64_t max_threads) {
-             own.function = std::bit_cast<void*>(function);
-             own.cooperative = cooperative;
-             own.max_threads = max_threads;
+      .def(
+          "set_generic",
+          [](NumbaCode& own, uintptr_t function, bool cooperative, int64_t max_threads, int64_t local_bytes) {
+            if (own.variants != nullptr) own.variants->set_generic({.local_bytes = local_bytes});
+            own.function = std::bit_cast<void*>(function);
+            own.cooperative = cooperative;
+            own.max_threads = max_threads;
+          })
+      .def("add_failure",
+           [](NumbaCode& own, std::string error) {
+             own.failure = std::make_shared<const std::string>(std::move(error));
            })
       .def("drop_variants", [](NumbaCode& own) { std::exchange(own.variants, nullptr); })
       .def_prop_ro("has_variants", [](const NumbaCode& own) { return own.variants != nullptr; })
       .def_prop_ro("specialisation", [](const NumbaCode& own) {
+        if (own.failure != nullptr) return Specialisation{.failures = {{.error = *own.failure}}};
         const std::shared_ptr<CudaVariants> variants = own.variants;
         const nb::gil_scoped_release release;
         return variants != nullptr ? variants->specialisation() : Specialisation();

@@ -12,8 +12,11 @@ struct NumbaCode {
   bool cooperative = false;
   int64_t max_threads = 0;  // a larger block must fail as it does with Numba
   std::shared_ptr<CudaVariants> variants;
-  void* context = nullptr;  // of the variants
+  void* context = nullptr;                     // of the variants
+  std::shared_ptr<const std::string> failure;  // why it has none, if it should have some
 
+  // False when the generic code should run.
+  Result<bool> launch_variant(const Launch& launch, std::span<const uint64_t> slots) const;
   Status launch(const Launch& launch, std::span<const uint64_t> slots) const;
 };
 

@@ -40,7 +40,9 @@ class CudaKernel final : public Kernel {
         assumptions_(info_),
         function_(context_, function, info_),
         is_c_(is_c),
-        specialiser_(specialiser) {}
+        specialiser_(specialiser) {
+    if (specialiser_ != nullptr) specialiser_->set_generic(function_.resources());
+  }
 
   const KernelInfo& info() const override { return info_; }
   KernelResources resources() const override { return function_.resources(); }
@@ -71,7 +73,10 @@ class CudaKernel final : public Kernel {
     }
     KIRC_CHECK(function_.make_room(launch));
     if (code_->watch != nullptr && code_->watch->has_failed()) KIRC_CHECK(earlier_failure());
-    if (specialiser_ != nullptr && specialiser_->launch(launch, packed.slots, parameters.data())) return {};
+    if (specialiser_ != nullptr) {
+      const bool has_launched = KIRC_TRY(specialiser_->launch(launch, packed.slots, parameters.data()));
+      if (has_launched) return {};
+    }
     const Code code = function_.start(launch, parameters.data());
     if (code == Success) return {};
     return explain_fault(context_.api.check(code, "launch " + quote(info_.name)).error(), code);
@@ -167,9 +172,8 @@ Status settle_signature(const Driver& api, FunctionHandle function, Signatures s
 
 // The driver cannot size a recursive kernel's stack, and its default of 1 KiB holds few frames.
 Status reserve_stack_for_recursion(const Driver& api) {
-  constexpr int stack_size_limit = 0;  // CU_LIMIT_STACK_SIZE
-  constexpr size_t wanted = 8 << 10;
-  if (size_t stack = 0; api.get_limit(&stack, stack_size_limit) != Success || stack >= wanted) return {};
+  constexpr int64_t wanted = 8 << 10;
+  if (reserved_stack_bytes(api) >= wanted) return {};
   return api.check(api.set_limit(stack_size_limit, wanted), "reserve stack memory for recursion");
 }
 

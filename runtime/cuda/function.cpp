@@ -83,6 +83,12 @@ Code Function::start(const Launch& launch, const void* const* parameters) const 
   return start_kernel(context_.api, handle_, launch, kernel_.cooperative, parameters);
 }
 
+int64_t reserved_stack_bytes(const Driver& api) {
+  size_t bytes = 0;
+  api.get_limit(&bytes, stack_size_limit);
+  return static_cast<int64_t>(bytes);
+}
+
 Code start_kernel(const Driver& api, FunctionHandle function, const Launch& launch, bool cooperative,
                   const void* const* parameters) {
   const auto start = [&](auto entry, auto... extra) {

@@ -30,6 +30,11 @@ class Function {
   mutable std::mutex reserving_;
 };
 
+constexpr int stack_size_limit = 0;  // CU_LIMIT_STACK_SIZE
+
+// The local memory that the current context holds for each thread.
+int64_t reserved_stack_bytes(const Driver& api);
+
 // Launches in the current context.
 Code start_kernel(const Driver& api, FunctionHandle function, const Launch& launch, bool cooperative,
                   const void* const* parameters);

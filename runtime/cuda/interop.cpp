@@ -4,7 +4,10 @@
 
 #include "compiler/support/target.h"
 #include "compiler/support/try.h"
+#include "compiler/toolkit/assembler.h"
 #include "runtime/cuda/function.h"
+#include "runtime/cuda/load_image.h"
+#include "runtime/cuda/ptx_compiler.h"
 #include "runtime/launch.h"
 #include "runtime/variants/specialiser.h"
 
@@ -26,9 +29,12 @@ class HostsVariants final : public CudaVariants {
     if (suits(launch, slots)) specialiser_.expect(launch, slots);
   }
 
-  bool launch(const Launch& launch, std::span<const uint64_t> slots) override {
-    return suits(launch, slots) && specialiser_.launch(launch, slots, addresses_of(slots).data());
+  Result<bool> try_launch(const Launch& launch, std::span<const uint64_t> slots) override {
+    if (!suits(launch, slots)) return false;
+    return specialiser_.launch(launch, slots, addresses_of(slots).data());
   }
+
+  void set_generic(const KernelResources& resources) override { specialiser_.set_generic(resources); }
 
   Specialisation specialisation() const override { return specialiser_.report(); }
 
@@ -63,6 +69,15 @@ void* current_cuda_context() {
 }
 
 int newest_ptx_version(int cuda_version) { return ptx_version_for_cuda(cuda_version); }
+
+Result<std::optional<std::string>> assemble_whole_program(const std::string& ptx, int capability) {
+  const Result<std::shared_ptr<cuda::Context>> context = cuda::Context::share_current();
+  if (!context || (*context)->capability() != capability || !cuda::has_ptx_compiler() ||
+      ptx_version_of(ptx) > ptx_version_for_cuda(cuda::loaded_driver().version) ||
+      !undefined_functions(ptx).empty())
+    return std::optional<std::string>();
+  return std::optional(KIRC_TRY(cuda::assemble_image(capability, {"the kernel", ptx}, {})));
+}
 
 Status launch_cuda_function(void* function, const Launch& launch, bool cooperative,
                             std::span<const uint64_t> slots) {

@@ -11,6 +11,7 @@
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
 #include "compiler/toolkit/elf.h"
+#include "runtime/cuda/ptx_compiler.h"
 #include "runtime/jit/archive.h"
 #include "runtime/jit/cache.h"
 
@@ -116,34 +117,41 @@ Result<ModuleHandle> load(const Driver& api, const std::string& image, const Com
   return handle;
 }
 
-jit::CacheSlot slot_for_cubin(const Context& context, const Source& code, const CompileOptions& options) {
+Result<std::string> to_cubin(int capability, const Source& code, const CompileOptions& options,
+                             llvm::function_ref<bool()> is_cancelled = {}) {
+  if (!options.link.empty() || !has_ptx_compiler()) return link(loaded_driver().api, code, options);
+  return compile_ptx(code.text, capability, options, is_cancelled);
+}
+
+jit::CacheSlot slot_for_cubin(int capability, const Source& code, const CompileOptions& options) {
   const LoadedDriver& driver = loaded_driver();
   return jit::CacheSlot(jit::encode("assemble", code.text, options.link, options.lineinfo, options.debug,
-                                    context.capability(), driver.version, jit::file_identity(driver.path)));
+                                    capability, driver.version, jit::file_identity(driver.path)));
 }
 
 Result<ModuleHandle> assemble_and_load(const Context& context, const Source& code,
                                        const CompileOptions& options) {
-  const jit::CacheSlot slot = slot_for_cubin(context, code, options);
+  const jit::CacheSlot slot = slot_for_cubin(context.capability(), code, options);
   Result<ModuleHandle> loaded = ModuleHandle{};
   const auto is_loaded = [&](std::string_view cubin) {
     loaded = load(context.api, std::string(cubin), options);
     return static_cast<bool>(loaded);
   };
   if (slot.find(is_loaded)) return loaded;
-  const std::string cubin = KIRC_TRY(link(context.api, code, options));
+  const std::string cubin = KIRC_TRY(to_cubin(context.capability(), code, options));
   if (is_loaded(cubin)) slot.store(cubin);
   return loaded;
 }
 
 }  // namespace
 
-Result<std::string> assemble_image(const Context& context, const Source& ptx, const CompileOptions& options) {
+Result<std::string> assemble_image(int capability, const Source& ptx, const CompileOptions& options,
+                                   llvm::function_ref<bool()> is_cancelled) {
   const Source image = KIRC_TRY(as_driver_reads(ptx));
-  const jit::CacheSlot slot = slot_for_cubin(context, image, options);
+  const jit::CacheSlot slot = slot_for_cubin(capability, image, options);
   std::string cubin;
   if (slot.find([&](std::string_view found) { return !(cubin = found).empty(); })) return cubin;
-  cubin = KIRC_TRY(link(context.api, image, options));
+  cubin = KIRC_TRY(to_cubin(capability, image, options, is_cancelled));
   slot.store(cubin);
   return cubin;
 }

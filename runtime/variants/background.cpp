@@ -1,11 +1,14 @@
 #include "runtime/variants/background.h"
 
+#include <llvm/ADT/ScopeExit.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
+#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <utility>
@@ -42,7 +45,7 @@ class Workers {
     std::unique_lock lock(mutex_);
     ++pauses_;
     // With a limit, since a compile may itself fork, which an older C library holds up until this returns.
-    idle_.wait_for(lock, std::chrono::seconds(30), [&] { return threads_ == 0; });
+    idle_.wait_for(lock, longest_wait, [&] { return threads_ == 0; });
   }
 
   void resume() {
@@ -51,7 +54,31 @@ class Workers {
     for (size_t waiting = queue_.size(); waiting > 0; --waiting) start_thread();
   }
 
+  void run_in_driver(llvm::function_ref<void()> work) {
+    std::unique_lock lock(mutex_);
+    if (is_ending_) return;
+    ++in_driver_;
+    lock.unlock();
+    const llvm::scope_exit leave([&] {
+      lock.lock();
+      --in_driver_;
+      idle_.notify_all();
+    });
+    work();
+  }
+
+  void end() {
+    std::unique_lock lock(mutex_);
+    is_ending_ = true;
+    ++pauses_;
+    idle_.wait_for(lock, longest_wait, [&] { return in_driver_ == 0; });
+  }
+
+  bool is_ending() const { return is_ending_; }
+
  private:
+  static constexpr std::chrono::seconds longest_wait{30};
+
   void start_thread() {
     if (pauses_ > 0 || threads_ >= most_threads()) return;
     sigset_t all;  // the host's signals are for its own threads
@@ -85,6 +112,8 @@ class Workers {
   std::deque<std::function<void()>> queue_;
   int threads_ = 0;
   int pauses_ = 0;
+  int in_driver_ = 0;
+  std::atomic<bool> is_ending_ = false;
 };
 
 void pause_workers() {
@@ -95,11 +124,15 @@ void resume_workers() {
   if (!is_worker()) Workers::get()->resume();
 }
 
-// exit() destroys the calling thread's objects first. A handler from atexit() alone would run after the end
-// of those static objects that a compile made later than it.
+void end_workers() {
+  if (!is_worker()) Workers::get()->end();
+}
+
+// exit() destroys the calling thread's objects first. An exit handler alone would run after the end of those
+// static objects that the driver made later than it.
 struct MainThreadsEnd {
   ~MainThreadsEnd() {
-    if (::gettid() == ::getpid()) pause_workers();
+    if (::gettid() == ::getpid()) end_workers();
   }
 };
 
@@ -117,10 +150,17 @@ void run_in_background(std::function<void()> work) {
   std::call_once(once, [] {
     // A child would wait for ever for a lock that a compile held.
     ::pthread_atfork(pause_workers, resume_workers, [] { Workers::get() = new Workers; });
-    std::ignore = std::atexit(pause_workers);
+    ::on_exit([](int, void*) { end_workers(); }, nullptr);  // atexit() does nothing in this library
   });
   watch_for_exit();
   Workers::get()->add(std::move(work));
+}
+
+bool should_stop() { return is_worker() && Workers::get()->is_ending(); }
+
+void run_in_driver(llvm::function_ref<void()> work) {
+  if (is_worker()) return Workers::get()->run_in_driver(work);
+  work();
 }
 
 }  // namespace kirc::jit

@@ -29,13 +29,20 @@ class Occasion {
 
   // Whether this launch can have the variant.
   bool obtain(Variant& variant) {
-    if (variant.is_loaded() || variant.is_refused()) return variant.is_loaded();
-    if (is_free() && (patience_ == Patience::Waits || variant.is_built())) return variant.load();
-    variant.build_in_background();
+    if (variant.is_loaded()) return true;
+    if (!variant.is_refused()) {
+      if (!is_free() || (patience_ != Patience::Waits && !variant.is_built())) {
+        variant.build_in_background();
+      } else if (variant.load()) {
+        return true;
+      }
+    }
+    if (failure == nullptr) failure = variant.failure();
     return false;
   }
 
   const Measurement& values;
+  const Error* failure = nullptr;  // of the first variant that could not be had because of one
 
  private:
   const cuda::Driver& api_;

@@ -1,5 +1,7 @@
 #include "runtime/variants/specialiser.h"
 
+#include "compiler/support/text.h"
+
 namespace kirc::jit {
 namespace {
 
@@ -15,6 +17,11 @@ Specialiser::Specialiser(Subject subject, const Tiers& tiers, Patience first_lau
       tiers_(tiers),
       patience_(tiers.is_forced ? Patience::Waits : first_launch) {}
 
+void Specialiser::set_generic(const KernelResources& resources) {
+  const std::scoped_lock lock(mutex_);
+  subject_.generic_local_bytes = resources.local_bytes;
+}
+
 void Specialiser::expect(const Launch& launch, std::span<const uint64_t> slots) {
   const std::scoped_lock lock(mutex_);
   if (tiers_.is_forced || !variants_.empty()) return;
@@ -23,13 +30,19 @@ void Specialiser::expect(const Launch& launch, std::span<const uint64_t> slots) 
   choose(now);
 }
 
-bool Specialiser::launch(const Launch& launch, std::span<const uint64_t> slots,
-                         const void* const* parameters) {
+Result<bool> Specialiser::launch(const Launch& launch, std::span<const uint64_t> slots,
+                                 const void* const* parameters) {
   std::unique_lock lock(mutex_);
   measure(launch, slots);
   if (choice_.standing != Standing::Final) {
     Occasion now(subject_.context->api, launch.stream, values_, std::exchange(patience_, Patience::Waits));
     choice_ = choose(now);
+    if (tiers_.is_forced && now.failure != nullptr) {
+      choice_ = {};
+      return Error(*now.failure)
+          .note(cat("that was in a variant of ", quote(subject_.kernel.name),
+                    "; without KIRC_TIERS=force, the launch would run other code"));
+    }
     if (choice_.stopwatch != nullptr) {
       return choice_.stopwatch->time(launch.stream, choice_.scale,
                                      [&] { return choice_.variant->launch(launch, parameters); });
@@ -98,7 +111,7 @@ Variant* Specialiser::forced(Occasion& now) {
     });
     if (known == variants_.end() && variants_.size() >= most_forced_variants) continue;
     Variant& variant = known != variants_.end() ? *known : variants_.emplace_back(subject_, 2, facts, tuning);
-    if (now.obtain(variant)) return &variant;
+    if (now.obtain(variant) || now.failure != nullptr) return &variant;
   }
   return nullptr;
 }
@@ -108,6 +121,10 @@ Specialisation Specialiser::report() const {
   Specialisation report{.is_settled = choice_.standing != Standing::Open};
   for (const Variant& variant : variants_) {
     if (variant.is_loaded()) report.variants.push_back(variant.describe());
+    if (const Error* error = variant.failure()) {
+      report.failures.push_back(
+          {variant.tier, to_text(subject_.quantities, variant.facts), variant.tuning.name, error->text()});
+    }
   }
   return report;
 }

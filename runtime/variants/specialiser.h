@@ -12,10 +12,13 @@ class Specialiser {
   // `first_launch` is the patience of the kernel's first launch. All later ones wait.
   Specialiser(Subject subject, const Tiers& tiers, Patience first_launch);
 
+  // No variant runs that needs more local memory than the generic code, or than the context holds anyway.
+  void set_generic(const KernelResources& resources);
   // Starts the compile that such a launch would need.
   void expect(const Launch& launch, std::span<const uint64_t> slots);
-  // `parameters` points at each slot. False when the generic code should run.
-  bool launch(const Launch& launch, std::span<const uint64_t> slots, const void* const* parameters);
+  // `parameters` points at each slot. False when the generic code should run. Where variants are forced, one
+  // that fails is an error.
+  Result<bool> launch(const Launch& launch, std::span<const uint64_t> slots, const void* const* parameters);
 
   const Subject& subject() const { return subject_; }
   Specialisation report() const;
@@ -27,7 +30,7 @@ class Specialiser {
   Variant* forced(Occasion& now);
   Facts first_facts() const;
 
-  const Subject subject_;
+  Subject subject_;
   const Tiers tiers_;
 
   mutable std::mutex mutex_;  // for the rest

@@ -5,6 +5,7 @@
 #include "kirc/cache.h"
 #include "runtime/cuda/failure_watch.h"
 #include "runtime/cuda/load_image.h"
+#include "runtime/cuda/ptx_compiler.h"
 #include "runtime/jit/archive.h"
 #include "runtime/variants/background.h"
 
@@ -28,7 +29,10 @@ std::string Subject::identity() const {
 class Variant::Build {
  public:
   Build(const Subject& subject, const Facts& facts, const Tuning& tuning)
-      : recipe_(subject.recipe), options_(recipe_->options), context_(subject.context.get()) {
+      : recipe_(subject.recipe),
+        options_(recipe_->options),
+        context_(*subject.context),
+        capability_(context_.capability()) {
     options_.variant_of = subject.kernel.name;
     options_.assume = to_text(subject.quantities, facts);
     options_.tuning = tuning.name;
@@ -38,36 +42,48 @@ class Variant::Build {
   void finish() {
     const std::scoped_lock lock(working_);
     if (is_done) return;
-    std::ignore = guard_llvm([this] { return work(); });
-    is_done = true;
+    compiled = guard_llvm([this]() -> Status {
+      ptx = KIRC_TRY(compile_cached(recipe_->sources, options_)).output;
+      run_in_driver([this] { assemble(); });
+      return {};
+    });
+    is_done = !should_stop();
   }
 
-  // Afterwards the host may destroy its context. It waits for the assembler, but not for the compiler.
+  // Afterwards the host may destroy its context. It waits only for an assembler that uses the context.
   void abandon() {
-    const std::scoped_lock lock(in_driver_);
-    context_ = nullptr;
+    const std::scoped_lock lock(using_context_);
+    is_abandoned_ = true;
   }
 
   std::atomic<bool> is_done = false;
+  Status compiled;
   std::string ptx;
-  std::string cubin;
+  std::string cubin;  // where there is none, loading the PTX either works or says why
 
  private:
-  Status work() {
-    ptx = KIRC_TRY(compile_cached(recipe_->sources, options_)).output;
-    const std::scoped_lock lock(in_driver_);
-    if (context_ == nullptr) return {};
-    const cuda::Context::Current current(*context_);
-    const cuda::BesideCaptures beside(context_->api);
-    cubin = KIRC_TRY(cuda::assemble_image(*context_, {"the variant", ptx}, options_));
-    return {};
+  void assemble() {
+    std::unique_lock lock(using_context_, std::defer_lock);
+    std::optional<cuda::Context::Current> current;
+    std::optional<cuda::BesideCaptures> beside;
+    if (!cuda::has_ptx_compiler()) {
+      lock.lock();
+      if (is_abandoned_) return;
+      current.emplace(context_);
+      beside.emplace(context_.api);
+    }
+    if (Result<std::string> image = cuda::assemble_image(capability_, {"the variant", ptx}, options_,
+                                                         [this] { return is_abandoned_ || should_stop(); }))
+      cubin = *std::move(image);
   }
 
   std::shared_ptr<const Recipe> recipe_;
   CompileOptions options_;
+  const cuda::Context& context_;  // until it is abandoned
+  int capability_;
   std::mutex working_;
-  std::mutex in_driver_;
-  const cuda::Context* context_;
+  std::mutex using_context_;
+  std::atomic<bool> is_abandoned_ = false;
 };
 
 Variant::Variant(const Subject& subject, int own_tier, Facts own_facts, Tuning own_tuning)
@@ -98,7 +114,13 @@ const std::string& Variant::ptx() const { return build_->ptx; }
 bool Variant::load() {
   if (std::exchange(is_tried_, true)) return is_loaded();
   build_->finish();
-  return !ptx().empty() && guard_llvm([this] { return load_code(); });
+  if (build_->compiled) loaded_ = guard_llvm([this] { return load_code(); });
+  return is_loaded();
+}
+
+const Error* Variant::failure() const {
+  const Status& outcome = is_built() && !build_->compiled ? build_->compiled : loaded_;
+  return outcome || outcome.error().does_not_suit ? nullptr : &outcome.error();
 }
 
 Status Variant::load_code() {
@@ -111,6 +133,10 @@ Status Variant::load_code() {
   cuda::FunctionHandle handle = nullptr;
   KIRC_CHECK(context.api.check(context.api.get_function(&handle, module_, subject_.kernel.name.c_str()),
                                "load the variant"));
+  // The driver would reserve that much for every thread that the GPU can hold, and never give it back.
+  const int64_t local_bytes = cuda::Function(context, handle, subject_.kernel).resources().local_bytes;
+  if (local_bytes > std::max(subject_.generic_local_bytes, cuda::reserved_stack_bytes(context.api)))
+    return unsuited({ErrorKind::Option, "the variant needs more local memory than the generic code"});
   if (subject_.watch != nullptr) KIRC_CHECK(subject_.watch->add(module_));
   function_.emplace(context, handle, subject_.kernel);
   return {};

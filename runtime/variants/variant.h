@@ -32,7 +32,8 @@ struct Subject {
   std::shared_ptr<const Recipe> recipe;
   KernelInfo kernel;
   Quantities quantities;
-  cuda::FailureWatch* watch;  // null when the code cannot fail
+  cuda::FailureWatch* watch;        // null when the code cannot fail
+  int64_t generic_local_bytes = 0;  // for each thread
 };
 
 // Any thread may launch it once it is loaded. All else is for one thread at a time.
@@ -52,6 +53,8 @@ class Variant {
   bool load();
   bool is_loaded() const { return function_.has_value(); }
   bool is_refused() const { return is_tried_ && !is_loaded(); }
+  // Why it did not compile or load. Null if it did, if that is not known yet, or if it does not suit.
+  const Error* failure() const;
 
   // The facts must hold. False when the GPU does not take it.
   bool launch(Launch launch, const void* const* parameters);
@@ -73,6 +76,7 @@ class Variant {
   std::shared_ptr<Build> build_;
   bool is_queued_ = false;
   bool is_tried_ = false;
+  Status loaded_;
   cuda::ModuleHandle module_ = nullptr;
   std::optional<cuda::Function> function_;
   std::atomic<int64_t> launches_ = 0;

@@ -71,7 +71,9 @@ def specialisation(kernel: Any) -> Specialisation:
 
     parts = specialisations_of(kernel)
     return Specialisation(
-        [one for part in parts for one in part.variants], all(part.is_settled for part in parts)
+        [one for part in parts for one in part.variants],
+        all(part.is_settled for part in parts),
+        [one for part in parts for one in part.failures],
     )
 
 

@@ -125,7 +125,20 @@ def calls_shims(library: Library, cc: tuple[Any, ...]) -> bool:
     return any(SHIM_CALL.search(ptx) for ptx in library.get_asm_strs(cc=cc))
 
 
+def assemble_alone(library: Library, cc: tuple[Any, ...]) -> Any:
+    """Code that goes through a linker takes more registers. None for a kernel that must."""
+    ptx, *others = library.get_asm_strs(cc=cc)
+    links_files = not all(map(is_shim, library._linking_files))
+    if others or links_files or library.needs_cudadevrt or library._max_registers:
+        return None
+    cubin = _native.assemble_whole_program(ptx, 10 * cc[0] + cc[1])
+    return cubin and driver.ObjectCode.from_cubin(cubin)
+
+
 def link_without_lto(library: Library, cc: tuple[Any, ...]) -> Any:
+    if cubin := assemble_alone(library, cc):
+        library._cubin_cache[cc], library._linkerinfo_cache[cc] = cubin, ""
+        return cubin
     linker = driver._Linker(max_registers=library._max_registers, cc=cc, lto=False)
     files = library._linking_files
     if not calls_shims(library, cc):  # NVRTC takes long on them

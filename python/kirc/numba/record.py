@@ -24,6 +24,7 @@ class Stats:
     reasons: dict[str, int] = field(default_factory=dict)  # how many were handed back for each
     native_launches: int = 0
     variants: int = 0  # that were loaded for launches
+    failed_variants: int = 0  # that did not compile or load; `specialisation(kernel).failures` says why
 
     def __add__(self, other: "Stats") -> "Stats":
         return Stats(
@@ -32,6 +33,7 @@ class Stats:
             dict(Counter(self.reasons) + Counter(other.reasons)),
             self.native_launches + other.native_launches,
             self.variants + other.variants,
+            self.failed_variants + other.failed_variants,
         )
 
     def __str__(self) -> str:
@@ -39,6 +41,8 @@ class Stats:
             f"kirc: {self.compiled} compiled, {self.handed_back} handed back to Numba, "
             f"{self.native_launches} launched natively, {self.variants} variants"
         )
+        if self.failed_variants:
+            first += f", {self.failed_variants} variants failed"
         return "\n".join([first, *(f"  {count}: {reason}" for reason, count in self.reasons.items())])
 
 
@@ -52,6 +56,7 @@ class Ledger:
         # Without the lock, since a finaliser changes these.
         self._specialised: set[_native.NumbaCode] = set()
         self._dropped_variants = 0
+        self._dropped_failures = 0
 
     def add_compiled(self, count: int) -> None:
         with self._lock:
@@ -62,8 +67,9 @@ class Ledger:
 
     def drop_specialised(self, code: _native.NumbaCode) -> None:
         self._specialised.discard(code)
-        count = len(code.specialisation.variants)
-        self._dropped_variants += count
+        last = code.specialisation
+        self._dropped_variants += len(last.variants)
+        self._dropped_failures += len(last.failures)
         code.drop_variants()
 
     def refuse_if_strict(self, kernel: str, reason: str) -> None:
@@ -78,14 +84,15 @@ class Ledger:
             warnings.warn(f"kirc left {kernel} to Numba: {reason}", HandedBackWarning, stacklevel=2)
 
     def snapshot(self) -> Stats:
-        variants = sum(len(code.specialisation.variants) for code in self._specialised.copy())
+        live = [code.specialisation for code in self._specialised.copy()]
         with self._lock:
             return Stats(
                 self._compiled,
                 self._reasons.total(),
                 dict(self._reasons),
                 _native.numba_launches(),
-                variants + self._dropped_variants,
+                sum(len(one.variants) for one in live) + self._dropped_variants,
+                sum(len(one.failures) for one in live) + self._dropped_failures,
             )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -46,14 +47,21 @@ def make_code(kernel: Kernel, library: backend.Library, argument_types: tuple[An
     cc = library._ensure_cc(None)
     # Only inline PTX can need the features of sm_90a and its like, which not every driver's linker takes.
     options = backend.options_for(library, cc if backend.has_inline_ptx(library) else cc[:2])
-    with contextlib.suppress(NotImplementedError, InputError):
+    try:
         signatures = declaration_of(library._entry_name, getattr(kernel, "py_func", None), argument_types)
+    except NotImplementedError:  # no fact is known of such a type
+        return code
+    try:
         code.specialise(
             read_sources(backend.modules_of(library)),
             make_options(
                 signatures=signatures, max_registers=library._max_registers, tiers=ledger.tiers, **options
             ),
         )
+    except InputError as error:
+        if os.environ.get("KIRC_TIERS", "").startswith("force"):
+            raise
+        code.add_failure(str(error))
     return code
 
 
@@ -97,7 +105,9 @@ def start_code(kernel: Kernel, function: Any) -> _native.NumbaCode:
             leases = function.module.__dict__.setdefault("_kirc_leases", [])
             code = expected or make_code(kernel, library, kernel.argument_types)
             leases.append(Lease(code))
-    code.set_generic(int(function.handle), kernel.cooperative, function.attrs.maxthreads)
+    code.set_generic(
+        int(function.handle), kernel.cooperative, function.attrs.maxthreads, function.attrs.local
+    )
     return code
 
 
