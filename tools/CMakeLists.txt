@@ -25,6 +25,9 @@ if(KIRC_BUILD_TESTS AND KIRC_CUDA_HEADERS)
   target_link_options(kirc_fake_driver PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(kirc_fake_driver PROPERTIES
     OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_driver)
+  add_library(kirc_fake_ptx_compiler MODULE fake_driver/ptx_compiler.cpp)
+  set_target_properties(kirc_fake_ptx_compiler PROPERTIES
+    OUTPUT_NAME ptx_compiler LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_driver)
 endif()
 
 add_subdirectory(fuzz)

@@ -1,5 +1,7 @@
 #include "python/native/numba_variants.h"
 
+#include <nanobind/stl/string.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>

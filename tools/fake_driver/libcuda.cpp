@@ -72,6 +72,7 @@ std::atomic<int> capture_faults = 0;
 std::atomic<double> clock_milliseconds = 0;
 std::atomic<int64_t> launches = 0;
 std::atomic<int> lag = 0;
+std::atomic<int> local_bytes = 8;
 thread_local CUmodule launched_module = nullptr;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 void (*on_link)() = nullptr;
@@ -144,6 +145,7 @@ int fake_events() { return events; }
 int fake_capture_faults() { return capture_faults; }
 void fake_pass_time(double seconds) { clock_milliseconds += seconds * 1e3; }
 void fake_lag(int count) { lag = count; }
+void fake_local_bytes(int bytes) { local_bytes = bytes; }
 void fake_refuse_loads(int on) { refuses_loads = on != 0; }
 void fake_on_link(void (*tell)()) { on_link = tell; }
 // These two are about this thread's latest launch.
@@ -363,7 +365,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return give(value, 1024);
     case CU_FUNC_ATTRIBUTE_NUM_REGS: return give(value, 24);
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return give(value, 8);
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return give(value, local_bytes.load());
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       return give(value, function->max_dynamic_shared_bytes);
     default: return give(value, 0);
