@@ -9,6 +9,7 @@
 #include "compiler/kir/front_end.h"
 #include "compiler/kir/printer.h"
 #include "compiler/lower/lower.h"
+#include "compiler/passes/array_uses.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/contain.h"
 #include "compiler/support/encoding.h"
@@ -49,6 +50,7 @@ Result<kir::CheckedSources> read_sources(std::span<const Source> sources, Unit& 
 Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks checks, bool for_checker) {
   if (std::ranges::any_of(sources, is_nvvm_ir)) {
     KIRC_CHECK(import_nvvm_ir(sources, unit));
+    mark_pointer_parameters(unit);
   } else {
     const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
     lower(*checked.program, unit.sources, {unit.target, unit.options.fastmath, checks, for_checker},
@@ -70,6 +72,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
   if (stage == Stage::Llvm) return unit.drop_locations(), to_text(*unit.module);
 
   prepare(unit, Destination::Gpu);
+  record_array_uses(unit);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
   if (options.remarks && options.variant_of.empty()) KIRC_CHECK(add_remarks(unit, libdevice));
   expand_for_gpu(unit);
@@ -82,6 +85,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
   }
   KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
   KIRC_CHECK(optimise(unit, *unit.module, Destination::Gpu));
+  record_array_uses(unit);
   choose_instructions(unit);
   if (stage == Stage::LlvmOpt) return to_text(*unit.module);
   return emit_ptx(unit);
@@ -95,6 +99,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   KIRC_CHECK(make_module(sources, unit, checks, checked));
   if (unit.is_imported) KIRC_CHECK(adapt_import_to_host(unit, checked));
   prepare(unit, checked ? Destination::Checker : Destination::Host);
+  record_array_uses(unit);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
   if (options.remarks && options.variant_of.empty()) KIRC_CHECK(add_remarks(unit, libdevice));
 
@@ -106,6 +111,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   } else {
     KIRC_CHECK(optimise(unit, *unit.module, Destination::Host));
   }
+  record_array_uses(unit);
   return backend.compile();
 }
 

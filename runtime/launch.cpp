@@ -81,6 +81,30 @@ bool is_aligned(const void* data, Extents shape, Extents strides, int64_t alignm
   return (bits & (alignment - 1)) == 0;
 }
 
+Status check_array(const Name& name, const Type& type, const ArgumentView& array,
+                   const Destination& destination) {
+  if (array.is_read_only && type.use == ArrayUse::Written) {
+    return refusal(cat(quote(name.text()), " is read-only, and the kernel writes to it"))
+        .note("pass a copy that can be written");
+  }
+  return check_location(name, array, destination);
+}
+
+// An array that passes as its pointer. Its elements may be of any type.
+Status check_pointed_at(const Name& name, const Type& type, const ArgumentView& array,
+                        const Destination& destination) {
+  const Extents shape(array.shape, array.rank);
+  if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; }))
+    return mismatch(name, type, "an array with a negative extent");
+  if (std::ranges::count(shape, 0) > 0) return {};
+  const auto is_dense = [&](Layout layout) {
+    return has_layout(shape, {array.strides, shape.size()}, size_of(array.element), layout);
+  };
+  if (array.strides != nullptr && !is_dense(Layout::C) && !is_dense(Layout::Fortran))
+    return refusal(cat(quote(name.text()), " passes as a pointer, so it must be contiguous"));
+  return check_array(name, type, array, destination);
+}
+
 void fill_strides(Extents shape, int64_t element_size, bool is_fortran, std::span<int64_t> strides) {
   uint64_t stride = element_size;
   for (size_t step = 0; step < shape.size(); ++step) {
@@ -103,7 +127,11 @@ class Packer {
     switch (type.kind) {
       case Type::Kind::Scalar:
       case Type::Kind::Vector:
+        if (type.is_pointer && argument.kind == ArgumentView::Kind::Array)
+          return add_pointer(name, type, argument);
         if (argument.kind != ArgumentView::Kind::Value || !matches(argument.element, type)) break;
+        if (type.is_pointer && destination_.location == host_memory)
+          packed_.addresses.push_back({name.text(), slots_.size(), type.use != ArrayUse::Read});
         for (int64_t offset = 0, part = part_size(type); offset < type.size; offset += part)
           std::memcpy(&slots_.emplace_back(), static_cast<const char*>(argument.data) + offset, part);
         return {};
@@ -151,13 +179,26 @@ class Packer {
         return mismatch(name, type, cat("an array with the strides (", join(strides, ", "), ") in bytes"));
       if (!is_aligned(array.data, shape, strides, element.alignment))
         return mismatch(name, type, cat("an array that is not aligned to ", element.alignment, " bytes"));
-      KIRC_CHECK(check_location(name, array, destination_));
+      KIRC_CHECK(check_array(name, type, array, destination_));
     }
-    if (destination_.location == host_memory) measure(name, data_slot, element.size, shape, strides);
+    if (destination_.location == host_memory) measure(name, type, array, data_slot, strides);
     return {};
   }
 
-  void measure(const Name& name, size_t slot, int64_t element_size, Extents shape, Extents strides) {
+  Status add_pointer(const Name& name, const Type& type, const ArgumentView& array) {
+    KIRC_CHECK(check_pointed_at(name, type, array, destination_));
+    slots_.push_back(reinterpret_cast<uintptr_t>(array.data));
+    if (destination_.location != host_memory) return {};
+    const Extents shape(array.shape, array.rank);
+    const std::vector<int64_t> in_c_order = contiguous_strides(shape, size_of(array.element), false);
+    measure(name, type, array, slots_.size() - 1,
+            array.strides != nullptr ? Extents(array.strides, array.rank) : Extents(in_c_order));
+    return {};
+  }
+
+  void measure(const Name& name, const Type& type, const ArgumentView& array, size_t slot, Extents strides) {
+    const Extents shape(array.shape, array.rank);
+    const int64_t element_size = size_of(array.element);
     const uintptr_t data = slots_[slot];
     ArgumentMemory& memory =
         packed_.memory.emplace_back(ArgumentMemory{name.text(),
@@ -168,7 +209,9 @@ class Packer {
                                                    element_size,
                                                    {shape.begin(), shape.end()},
                                                    {strides.begin(), strides.end()},
-                                                   name.tuple == nullptr && name.parameter.is_restrict});
+                                                   name.tuple == nullptr && name.parameter.is_restrict,
+                                                   type.use != ArrayUse::Read,
+                                                   array.is_read_only});
     if (std::ranges::count(shape, 0) > 0) return;
     memory.end += element_size;
     for (size_t axis = 0; axis < shape.size(); ++axis)
@@ -250,15 +293,7 @@ Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView
     }
     if (argument.kind != ArgumentView::Kind::Array || parameter.type.size != sizeof(void*))
       return mismatch({parameter}, parameter.type, describe(argument));
-    const Extents shape(argument.shape, argument.rank);
-    if (std::ranges::count(shape, 0) == 0) {
-      const auto is_dense = [&](Layout layout) {
-        return has_layout(shape, {argument.strides, shape.size()}, size_of(argument.element), layout);
-      };
-      if (argument.strides != nullptr && !is_dense(Layout::C) && !is_dense(Layout::Fortran))
-        return refusal(cat(quote(parameter.name), " passes as a pointer, so it must be contiguous"));
-      KIRC_CHECK(check_location({parameter}, argument, destination));
-    }
+    KIRC_CHECK(check_pointed_at({parameter}, parameter.type, argument, destination));
     addresses.push_back(static_cast<const void*>(&argument.data));
   }
   return {};

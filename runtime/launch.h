@@ -9,7 +9,7 @@
 
 namespace kirc {
 
-// The memory that an array or record argument can reach.
+// The memory that an array, record or pointer argument can reach.
 struct ArgumentMemory {
   std::string name;
   size_t slot;  // the one that holds its data pointer
@@ -20,12 +20,22 @@ struct ArgumentMemory {
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
   bool is_restrict;
+  bool may_be_written;  // through this argument
+  bool is_read_only;
+};
+
+// A pointer parameter that was given a number.
+struct BareAddress {
+  std::string name;
+  size_t slot;
+  bool may_be_written;
 };
 
 struct PackedArguments {
   // One for each parameter of Numba's ABI, with the value in its low bytes.
   llvm::SmallVector<uint64_t, 64> slots;
   std::vector<ArgumentMemory> memory;  // only for the CPU device
+  std::vector<BareAddress> addresses;  // likewise
 };
 
 // The device that a launch is for.

@@ -1,7 +1,7 @@
 // The binary form of values: in cache entries, in packages, and on their way from a child process.
 //
 // An integer takes eight little-endian bytes, a string or list starts with its length, and a struct is its
-// fields in order. Packages are kept by users, so a change to a struct here needs a new package version.
+// fields in order. Packages are kept by users, so a new field here needs a new format, and `Since`.
 #pragma once
 
 #include <cstring>
@@ -15,6 +15,17 @@ namespace kirc::encoding {
 template <class T, class Struct>
 concept Is = std::same_as<std::remove_const_t<T>, Struct>;
 
+constexpr int newest_format = 3;
+
+// A field that older formats lack. Reading one of those leaves it as it is.
+template <class T>
+struct Since {
+  int format;
+  T& field;
+};
+template <class T>
+Since(int, T&) -> Since<T>;
+
 // Each names every field, so one that is added stops the build until it is stored too.
 void for_fields(Is<Source> auto& value, auto visit) {
   auto& [name, text] = value;
@@ -27,8 +38,9 @@ void for_fields(Is<Diagnostic> auto& value, auto visit) {
 }
 
 void for_fields(Is<Type> auto& value, auto visit) {
-  auto& [kind, name, scalar, lanes, size, alignment, rank, layout, extents, members] = value;
-  visit(kind, name, scalar, lanes, size, alignment, rank, layout, extents, members);
+  auto& [kind, name, scalar, lanes, size, alignment, rank, layout, extents, members, use, is_pointer] = value;
+  visit(kind, name, scalar, lanes, size, alignment, rank, layout, extents, members, Since{3, use},
+        Since{3, is_pointer});
 }
 
 void for_fields(Is<Member> auto& value, auto visit) {
@@ -48,7 +60,7 @@ void for_fields(Is<Dim3> auto& value, auto visit) {
 
 void for_fields(Is<KernelInfo> auto& value, auto visit) {
   auto& [name, parameters, block, max_threads, cooperative, recursive, assumptions] = value;
-  visit(name, parameters, block, max_threads, cooperative, recursive, assumptions);
+  visit(name, parameters, block, max_threads, cooperative, recursive, Since{2, assumptions});
 }
 
 void for_fields(Is<Compiled> auto& value, auto visit) {
@@ -59,6 +71,7 @@ void for_fields(Is<Compiled> auto& value, auto visit) {
 constexpr Severity last_of(Severity) { return Severity::Note; }
 constexpr Scalar last_of(Scalar) { return Scalar::C128; }
 constexpr Layout last_of(Layout) { return Layout::Fortran; }
+constexpr ArrayUse last_of(ArrayUse) { return ArrayUse::Written; }
 constexpr Type::Kind last_of(Type::Kind) { return Type::Kind::Array; }
 constexpr Backend last_of(Backend) { return Backend::Nvvm; }
 
@@ -70,6 +83,11 @@ concept Text = std::is_convertible_v<T, std::string_view>;
 class Writer {
  public:
   std::string bytes;
+
+  template <class T>
+  void write(const Since<T>& value) {
+    write(value.field);
+  }
 
   template <class T>
   void write(const T& value) {
@@ -97,9 +115,14 @@ class Writer {
 // After a fault it reads only zeros and empty lists.
 class Reader {
  public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+  explicit Reader(std::string_view bytes, int format = newest_format) : rest_(bytes), format_(format) {}
 
   bool read_everything() const { return !failed_ && rest_.empty(); }
+
+  template <class T>
+  void read(Since<T>& value) {
+    if (format_ >= value.format) read(value.field);
+  }
 
   template <class T>
   void read(T& value) {
@@ -122,7 +145,7 @@ class Reader {
       for (uint64_t left = number(rest_.size()); left > 0 && !failed_; --left) read(value.emplace_back());
       --depth_;
     } else {
-      for_fields(value, [this](auto&... fields) { (this->read(fields), ...); });
+      for_fields(value, [this](auto&&... fields) { (this->read(fields), ...); });
     }
   }
 
@@ -143,6 +166,7 @@ class Reader {
 
   static constexpr int max_depth = 1000;
   std::string_view rest_;
+  int format_;
   int depth_ = 0;
   bool failed_ = false;
 };

@@ -73,6 +73,7 @@ struct ArgumentView {
   const int64_t* shape = nullptr;
   const int64_t* strides = nullptr;  // in bytes; null means C order
   int location = unknown_memory;
+  bool is_read_only = false;  // a kernel that writes to the array is then refused
 };
 
 // An array in memory that someone else owns.
@@ -82,6 +83,7 @@ struct View {
   std::array<int64_t, Rank> shape{};
   std::optional<std::array<int64_t, Rank>> strides = std::nullopt;  // in bytes; none means C order
   int location = unknown_memory;
+  bool is_read_only = false;  // a kernel that writes to the array is then refused
 
   ArgumentView argument() const {
     return {ArgumentView::Kind::Array,
@@ -90,7 +92,8 @@ struct View {
             Rank,
             shape.data(),
             strides ? strides->data() : nullptr,
-            location};
+            location,
+            is_read_only};
   }
 };
 

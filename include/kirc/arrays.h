@@ -26,6 +26,8 @@ struct KIRC_API HostArray {
 // Reads versions 1 to 3, in either order and byte order. The file must hold `element`: nothing is converted.
 // A vector's lanes are the file's last axis, and bf16 is NumPy's two-byte void.
 KIRC_API Result<HostArray> parse_npy(std::string content, const Type& element);
+// The same, with whatever element type the file holds.
+KIRC_API Result<HostArray> parse_npy(std::string content);
 KIRC_API std::string to_npy(const HostArray& array);
 
 // Reads a value of `element`, or lists of them nested `rank` deep: `2.5`, `true`, `1+2j`, `[[1, 2], [3, 4]]`.

@@ -80,6 +80,8 @@ typedef enum {
   KIRC_TYPE_ARRAY
 } kirc_type_kind;
 typedef enum { KIRC_LAYOUT_ANY, KIRC_LAYOUT_C, KIRC_LAYOUT_FORTRAN } kirc_layout;
+/* What the kernel does with the memory of an array, record or pointer. kirc/types.h says more. */
+typedef enum { KIRC_USE_UNKNOWN, KIRC_USE_READ, KIRC_USE_WRITTEN } kirc_array_use;
 
 /* A parameter, or a member of one: a record's field, a tuple's item or an array's element. */
 typedef struct {
@@ -93,6 +95,8 @@ typedef struct {
   int is_restrict;
   int64_t size;
   int64_t offset; /* of a field */
+  kirc_array_use use;
+  int is_pointer; /* a u64 that is a pointer in NVVM IR; it takes an array or an address */
 } kirc_parameter;
 
 typedef struct {
@@ -242,7 +246,12 @@ typedef struct {
   void* stream;
 } kirc_launch_shape;
 
-typedef enum { KIRC_ARGUMENT_VALUE, KIRC_ARGUMENT_ARRAY, KIRC_ARGUMENT_TUPLE } kirc_argument_kind;
+typedef enum {
+  KIRC_ARGUMENT_VALUE,
+  KIRC_ARGUMENT_ARRAY,
+  KIRC_ARGUMENT_TUPLE,
+  KIRC_ARGUMENT_READ_ONLY_ARRAY /* a kernel that writes to it is refused */
+} kirc_argument_kind;
 
 /* It owns nothing. The functions below fill it in. */
 typedef struct {
@@ -258,6 +267,7 @@ typedef struct {
 
 kirc_argument kirc_value(kirc_scalar scalar, const void* value);
 kirc_argument kirc_array(kirc_scalar element, const void* data, int rank, const int64_t* shape);
+kirc_argument kirc_read_only_array(kirc_scalar element, const void* data, int rank, const int64_t* shape);
 kirc_argument kirc_tuple(const kirc_argument* members, int count);
 
 kirc_error* kirc_launch(const kirc_kernel* kernel, const kirc_launch_shape* shape,

@@ -30,6 +30,8 @@ class KIRC_API NamedArguments {
 
   bool has_all_named_in(std::string_view text) const;
   Result<Argument> make(Device& device, const std::string& name, const Type& type, std::string_view text);
+  Result<HostArray> read_pointed_at(std::string_view text) const;
+  Result<Argument> upload(Device& device, const std::string& name, const HostArray& value);
 
   std::string folder_;
   std::vector<Argument> list_;

@@ -20,6 +20,13 @@ KIRC_API int64_t size_of(Scalar scalar);
 
 enum class Layout : uint8_t { Any, C, Fortran };
 
+// What a kernel's code does with the memory of an array, record or pointer that it is given.
+enum class ArrayUse : uint8_t {
+  Unknown,  // kirc did not compile the code, or lost track of the address; it may be written
+  Read,     // no launch writes through this parameter
+  Written,  // the code holds a write through it, which a launch may or may not reach
+};
+
 struct Member;
 
 struct KIRC_API Type {
@@ -33,8 +40,10 @@ struct KIRC_API Type {
   int64_t alignment = 1;
   int rank = 0;
   Layout layout = Layout::Any;
-  std::vector<int64_t> extents;  // of an array that is a record's field
-  std::vector<Member> members;   // of a record or tuple; an array has one, its element
+  std::vector<int64_t> extents;      // of an array that is a record's field
+  std::vector<Member> members;       // of a record or tuple; an array has one, its element
+  ArrayUse use = ArrayUse::Unknown;  // of a parameter, or of a member of a tuple that is one
+  bool is_pointer = false;           // a u64 that is a pointer in NVVM IR; it takes an array or an address
 
   static Type of(Scalar scalar);
   const Type& element() const;

@@ -51,6 +51,20 @@ def record_as_array(value: object) -> object:
     return np.asarray(value) if isinstance(value, np.void) else value
 
 
+def buffer_as_array(value: Any) -> object:
+    """NumPy alone would take `bytes` for one string."""
+    return np.asarray(memoryview(value))
+
+
+def is_address(value: Any) -> bool:
+    """Whether a pointer parameter takes it as a number. An item of a tensor of addresses is one."""
+    if isinstance(value, np.generic):
+        return not isinstance(value, np.void)
+    if not hasattr(value, "shape"):
+        return hasattr(value, "__index__")
+    return len(value.shape) == 0 and str(getattr(value, "dtype", "")).endswith("int64")
+
+
 def bytes_of_scalar(value: object) -> bytes | None:
     return value.tobytes() if isinstance(value, np.generic) else None
 

@@ -19,6 +19,8 @@ class Type:
     layout: Literal["A", "C", "F"]
     extents: list[int]
     members: list[Member]
+    use: Literal["unknown", "read", "written"]
+    is_pointer: bool
 
 class Member:
     name: str

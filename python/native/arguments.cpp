@@ -40,6 +40,7 @@ void Arguments::refuse(const Type& type, const std::string& given) const {
 }
 
 void Arguments::convert(const Type& type, nb::handle value, ArgumentView& view) {
+  if (type.is_pointer) return convert_pointer(type, value, view);
   if (type.kind == Type::Kind::Scalar || type.kind == Type::Kind::Vector)
     return convert_scalars(type, value, view);
   if (is_from_c(type)) return convert_for_c(type, value, view);
@@ -56,7 +57,7 @@ void Arguments::convert(const Type& type, nb::handle value, ArgumentView& view) 
   nb::object record;
   if (type.kind == Type::Kind::Record)
     value = record = nb::module_::import_("kirc._interop").attr("record_as_array")(value);
-  ForeignArray* array = read_array(value, view);
+  ForeignArray* array = read_array(type, value, view);
   if (array == nullptr) refuse(type, class_of(value));
   if (record.is_valid())
     array->owner = nb::make_tuple(record, array->owner.is_valid() ? array->owner : record);
@@ -89,13 +90,29 @@ void Arguments::convert_for_c(const Type& type, nb::handle value, ArgumentView& 
             std::memcpy(allocator_.allocate_bytes(size), nb::cast<nb::bytes>(bytes).data(), size)};
     return;
   }
-  const ForeignArray* array = read_array(value, view);
+  const ForeignArray* array = read_array(type, value, view);
   if (array == nullptr)
     refuse(type, class_of(value) + "; give an array, or a NumPy scalar such as np.int32(1)");
   view.element = {.struct_size = array->item_size};
 }
 
-ForeignArray* Arguments::read_array(nb::handle value, ArgumentView& view) {
+void Arguments::convert_pointer(const Type& type, nb::handle value, ArgumentView& view) {
+  if (PyLong_Check(value.ptr())) return convert_scalars(type, value, view);
+  // The usual arrays have axes, and need no call into Python.
+  const nb::object rank = nb::getattr(value, KIRC_NAME("ndim"), nb::none());
+  if ((!PyLong_Check(rank.ptr()) || to_integer(rank) == 0) &&
+      nb::cast<bool>(nb::module_::import_("kirc._interop").attr("is_address")(value)))
+    return convert_scalars(type, value, view);
+  const ForeignArray* array = read_array(type, value, view);
+  if (array == nullptr)
+    throw BadArgument(cat(quote(parameter_->name), " is a pointer, and was given ", class_of(value),
+                          "; give an array or an address"));
+  if (!array->scalar && nb::getattr(array->dtype, "hasobject", nb::none()).ptr() == Py_True)
+    refuse(type, "an array of Python objects");
+  view.element = {.struct_size = array->item_size};
+}
+
+ForeignArray* Arguments::read_array(const Type& type, nb::handle value, ArgumentView& view) {
   ForeignArray& array = foreign_.emplace_front();
   try {
     if (!reader_.read(value, array)) return nullptr;
@@ -103,7 +120,13 @@ ForeignArray* Arguments::read_array(nb::handle value, ArgumentView& view) {
     throw BadArgument(cat(quote(parameter_->name), ": ", refusal.error.diagnostics[0].message));
   }
   view = {Kind::Array, {}, array.data, array.rank, array.shape.data(), array.strides.data(), array.location};
-  arrays_.push_back({parameter_, &view, &array});
+  view.is_read_only = array.is_read_only;
+  if (array.is_copy && type.use == ArrayUse::Written && !array.is_empty()) {
+    throw BadArgument(
+        cat("the kernel writes to ", quote(parameter_->name),
+            ", and its library gave a copy of it through DLPack; pass an array that it can share"));
+  }
+  arrays_.push_back({parameter_, &view, &array, type.use});
   return &array;
 }
 

@@ -14,6 +14,7 @@ class Arguments {
     const Parameter* parameter;
     ArgumentView* view;
     ForeignArray* array;
+    ArrayUse use;
   };
 
   Arguments(const KernelInfo& kernel, const nb::args& given);
@@ -26,7 +27,8 @@ class Arguments {
   void convert(const Type& type, nb::handle value, ArgumentView& view);
   void convert_scalars(const Type& type, nb::handle value, ArgumentView& view);
   void convert_for_c(const Type& type, nb::handle value, ArgumentView& view);
-  ForeignArray* read_array(nb::handle value, ArgumentView& view);
+  void convert_pointer(const Type& type, nb::handle value, ArgumentView& view);
+  ForeignArray* read_array(const Type& type, nb::handle value, ArgumentView& view);
   void settle_element(const Type& type, ForeignArray& array, ArgumentView& view);
   [[noreturn]] void refuse(const Type& type, const std::string& given) const;
 

@@ -99,6 +99,30 @@ std::optional<Scalar> scalar_of_dlpack(nb::dlpack::dtype type) {
   return scalar_named(kind == "bool" && type.bits == 8 ? kind : kind + std::to_string(type.bits));
 }
 
+// nanobind does not show this flag. Only DLPack's versioned form has flags.
+bool is_marked_as_copy(nb::handle capsule) {
+  struct VersionedTensor {
+    uint32_t major;
+    uint32_t minor;
+    void* manager;
+    void* deleter;
+    uint64_t flags;
+  };
+  constexpr uint64_t is_copied = 2;
+  constexpr const char* name = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return false;
+  const auto* tensor = static_cast<const VersionedTensor*>(PyCapsule_GetPointer(capsule.ptr(), name));
+  return tensor->major == 1 && (tensor->flags & is_copied) != 0;
+}
+
+// A library may say so only in the CUDA Array Interface, as JAX does.
+bool is_read_only_by_interface(nb::handle object) {
+  const nb::object interface = nb::getattr(object, KIRC_NAME("__cuda_array_interface__"), nb::none());
+  if (!nb::isinstance<nb::dict>(interface)) return false;
+  const nb::object data = nb::borrow<nb::dict>(interface).get("data", nb::none());
+  return nb::isinstance<nb::tuple>(data) && nb::len(data) == 2 && PyObject_IsTrue(data[1].ptr()) == 1;
+}
+
 void read_dlpack(nb::handle object, ForeignArray& array) {
   enum DlpackDevice : uint8_t { Cpu = 1, Cuda = 2, CudaHost = 3, CudaManaged = 13 };
   const nb::object device = call_method(object, KIRC_NAME("__dlpack_device__"));
@@ -107,6 +131,8 @@ void read_dlpack(nb::handle object, ForeignArray& array) {
     throw BadArgument("the array is on a device that is neither the CPU nor a CUDA GPU");
   const bool is_on_gpu = kind == Cuda || kind == CudaManaged;
   array.owner = nb::module_::import_("kirc._interop").attr("export_dlpack")(object, is_on_gpu);
+  array.is_copy = is_marked_as_copy(array.owner);
+  array.is_read_only = array.is_copy || (is_on_gpu && is_read_only_by_interface(object));
   nb::ndarray<nb::ro> tensor;
   if (nb::ndarray<> writable; nb::try_cast(array.owner, writable, /*convert=*/false)) {
     tensor = nb::ndarray<nb::ro>(writable);
@@ -231,6 +257,11 @@ bool ArrayReader::read(nb::handle object, ForeignArray& array) {
     read_dlpack(object, array);
   } else if (const nb::object gpu = interface(KIRC_NAME("__cuda_array_interface__")); !gpu.is_none()) {
     read_interface(object, nb::cast<nb::dict>(gpu), array);
+  } else if (PyObject_CheckBuffer(object.ptr()) != 0) {
+    const nb::object view = nb::module_::import_("kirc._interop").attr("buffer_as_array")(object);
+    read_interface(view, nb::cast<nb::dict>(attribute(view, KIRC_NAME("__array_interface__"))), array);
+    array.location = host_memory;
+    array.owner = view;
   } else {
     return false;
   }

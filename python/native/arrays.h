@@ -20,6 +20,7 @@ struct ForeignArray {
   nb::object dtype;  // NumPy's or PyTorch's; through DLPack, a description of a type that is no scalar
   int location = unknown_memory;
   bool is_read_only = false;
+  bool is_copy = false;         // its library made it for this launch, and will not see a write
   std::optional<void*> stream;  // where its library queues work on it
   bool needs_wait = false;      // its library cannot be told of work that is still running
   nb::object owner;             // keeps the memory alive, where the array itself does not

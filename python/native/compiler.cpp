@@ -14,34 +14,49 @@ namespace {
 
 constexpr std::array kind_names{"scalar", "vector", "record", "tuple", "array"};
 constexpr std::array layout_names{"A", "C", "F"};
+constexpr std::array use_names{"unknown", "read", "written"};
 
 nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+// Makes an object of the tuple of these fields. A pickle from an earlier release lacks the last ones.
+template <class T, class... Fields>
+auto restore_from(Fields T::*... fields) {
+  return [=](T& own, const std::tuple<Fields...>& state) {
+    new (&own) T();
+    std::tie(own.*fields...) = state;
+  };
+}
 
 // A class that pickles as the tuple of these fields.
 template <class T, class... Fields>
 nb::class_<T> bind_plain(nb::module_& module, const char* name, Fields T::*... fields) {
   return nb::class_<T>(module, name)
       .def("__getstate__", [=](const T& own) { return std::tuple(own.*fields...); })
-      .def("__setstate__", [=](T& own, const std::tuple<Fields...>& state) {
-        new (&own) T();
-        std::tie(own.*fields...) = state;
-      });
+      .def("__setstate__", restore_from(fields...));
 }
 
 void bind_signatures(nb::module_& module) {
-  // Pickles need these three, and users do not.
+  // Pickles need these four, and users do not.
   nb::enum_<Type::Kind> kinds(module, "_Kind");
   nb::enum_<Scalar> scalars(module, "_Scalar");
   nb::enum_<Layout> layouts(module, "_Layout");
+  nb::enum_<ArrayUse> uses(module, "_ArrayUse");
   for (int at = 0; at < scalar_count; ++at)
     scalars.value(std::string(name_of(static_cast<Scalar>(at))).c_str(), static_cast<Scalar>(at));
   for (size_t at = 0; at < kind_names.size(); ++at) kinds.value(kind_names[at], static_cast<Type::Kind>(at));
   for (size_t at = 0; at < layout_names.size(); ++at)
     layouts.value(layout_names[at], static_cast<Layout>(at));
+  for (size_t at = 0; at < use_names.size(); ++at) uses.value(use_names[at], static_cast<ArrayUse>(at));
   bind_plain(module, "_Dim3", &Dim3::x, &Dim3::y, &Dim3::z);
 
   bind_plain(module, "Type", &Type::kind, &Type::name, &Type::scalar, &Type::lanes, &Type::size,
-             &Type::alignment, &Type::rank, &Type::layout, &Type::extents, &Type::members)
+             &Type::alignment, &Type::rank, &Type::layout, &Type::extents, &Type::members, &Type::use,
+             &Type::is_pointer)
+      .def("__setstate__",
+           restore_from(&Type::kind, &Type::name, &Type::scalar, &Type::lanes, &Type::size, &Type::alignment,
+                        &Type::rank, &Type::layout, &Type::extents, &Type::members))
+      .def_prop_ro("use", [](const Type& type) { return use_names.at(static_cast<size_t>(type.use)); })
+      .def_ro("is_pointer", &Type::is_pointer)
       .def_prop_ro("kind", [](const Type& type) { return kind_names.at(static_cast<size_t>(type.kind)); })
       .def_prop_ro("scalar", [](const Type& type) { return name_of(type.scalar); })
       .def_prop_ro("layout",
@@ -65,14 +80,9 @@ void bind_signatures(nb::module_& module) {
   bind_plain(module, "Signature", &KernelInfo::name, &KernelInfo::parameters, &KernelInfo::block,
              &KernelInfo::max_threads, &KernelInfo::cooperative, &KernelInfo::recursive,
              &KernelInfo::assumptions)
-      .def("__setstate__",  // of a pickle from before there were assumptions
-           [](KernelInfo& own,
-              std::tuple<std::string, std::vector<Parameter>, std::optional<Dim3>, int64_t, bool, bool>
-                  state) {
-             new (&own) KernelInfo();
-             std::tie(own.name, own.parameters, own.block, own.max_threads, own.cooperative, own.recursive) =
-                 std::move(state);
-           })
+      .def("__setstate__",
+           restore_from(&KernelInfo::name, &KernelInfo::parameters, &KernelInfo::block,
+                        &KernelInfo::max_threads, &KernelInfo::cooperative, &KernelInfo::recursive))
       .def_ro("assumptions", &KernelInfo::assumptions)
       .def_ro("name", &KernelInfo::name)
       .def_ro("parameters", &KernelInfo::parameters)

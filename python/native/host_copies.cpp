@@ -4,6 +4,7 @@
 
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
+#include "runtime/writable.h"
 
 namespace kirc::python {
 namespace {
@@ -37,10 +38,13 @@ Status HostCopies::copy_in(Device& device, const Arguments& arguments) {
     if (pieces_.empty() || begin >= pieces_.back().end) pieces_.push_back({begin, end});
     pieces_.back().end = std::max(pieces_.back().end, end);
     pieces_.back().arrays.push_back(argument);
+    if (argument.use == ArrayUse::Read) continue;
+    pieces_.back().outputs.push_back(argument);
+    argument.array->is_read_only = argument.array->is_read_only || !is_writable(argument.array->data);
   }
   if (device.location() == host_memory) {
     std::erase_if(pieces_, [](const Piece& piece) {
-      return std::ranges::none_of(piece.arrays,
+      return std::ranges::none_of(piece.outputs,
                                   [](const auto& argument) { return argument.array->is_read_only; });
     });
   }
@@ -50,6 +54,7 @@ Status HostCopies::copy_in(Device& device, const Arguments& arguments) {
     for (const Arguments::ArrayArgument& argument : piece.arrays) {
       argument.view->data = piece.in_copy(argument.array->data);
       argument.view->location = device.location();
+      argument.view->is_read_only = false;
     }
   }
   return pieces_.empty() ? Status() : device.synchronize(StreamRef());
@@ -59,15 +64,16 @@ Status HostCopies::copy_in(Device& device, const Arguments& arguments) {
 Status HostCopies::copy_back() const {
   Status outcome;
   for (const Piece& piece : pieces_) {
-    const ForeignArray& first = *piece.arrays[0].array;
-    const bool is_direct = piece.arrays.size() == 1 && !first.is_read_only && is_dense(first);
-    std::vector<std::byte> fetched(is_direct ? 0 : piece.end - piece.begin);
-    KIRC_CHECK(device_->copy(is_direct ? piece.begin : fetched.data(), piece.in_copy(piece.begin),
-                             piece.end - piece.begin));
+    if (piece.outputs.empty()) continue;
+    const ForeignArray& first = *piece.outputs[0].array;
+    const bool is_direct = piece.outputs.size() == 1 && !first.is_read_only && is_dense(first);
+    const auto [begin, end] = is_direct ? first.range() : std::pair(piece.begin, piece.end);
+    std::vector<std::byte> fetched(is_direct ? 0 : end - begin);
+    KIRC_CHECK(device_->copy(is_direct ? begin : fetched.data(), piece.in_copy(begin), end - begin));
     KIRC_CHECK(device_->synchronize(StreamRef()));
     if (is_direct) continue;
     for (const bool read_only : {false, true}) {
-      for (const auto& [parameter, view, array] : piece.arrays) {
+      for (const auto& [parameter, view, array, use] : piece.outputs) {
         if (array->is_read_only != read_only) continue;
         bool is_changed = false;
         for_each_run(*array, 0, static_cast<std::byte*>(array->data), [&](std::byte* at, int64_t size) {
@@ -76,8 +82,9 @@ Status HostCopies::copy_back() const {
           is_changed |= read_only && std::memcmp(at, result, size) != 0;
         });
         if (is_changed)
-          outcome = Error(ErrorKind::Input,
-                          cat("the kernel wrote to ", quote(parameter->name), ", which is read-only"));
+          outcome = Error(ErrorKind::Input, cat("the kernel wrote to ", quote(parameter->name),
+                                                array->is_copy ? ", of which its library gave a copy"
+                                                               : ", which is read-only"));
       }
     }
   }

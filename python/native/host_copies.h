@@ -11,7 +11,8 @@ class HostCopies {
  public:
   // Points the arguments at the copies. Arrays that overlap share one, so they still overlap.
   Status copy_in(Device& device, const Arguments& arguments);
-  // After the kernel has finished. An error when it wrote to a read-only array, which is left as it was.
+  // After the kernel has finished. An array that it only reads is not touched. An error when it wrote to a
+  // read-only array, which is left as it was.
   Status copy_back() const;
 
   bool is_empty() const { return pieces_.empty(); }
@@ -21,6 +22,7 @@ class HostCopies {
     std::byte* begin;
     std::byte* end;
     std::vector<Arguments::ArrayArgument> arrays;
+    std::vector<Arguments::ArrayArgument> outputs;  // those of them that the kernel may write
     std::unique_ptr<Buffer> copy;
 
     // The copy is aligned as the original is.

@@ -64,7 +64,7 @@ Status launch_on_gpu(const ConfiguredLaunch& configured, const Arguments& argume
   bool needs_copies = false;
   bool has_array_without_stream = false;
   std::vector<void*> others;
-  for (const auto& [parameter, view, array] : arguments.arrays()) {
+  for (const auto& [parameter, view, array, use] : arguments.arrays()) {
     needs_wait |= array->needs_wait;
     needs_copies |= array->location == host_memory;
     has_array_without_stream |= !array->stream && array->location != host_memory;

@@ -59,6 +59,13 @@ Result<HostArray> form_of_zeros(std::string_view text, const Type& array) {
   return HostArray{array.element(), KIRC_TRY(parse_shape(text)), array.layout == Layout::Fortran};
 }
 
+std::string spelling_of(const Type& type) { return type.is_pointer ? "pointer" : type.name; }
+
+bool names_file(std::string_view text) {
+  return llvm::StringRef(text).ends_with_insensitive(".npy") ||
+         llvm::StringRef(text).ends_with_insensitive(".npz") || text.find('/') != std::string_view::npos;
+}
+
 Result<size_t> bytes_of(const HostArray& form) {
   int64_t bytes = form.element.size;
   for (const int64_t extent : form.shape) {
@@ -83,14 +90,34 @@ Result<Dim3> parse_dim3(const std::string& text, std::string_view option) {
 
 Result<HostArray> NamedArguments::read_value(std::string_view text, const Type& element, int rank) const {
   if (text.starts_with(zeros_prefix)) return HostArray::zeros(element, KIRC_TRY(parse_shape(text)));
-  if (llvm::StringRef(text).ends_with_insensitive(".npy") ||
-      llvm::StringRef(text).ends_with_insensitive(".npz") || text.find('/') != std::string_view::npos) {
+  if (names_file(text)) {
     std::string content = KIRC_TRY(read_file(std::filesystem::path(folder_) / text));
     return parse_npy(std::move(content), element);
   }
   if (rank > 0 && !text.starts_with('['))
     return bad("an array is a .npy file, zeros:SHAPE, or a list such as [1,2,3]");
   return parse_array(text, element, rank);
+}
+
+// A pointer does not say what it points to, so the value must.
+Result<HostArray> NamedArguments::read_pointed_at(std::string_view text) const {
+  if (names_file(text)) return parse_npy(KIRC_TRY(read_file(std::filesystem::path(folder_) / text)));
+  for (int number = 0; number < scalar_count; ++number) {
+    const Type element = Type::of(static_cast<Scalar>(number));
+    if (!text.starts_with(element.name + ':')) continue;
+    const std::string_view values = text.substr(element.name.size() + 1);
+    if (values.starts_with(zeros_prefix)) return HostArray{element, KIRC_TRY(parse_shape(values))};
+    const std::string_view opening = values.substr(0, values.find_first_not_of("[ "));
+    return parse_array(values, element, static_cast<int>(std::ranges::count(opening, '[')));
+  }
+  return bad("a pointer takes a .npy file, or an array with its type, such as f32:zeros:1000 or i32:[1,2,3]");
+}
+
+Result<Argument> NamedArguments::upload(Device& device, const std::string& name, const HostArray& value) {
+  const std::shared_ptr<Buffer> buffer = KIRC_TRY(device.allocate(KIRC_TRY(bytes_of(value))));
+  KIRC_CHECK(buffer->write(std::as_bytes(std::span(value.bytes))));
+  memory_[name] = {{value.element, value.shape, value.is_fortran}, buffer};
+  return Argument(view_of(value, *buffer));
 }
 
 Result<Argument> NamedArguments::make(Device& device, const std::string& name, const Type& type,
@@ -112,6 +139,8 @@ Result<Argument> NamedArguments::make(Device& device, const std::string& name, c
     const Memory& same = memory_[name] = other->second;
     return Argument(view_of(same.form, *same.buffer));
   }
+  if (type.is_pointer && (names_file(text) || text.find_first_of(":[") != std::string_view::npos))
+    return upload(device, name, KIRC_TRY(read_pointed_at(text)).in_order(/*fortran=*/false));
   const bool is_array = type.kind == Type::Kind::Array;
   HostArray value = is_array && text.starts_with(zeros_prefix)
                         ? KIRC_TRY(form_of_zeros(text, type))
@@ -125,11 +154,7 @@ Result<Argument> NamedArguments::make(Device& device, const std::string& name, c
     return Argument(std::move(argument));
   }
   if (type.layout != Layout::Any) value = std::move(value).in_order(type.layout == Layout::Fortran);
-  const size_t bytes = KIRC_TRY(bytes_of(value));
-  const std::shared_ptr<Buffer> buffer = KIRC_TRY(device.allocate(bytes));
-  KIRC_CHECK(buffer->write(std::as_bytes(std::span(value.bytes))));
-  memory_[name] = {{value.element, value.shape, value.is_fortran}, buffer};
-  return Argument(view_of(value, *buffer));
+  return upload(device, name, value);
 }
 
 bool NamedArguments::has_all_named_in(std::string_view text) const {
@@ -144,7 +169,8 @@ Result<NamedArguments> NamedArguments::bind(Device& device, const KernelInfo& ke
   const auto& parameters = kernel.parameters;
   const std::string signature =
       cat("the kernel is ", kernel.name, '(',
-          join(parameters, ", ", [](const Parameter& known) { return known.name + ": " + known.type.name; }),
+          join(parameters, ", ",
+               [](const Parameter& known) { return known.name + ": " + spelling_of(known.type); }),
           ')');
   std::map<std::string, std::string> texts;
   for (const std::string& word : words) {
@@ -179,7 +205,7 @@ Result<NamedArguments> NamedArguments::bind(Device& device, const KernelInfo& ke
       constexpr size_t shown = 200;
       Error error = argument.error();
       error.diagnostics[0].message.insert(0, cat("cannot use ", quote(text.substr(0, shown)), " for ",
-                                                 parameter.name, ": ", parameter.type.name, ": "));
+                                                 parameter.name, ": ", spelling_of(parameter.type), ": "));
       return error;
     }
     arguments.list_[*next] = *std::move(argument);

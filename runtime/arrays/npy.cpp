@@ -181,9 +181,8 @@ Result<std::string> take_header(std::string& content) {
   return header;
 }
 
-}  // namespace
-
-Result<HostArray> parse_npy(std::string content, const Type& element) {
+// `required` may be null.
+Result<HostArray> read_npy(std::string content, const Type* required) {
   const std::string header = KIRC_TRY(take_header(content));
   llvm::StringRef rest = header;
   const Literal dictionary = KIRC_TRY(read_literal(rest, 0));
@@ -200,6 +199,7 @@ Result<HostArray> parse_npy(std::string content, const Type& element) {
   const FileType file = KIRC_TRY(read_type(description));
   HostArray array{file.type, KIRC_TRY(read_shape(shape)), order.text == "True", std::move(content)};
 
+  const Type& element = required != nullptr ? *required : file.type;
   const bool is_vector = element.kind == Type::Kind::Vector;
   const Type wanted = is_vector ? Type::of(element.scalar) : as_numpy_sees(element);
   if (!same_representation(file.type, wanted))
@@ -229,6 +229,14 @@ Result<HostArray> parse_npy(std::string content, const Type& element) {
   array.element = element;
   return array;
 }
+
+}  // namespace
+
+Result<HostArray> parse_npy(std::string content, const Type& element) {
+  return read_npy(std::move(content), &element);
+}
+
+Result<HostArray> parse_npy(std::string content) { return read_npy(std::move(content), nullptr); }
 
 std::string to_npy(const HostArray& array) {
   if (array.element.kind == Type::Kind::Vector) {

@@ -12,6 +12,7 @@ static_assert(KIRC_SEVERITY_NOTE == static_cast<int>(Severity::Note) &&
               KIRC_C128 == static_cast<int>(Scalar::C128) &&
               KIRC_TYPE_ARRAY == static_cast<int>(Type::Kind::Array) &&
               KIRC_LAYOUT_FORTRAN == static_cast<int>(Layout::Fortran) &&
+              KIRC_USE_WRITTEN == static_cast<int>(ArrayUse::Written) &&
               KIRC_STAGE_CUBIN == static_cast<int>(Stage::Cubin));
 
 struct kirc_error {  // NOLINT(readability-identifier-naming)
@@ -56,7 +57,9 @@ OwnedParameter::OwnedParameter(const Member& from, bool restricted)
                                          static_cast<kirc_layout>(own.layout),
                                          restricted ? 1 : 0,
                                          own.size,
-                                         from.offset};
+                                         from.offset,
+                                         static_cast<kirc_array_use>(own.use),
+                                         own.is_pointer ? 1 : 0};
   for (const Member& member : own.members) members.push_back(std::make_unique<OwnedParameter>(member));
 }
 

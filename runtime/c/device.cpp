@@ -62,8 +62,9 @@ using Views = llvm::SmallVector<ArgumentView, 16>;
 
 Status add_views(std::span<const kirc_argument> arguments, Views& views, std::forward_list<Views>& tuples) {
   for (const kirc_argument& given : arguments) {
-    const bool is_array = given.kind == KIRC_ARGUMENT_ARRAY;
-    if (given.kind > KIRC_ARGUMENT_TUPLE || given.scalar > KIRC_C128 || given.rank < 0 ||
+    const bool is_read_only = given.kind == KIRC_ARGUMENT_READ_ONLY_ARRAY;
+    const bool is_array = given.kind == KIRC_ARGUMENT_ARRAY || is_read_only;
+    if (given.kind > KIRC_ARGUMENT_READ_ONLY_ARRAY || given.scalar > KIRC_C128 || given.rank < 0 ||
         (is_array ? given.rank > 0 && given.shape == nullptr : given.data == nullptr)) {
       return Error(ErrorKind::Input, cat("argument ", views.size() + 1, " is not filled in properly"));
     }
@@ -74,13 +75,14 @@ Status add_views(std::span<const kirc_argument> arguments, Views& views, std::fo
                            members, tuples));
       data = members.data();
     }
-    views.push_back({static_cast<ArgumentView::Kind>(given.kind),
+    views.push_back({is_array ? ArgumentView::Kind::Array : static_cast<ArgumentView::Kind>(given.kind),
                      {static_cast<Scalar>(given.scalar), given.struct_size},
                      data,
                      given.rank,
                      given.shape,
                      given.strides,
-                     given.location});
+                     given.location,
+                     is_read_only});
   }
   return {};
 }
@@ -251,6 +253,10 @@ kirc_argument kirc_value(kirc_scalar scalar, const void* value) {
 
 kirc_argument kirc_array(kirc_scalar element, const void* data, int rank, const int64_t* shape) {
   return {KIRC_ARGUMENT_ARRAY, element, 0, data, rank, KIRC_UNKNOWN_MEMORY, shape};
+}
+
+kirc_argument kirc_read_only_array(kirc_scalar element, const void* data, int rank, const int64_t* shape) {
+  return {KIRC_ARGUMENT_READ_ONLY_ARRAY, element, 0, data, rank, KIRC_UNKNOWN_MEMORY, shape};
 }
 
 kirc_argument kirc_tuple(const kirc_argument* members, int count) {

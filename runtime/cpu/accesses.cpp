@@ -2,10 +2,12 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <numeric>
+#include <thread>
 
 #include "compiler/support/text.h"
 #include "runtime/cpu/execution.h"
 #include "runtime/cpu/shadow.h"
+#include "runtime/writable.h"
 
 namespace kirc::cpu {
 namespace {
@@ -60,6 +62,7 @@ class Access {
         (writes(site_.operation) && array().kind == ArrayKind::Constant && !array().is_written))
       return refuse_outside();
     if ((address_ & (site_.alignment - 1)) != 0) return refuse_misaligned();
+    if (writes(site_.operation) && is_read_only()) return refuse_read_only();
     if (execution_.options.check) watch();
     return true;
   }
@@ -79,6 +82,28 @@ class Access {
     return placed_.id == host::unknown_array ? ""
            : argument() != nullptr           ? std::string_view(argument()->name)
                                              : array().name;
+  }
+
+  // A pointer that was loaded from memory can lead into an array that the kernel otherwise only reads.
+  bool is_read_only() const {
+    const ArgumentMemory* memory = argument();
+    if (memory == nullptr) return false;
+    if (memory->may_be_written) return execution_.regions[memory->slot].is_protected;
+    const auto allows_it = [&](const ArgumentMemory& other) {
+      return other.may_be_written && !execution_.regions[other.slot].is_protected &&
+             Placed{.begin = other.begin, .size = other.end - other.begin}.holds(address_, size_);
+    };
+    return std::ranges::none_of(execution_.arguments.memory, allows_it) &&
+           (memory->is_read_only || !is_writable(std::bit_cast<const void*>(address_)));
+  }
+
+  // The pointer parameter that the access came from, if that was given an address of no known array.
+  const BareAddress* bare_address() const {
+    if (site_.array == host::unknown_array || placed_.id != host::unknown_array) return nullptr;
+    const auto& all = execution_.arguments.addresses;
+    const auto found =
+        std::ranges::find(all, execution_.program.arrays[site_.array].place, &BareAddress::slot);
+    return found != all.end() ? &*found : nullptr;
   }
 
   Placed place(ArrayId id) const {
@@ -151,6 +176,11 @@ class Access {
     if (thread_.went_out_of_bounds) return false;  // its index has been reported
     report(thread_, {Fault::OutOfBounds, site_id_, name()}, [&] {
       const std::string start = cat("out of bounds: ", describe(thread_), ' ', verb(site_.operation));
+      if (const BareAddress* pointer = bare_address()) {
+        return Report{
+            cat(start, " memory outside every array, through ", quote(pointer->name)), 0,
+            "an address does not tell the CPU device how far its memory goes; pass the array itself"};
+      }
       const std::string advice = execution_.options.check ? "" : "--check gives the index on each axis";
       if (name().empty()) return Report{start + " memory outside every array", 0, advice};
       const int64_t unit = argument() != nullptr ? argument()->element_size : array().element_size;
@@ -172,10 +202,28 @@ class Access {
     return false;
   }
 
+  bool refuse_read_only() {
+    report(thread_, {Fault::ReadOnly, site_id_, name()}, [&] {
+      return Report{cat(describe(thread_), ' ', verb(site_.operation), ' ', element(address_), ", and ",
+                        quote(name()), " is read-only")};
+    });
+    return false;
+  }
+
+  // Until unlock_atomic(). The thread does not wait for anything in between.
+  void lock_atomic() {
+    constexpr uintptr_t widest_atomic = 16;
+    std::atomic<bool>& lock =
+        execution_.atomic_locks[address_ / widest_atomic % execution_.atomic_locks.size()];
+    while (lock.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+    thread_.atomic_lock = &lock;
+  }
+
   void watch() {
     const Operation operation = site_.operation;
     if (is_atomic(operation)) {
       thread_.site = site_id_;
+      if (array().kind == ArrayKind::Argument) lock_atomic();
       if (writes(operation)) execution_.ordering.release(thread_, address_);
     }
     switch (array().kind) {
@@ -238,24 +286,69 @@ class Access {
     }
   }
 
+  bool is_atomic_write(const Stamp& stamp) const {
+    const Operation operation = execution_.site(stamp.site).operation;
+    return operation == Operation::AtomicStore || operation == Operation::AtomicUpdate;
+  }
+
+  // Whether a thread learns from this atomic which writes came before it, as the last block does from its
+  // ticket. One that only takes a place in a queue does not: it may have been the last by chance.
+  bool observes(const host::Site& site) const {
+    return site.reading == host::Reading::OnlyCompared ||
+           (site.reading == host::Reading::Used && execution_.ordering.has_fences());
+  }
+
+  // What comes after such an atomic comes after the writes that it observed. A load is kept beside one of
+  // them. An update takes their place, and that of the atomic loads behind it: it conflicts with all they do.
+  void record_observer(ShadowCell& cell, const Stamp& now) const {
+    auto& [older, newer] = cell.others;
+    if (site_.operation == Operation::AtomicLoad) {
+      cell.others = {is_atomic_write(older) ? older : newer, now};
+      return;
+    }
+    const auto kept = std::ranges::find_if(cell.others, [&](const Stamp& other) {
+      const Operation operation = execution_.site(other.site).operation;
+      return operation == Operation::Load ||
+             (operation == Operation::AtomicLoad && !execution_.ordering.is_before(other, thread_));
+    });
+    cell.others = kept != cell.others.end() ? std::array{*kept, now} : std::array{now, Stamp{}};
+  }
+
+  void drop_observed_write(ShadowCell& cell) {
+    auto& [older, newer] = cell.others;
+    const host::Site& load = execution_.site(newer.site);
+    if (load.operation == Operation::AtomicLoad && observes(load) && is_atomic_write(older) &&
+        execution_.ordering.is_before(newer, thread_))
+      older = std::exchange(newer, {});
+  }
+
   // Returns an earlier access that races with this one, if there is one.
   Stamp record(ShadowCell& cell) {
     Ordering& ordering = execution_.ordering;
+    auto& [older, newer] = cell.others;
+    if (!is_atomic(site_.operation) && newer.site != 0) drop_observed_write(cell);
     const Stamp now{thread_.block->stamp, thread_.block->order.tick, thread_.index, site_id_};
     Stamp rival = ordering.is_before(cell.write, thread_) ? Stamp{} : cell.write;
-    const bool oldest_is_behind = ordering.is_before(cell.others[0], thread_);
+    const bool older_is_behind = ordering.is_before(older, thread_);
     const auto conflicts = [&](const Stamp& other) {
       return other.site != 0 && conflict(execution_.site(other.site).operation, site_.operation);
     };
-    if (!oldest_is_behind && conflicts(cell.others[0])) rival = cell.others[0];
-    if (conflicts(cell.others[1]) && !ordering.is_before(cell.others[1], thread_)) rival = cell.others[1];
+    if (!older_is_behind && conflicts(older)) rival = older;
+    if (conflicts(newer) && !ordering.is_before(newer, thread_)) rival = newer;
     if (site_.operation == Operation::Store) {
       cell.write = now;
       cell.others = {};
-    } else if (oldest_is_behind && !outlasts(cell.others[0], now)) {
-      cell.others[0] = now;
-    } else if (!outlasts(cell.others[1], now) || !ordering.is_before(cell.others[1], thread_)) {
-      cell.others[1] = now;
+    } else if (observes(site_) &&
+               (writes(site_.operation) || is_atomic_write(older) || is_atomic_write(newer))) {
+      record_observer(cell, now);
+    } else if (older_is_behind && !outlasts(older, now)) {
+      if (is_atomic(site_.operation) && newer.site != 0) {
+        older = std::exchange(newer, now);  // so that a write is never taken for older than a load before it
+      } else {
+        older = now;
+      }
+    } else if (!outlasts(newer, now) || !ordering.is_before(newer, thread_)) {
+      newer = now;
     }
     return rival;
   }
@@ -331,6 +424,11 @@ void* check_access(Thread& thread, SiteId site, void* address, uint64_t size) {
   return repeats_own_write(thread, site, reinterpret_cast<uintptr_t>(address), size)
              ? address
              : check_fully(thread, site, address, size);
+}
+
+void unlock_atomic(Thread& thread) {
+  if (thread.atomic_lock != nullptr)
+    std::exchange(thread.atomic_lock, nullptr)->store(false, std::memory_order_release);
 }
 
 std::string_view rest_of_array(Thread& thread, SiteId site, const void* address) {

@@ -4,6 +4,7 @@
 #include "compiler/support/text.h"
 #include "runtime/cpu/execution.h"
 #include "runtime/cpu/shadow.h"
+#include "runtime/writable.h"
 
 namespace kirc::cpu {
 namespace {
@@ -41,9 +42,7 @@ void check_restrict(Execution& execution) {
   for (const ArgumentMemory& a : all) {
     for (const ArgumentMemory& b : all) {
       if (!a.is_restrict || &a == &b || (b.is_restrict && &b < &a)) continue;
-      if ((!execution.regions[a.slot].is_written && !execution.regions[b.slot].is_written) ||
-          !share_bytes(a, b))
-        continue;
+      if ((!a.may_be_written && !b.may_be_written) || !share_bytes(a, b)) continue;
       execution.findings.add({Fault::Restrict, execution.kernel.site, a.name}, 0, [&] {
         return Report{cat("the restrict argument ", quote(a.name), " overlaps ", quote(b.name),
                           ", and the kernel writes to one of them")};
@@ -67,13 +66,13 @@ void add_shadows(Execution& execution) {
     for (; last != sorted.end() && (*last)->memory->begin < end; ++last) {
       end = std::max(end, (*last)->memory->end);
       shift = std::min(shift, (*last)->grain_shift);
-      is_written |= (*last)->is_written;
+      is_written |= (*last)->memory->may_be_written;
     }
     const uintptr_t origin = (*first)->memory->begin >> shift << shift;
     if (is_written) execution.shadows.emplace_back((((end - origin) >> shift) + 1) * sizeof(ShadowCell));
     for (; first != last; ++first) {
       if (!is_written) continue;
-      **first = {(*first)->memory, (*first)->is_written, execution.shadows.back().data(), origin, shift};
+      **first = {(*first)->memory, (*first)->is_protected, execution.shadows.back().data(), origin, shift};
       execution.bounds[(*first)->memory->slot].size = 0;
     }
   }
@@ -86,12 +85,14 @@ void prepare_arguments(Execution& execution) {
   execution.regions.resize(execution.arguments.slots.size());
   for (const ArrayId id : execution.kernel.arguments) {
     const host::Array& array = execution.program.arrays[id];
-    execution.regions[array.place] = {.is_written = array.is_written,
-                                      .grain_shift = std::countr_zero(array.grain)};
+    execution.regions[array.place].grain_shift = std::countr_zero(array.grain);
   }
   for (const ArgumentMemory& memory : execution.arguments.memory) {
-    execution.bounds[memory.slot] = {memory.begin, memory.end - memory.begin};
-    execution.regions[memory.slot].memory = &memory;
+    ArgumentRegion& region = execution.regions[memory.slot];
+    region.memory = &memory;
+    region.is_protected = memory.may_be_written && memory.begin < memory.end &&
+                          (memory.is_read_only || !is_writable(std::bit_cast<const void*>(memory.data)));
+    execution.bounds[memory.slot] = {memory.begin, region.is_protected ? 0 : memory.end - memory.begin};
   }
   for (ArrayId id = 0; id < execution.program.arrays.size(); ++id) {
     const host::Array& array = execution.program.arrays[id];

@@ -8,6 +8,7 @@
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 #include "runtime/cores.h"
+#include "runtime/cpu/addresses.h"
 #include "runtime/cpu/execution.h"
 #include "runtime/jit/host_code.h"
 #include "runtime/jit/package.h"
@@ -22,7 +23,8 @@ constexpr int64_t max_shared_bytes = 227 << 10;
 
 class CpuBuffer final : public Buffer {
  public:
-  explicit CpuBuffer(size_t size) : pages_(size, /*will_use_all=*/true), size_(size) {}
+  explicit CpuBuffer(size_t size)
+      : pages_(size, /*will_use_all=*/true), size_(size), listed_(pages_.data(), size) {}
 
   void* data() const override { return pages_.data(); }
   size_t size() const override { return size_; }
@@ -41,6 +43,7 @@ class CpuBuffer final : public Buffer {
 
   Pages pages_;
   size_t size_;
+  ListedBuffer listed_;
 };
 
 class CpuStream final : public Stream {
@@ -114,6 +117,7 @@ class CpuKernel final : public Kernel {
         return Error(ErrorKind::Input, cat("a block can have ", max_shared_bytes,
                                            " bytes of dynamic shared memory, not ", launch.shared_bytes));
       }
+      measure_addresses(packed);
       Execution execution{*loaded_->program, kernel, launch, packed, loaded_->options};
       prepare_arguments(execution);
       return run_blocks(execution);

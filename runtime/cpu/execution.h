@@ -5,6 +5,8 @@
 // blocks is waiting for some other block, the worker takes one more.
 #pragma once
 
+#include <llvm/ADT/DenseMap.h>
+
 #include <bit>
 #include <deque>
 
@@ -58,7 +60,8 @@ struct Thread : host::ThreadState {
   uint32_t patience = 0;  // used up by atomics; then the others get a turn
   SpinWatch watch;
   std::vector<LocalArray> locals;
-  std::unique_ptr<ThreadOrder> order;  // for the checker
+  std::unique_ptr<ThreadOrder> order;        // for the checker
+  std::atomic<bool>* atomic_lock = nullptr;  // held, during an atomic
 
   bool has_left() const { return activity == Activity::Gone; }
 };
@@ -71,6 +74,7 @@ struct Block {
   Pages shared;
   std::vector<Pages> shared_shadows;  // for the checker, by ArrayId
   BlockOrder order;
+  llvm::DenseMap<uintptr_t, host::Undefined> undefined_bytes;  // of shared and local memory
 
   uint32_t started = 0;
   uint32_t left = 0;
@@ -97,7 +101,7 @@ struct Worker {
 // An argument, with what the checker remembers about it. Arguments that overlap share a shadow.
 struct ArgumentRegion {
   const ArgumentMemory* memory = nullptr;
-  bool is_written = false;
+  bool is_protected = false;  // a write to it is refused
   std::byte* shadow = nullptr;
   uintptr_t shadow_origin = 0;
   int grain_shift = 0;
@@ -118,6 +122,8 @@ struct Execution {
   std::vector<ArgumentRegion> regions;   // by slot
   std::vector<ArrayId> searched_arrays;  // where an access may lie, besides its thread's local arrays
   std::vector<Pages> shadows;
+  // By address. The checker must record atomics in the order in which they happen.
+  std::array<std::atomic<bool>, 256> atomic_locks{};
   std::mutex print_mutex;
 
   const host::Site& site(SiteId id) const { return program.sites[id]; }
@@ -190,11 +196,19 @@ void compute_warp_results(Operation operation, Thread* warp, uint32_t lanes);
 // The lane that a shuffle reads, given its operands.
 int shuffle_source(Operation operation, int lane, const host::WarpWords& operands);
 
+// undefined.cpp
+// Passes on what is undefined among the values of a shuffle, before its results replace its operands.
+void shuffle_undefined(Operation operation, Thread* warp, uint32_t lanes);
+void use_undefined(Thread& thread, SiteId site, host::Undefined undefined);
+void store_undefined(Thread& thread, SiteId site, void* address, uint64_t size, host::Undefined undefined);
+host::Undefined load_undefined(Thread& thread, void* address, uint64_t size);
+
 // arguments.cpp
 void prepare_arguments(Execution& execution);
 
 // accesses.cpp
 void* check_access(Thread& thread, SiteId site, void* address, uint64_t size);
+void unlock_atomic(Thread& thread);
 // From `address` to the end of the array that holds it; empty when none does.
 std::string_view rest_of_array(Thread& thread, SiteId site, const void* address);
 

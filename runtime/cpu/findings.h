@@ -13,6 +13,7 @@ namespace kirc::cpu {
 enum class Fault : uint8_t {
   OutOfBounds,
   Misaligned,
+  ReadOnly,
   Race,
   Uninitialised,
   DivergentBarrier,

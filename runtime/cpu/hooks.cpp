@@ -12,6 +12,7 @@ void after_atomic(Thread& thread, void* address, uint32_t changed_memory) {
   Execution& execution = execution_of(thread);
   if (execution.options.check && address != nullptr)
     execution.ordering.acquire(thread, reinterpret_cast<uintptr_t>(address));
+  unlock_atomic(thread);
   thread.block->worker->made_progress |= changed_memory != 0;
   thread.patience += changed_memory != 0 ? 1 : cost_of_no_change;
   if (thread.patience < full_patience) return;
@@ -102,6 +103,7 @@ std::invoke_result_t<decltype(Hook), Thread&, Arguments...> guarded(host::Thread
     return Hook(thread, arguments...);
   } catch (const std::bad_alloc&) {
     execution_of(thread).ran_out_of_memory = true;
+    unlock_atomic(thread);
   }
   end_launch(thread);
 }
@@ -119,6 +121,9 @@ const host::Hooks& hooks() {
       .barrier = guarded<barrier>,
       .fence = guarded<fence>,
       .warp = guarded<join_warp_operation>,
+      .use_undefined = guarded<use_undefined>,
+      .store_undefined = guarded<store_undefined>,
+      .load_undefined = guarded<load_undefined>,
       .print = guarded<print>,
       .overflow = [](SiteId site, int64_t left,
                      int64_t right) { guarded<overflow>(&current_thread(), site, left, right); },

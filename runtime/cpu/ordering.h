@@ -3,7 +3,8 @@
 // Each block counts its synchronising events in ticks, and an access is stamped with the block's tick. An
 // earlier access is ordered before a thread's present when it is the thread's own; when a barrier, syncwarp
 // or grid_sync lies between them; or when its thread then ran a fence and wrote an atomic, and this thread
-// has since read that atomic. The last case passes on through further atomics and barriers.
+// has since read that atomic. The last case passes on through further atomics and barriers. That a thread
+// which reads an atomic comes after the writes to it is kept in the atomic's shadow, by accesses.cpp.
 #pragma once
 
 #include <atomic>
@@ -71,6 +72,8 @@ struct BlockOrder {
 class Ordering {
  public:
   bool is_before(const Stamp& earlier, const Thread& thread);  // inline, in execution.h
+
+  bool has_fences() const { return has_fences_.load(std::memory_order_relaxed); }
 
   void barrier(Block& block);
   void sync_warp(Thread* warp, uint32_t lanes);

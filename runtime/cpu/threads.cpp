@@ -123,6 +123,7 @@ void begin_block(Block& block, uint64_t number) {
   block.stamp = static_cast<uint32_t>(number);
   block.started = block.left = 0;
   block.order = {};
+  block.undefined_bytes.clear();
   const std::array<uint32_t, 3> place = to_array(unflatten(number, block.worker->execution.launch.grid));
   for (Thread& thread : block.threads) {
     thread.ctaid = place;

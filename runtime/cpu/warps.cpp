@@ -34,14 +34,6 @@ void check_participants(Thread& waiter, uint32_t lanes) {
                     cat(" names the lanes ", mask_text(waiter.mask), ", but lane ", std::countr_zero(absent),
                         " never made this call"));
   }
-  // A shift past the last lane that takes part is usual, and its result is thrown away.
-  if (operation != Operation::ShuffleIndex && operation != Operation::ShuffleXor) return;
-  for_each_lane(lanes, [&](int lane) {
-    const int source = shuffle_source(operation, lane, *warp[lane].words);
-    if ((lanes >> source & 1) == 0)
-      mismatch(warp[lane], cat(" reads lane ", source, ", which takes no part; the lanes that do are ",
-                               mask_text(lanes)));
-  });
 }
 
 void release(Thread* warp, uint32_t lanes) {
@@ -67,6 +59,8 @@ void try_to_complete(Thread& waiter) {
   if (execution_of(waiter).options.check) {
     check_participants(waiter, lanes);
     if (operation == Operation::SyncWarp) execution_of(waiter).ordering.sync_warp(warp, lanes);
+    if (operation >= Operation::ShuffleIndex && operation <= Operation::ShuffleXor)
+      shuffle_undefined(operation, warp, lanes);
   }
   compute_warp_results(operation, warp, lanes);
   release(warp, lanes);

@@ -155,9 +155,17 @@ Result<std::vector<KernelInfo>> list_c_kernels(const Driver& api, ModuleHandle m
   return kernels;
 }
 
+// A declared signature may come from other code, such as a kernel with an empty body.
+void forget_use(Type& type) {
+  type.use = ArrayUse::Unknown;
+  for (Member& member : type.members) forget_use(member.type);
+}
+
 Status settle_signature(const Driver& api, FunctionHandle function, Signatures signatures,
                         KernelInfo& kernel) {
-  if (signatures == Signatures::Trusted || api.get_parameter == nullptr) return {};
+  if (signatures == Signatures::Trusted) return {};
+  for (Parameter& parameter : kernel.parameters) forget_use(parameter.type);
+  if (api.get_parameter == nullptr) return {};
   const std::vector<int64_t> sizes = parameter_sizes(api, function);
   if (signatures == Signatures::Unknown) {
     for (const int64_t size : sizes)

@@ -1,6 +1,7 @@
 """The checker names the Python file and line of each fault. That line ends in `# here`."""
 
 import linecache
+import math
 
 import numpy as np
 import pytest
@@ -116,3 +117,64 @@ def test_threads_may_return_before_a_barrier():
     out = np.zeros(3)
     on_cpu(kernel)[1, 8](out)
     assert out.tolist() == [2, 1, 0]
+
+
+def warp_sum(x, out, guards):
+    i = cuda.grid(1)
+    if i >= x.size:
+        return
+    total = x[i]
+    for distance in (16, 8, 4, 2, 1):
+        other = cuda.shfl_down_sync(0xFFFFFFFF, total, distance)  # here
+        if not guards or i + distance < x.size:
+            total += other
+    if i == 0:
+        out[0] = total
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f4", "f8"])
+def test_a_value_from_a_lane_that_has_left(dtype):
+    x, out = np.arange(20, dtype=dtype), np.zeros(1, dtype)
+    assert "which takes no part" in finding(warp_sum, 1, 32, x, out, False)
+    on_cpu(warp_sum)[1, 32](x, out, True)
+    assert out[0] == x.sum()
+
+
+def test_undefined_values_may_pass_through_lanes_that_store_nothing():
+    def log_sum_exp(x, out):
+        top, total = x[cuda.laneid], 1.0
+        for distance in (8, 4, 2, 1):
+            other_top = cuda.shfl_down_sync(0xFFFF, top, distance)
+            other_total = cuda.shfl_down_sync(0xFFFF, total, distance)
+            new_top = max(top, other_top)
+            total = total * math.exp(top - new_top) + other_total * math.exp(other_top - new_top)
+            top = new_top
+        result = math.sin(top + math.log(total))
+        if cuda.laneid == 0:
+            out[0] = result
+
+    needs("libNVVM", "libdevice")
+    x, out = np.linspace(-3, 2, 16), np.zeros(1)
+    on_cpu(log_sum_exp)[1, 16](x, out)
+    assert out[0] == pytest.approx(np.sin(np.log(np.exp(x).sum())))
+
+
+@pytest.mark.parametrize("dtype", ["u4", "u8"])
+def test_the_last_block_may_reset_its_counter(dtype):
+    def kernel(parts, count, out, fences):
+        is_last = cuda.shared.array(1, np.bool_)
+        if cuda.threadIdx.x == 0:
+            parts[cuda.blockIdx.x] = cuda.blockIdx.x
+            if fences:
+                cuda.threadfence()
+            is_last[0] = cuda.atomic.inc(count, 0, cuda.gridDim.x) == cuda.gridDim.x - 1
+        cuda.syncthreads()
+        if is_last[0] and cuda.threadIdx.x < cuda.gridDim.x:
+            cuda.atomic.add(out, 0, parts[cuda.threadIdx.x])  # here
+            if cuda.threadIdx.x == 1:
+                count[0] = 0
+
+    parts, count, out = np.zeros(6), np.zeros(1, dtype), np.zeros(1)
+    assert "data race on parts[" in finding(kernel, 6, 32, parts, count.copy(), out.copy(), False)
+    on_cpu(kernel)[6, 32](parts, count, out, True)
+    assert (out[0], count[0]) == (15, 0)

@@ -91,5 +91,43 @@ TEST(CInterface, LaunchesAfterItsDeviceAndModuleAreFreed) {
   kirc_buffer_free(buffer);
 }
 
+TEST(CInterface, PassesArraysAsPointersAndProtectsReadOnlyOnes) {
+  const kirc_source source{"copy.ll", R"(target triple = "nvptx64-nvidia-cuda"
+    define ptx_kernel void @copy(ptr %to, ptr %x) {
+      %value = load i32, ptr %x
+      store i32 %value, ptr %to
+      ret void
+    })"};
+  kirc_device* device = nullptr;
+  kirc_module* module = nullptr;
+  kirc_kernel* kernel = nullptr;
+  kirc_buffer* buffer = nullptr;
+  std::array<int32_t, 2> values{0, 7};
+  ASSERT_EQ(text_of(kirc_open_default_device(&device)), "");
+  ASSERT_EQ(text_of(kirc_load(device, &source, 1, nullptr, &module)), "");
+  ASSERT_EQ(text_of(kirc_module_kernel(module, nullptr, &kernel)), "");
+  ASSERT_EQ(text_of(kirc_allocate(device, sizeof values, &buffer)), "");
+  EXPECT_EQ(text_of(kirc_buffer_write(buffer, values.data(), sizeof values)), "");
+  const kirc_parameter* to = kirc_signature_parameter(kirc_kernel_signature(kernel), 0);
+  const kirc_parameter* x = kirc_signature_parameter(kirc_kernel_signature(kernel), 1);
+  EXPECT_EQ(std::tuple(to->scalar, to->is_pointer, to->use, x->use),
+            std::tuple(KIRC_U64, 1, KIRC_USE_WRITTEN, KIRC_USE_READ));
+
+  const auto* data = static_cast<const int32_t*>(kirc_buffer_data(buffer));
+  const int64_t size = 1;
+  std::array arguments{kirc_array(KIRC_I32, data, 1, &size),
+                       kirc_read_only_array(KIRC_I32, data + 1, 1, &size)};
+  const kirc_launch_shape how{.grid = {1}, .block = {1}};
+  EXPECT_EQ(text_of(kirc_launch(kernel, &how, arguments.data(), 2)), "");
+  EXPECT_EQ(text_of(kirc_buffer_read(buffer, values.data(), sizeof values)), "");
+  EXPECT_THAT(values, testing::ElementsAre(7, 7));
+  std::swap(arguments[0], arguments[1]);
+  EXPECT_THAT(text_of(kirc_launch(kernel, &how, arguments.data(), 2)), HasSubstr("'to' is read-only"));
+  kirc_buffer_free(buffer);
+  kirc_kernel_free(kernel);
+  kirc_module_free(module);
+  kirc_device_free(device);
+}
+
 }  // namespace
 }  // namespace kirc::test

@@ -160,6 +160,39 @@ TEST_P(Library, LoadsAPackageOfTheSecondFormat) {
   EXPECT_FALSE(module->launch("add", {}, x, 101));
 }
 
+TEST_P(Library, RefusesToWriteAReadOnlyView) {
+  const auto kernel = load("kernel copy(to: i32[::1], x: i32[::1]) { to[0] = x[0] }");
+  const auto x = upload({5});
+  const auto out = upload({0});
+  const View<const int32_t> frozen{.data = x.data(), .shape = {1}, .is_read_only = true};
+  EXPECT_THAT(error_of((*kernel)({}, frozen, out)),
+              HasSubstr("'to' is read-only, and the kernel writes to it"));
+  must((*kernel)({}, out, frozen));
+  EXPECT_THAT(must(out.download()), ElementsAre(5));
+}
+
+TEST(CpuLibrary, ReportsAWriteToReadOnlyMemory) {
+  static constexpr std::array<int32_t, 1> table{7};
+  const auto module =
+      must(open_cpu_device()->load("kernel k(x: i32[::1], n: i32) { if n > 0 { x[0] = n } }"));
+  must(module->launch("k", {}, table, 0));
+  EXPECT_THAT(error_of(module->launch("k", {}, table, 1)), HasSubstr("writes x[0], and 'x' is read-only"));
+}
+
+TEST_P(Library, PassesArraysAndAddressesAsPointers) {
+  const auto kernel = load(R"(target triple = "nvptx64-nvidia-cuda"
+    define ptx_kernel void @copy(ptr %to, ptr %x) {
+      %value = load i32, ptr %x
+      store i32 %value, ptr %to
+      ret void
+    })");
+  const auto x = upload({5, 6});
+  const auto out = upload({0, 0});
+  must((*kernel)({}, out, x));
+  must((*kernel)({}, out.data() + 1, x.data() + 1));
+  EXPECT_THAT(must(out.download()), ElementsAre(5, 6));
+}
+
 TEST_P(Library, RefusesALaunchThatBreaksAnAssumption) {
   const auto module =
       must(device().load(add, {.assume = "aligned, x.size <= 8, n % 4 == 0, blockDim.x == 2"}));

@@ -172,6 +172,7 @@ Result<std::unique_ptr<Program>> Backend::compile() {
   for (llvm::Function& function : module_) {
     if (!function.isDeclaration()) forget_promises(function);
   }
+  if (checked_) guard_shuffles();
   KIRC_CHECK(replace_gpu_operations());
   guard_memory();
   for (llvm::Function& function : module_) {

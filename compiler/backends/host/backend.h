@@ -45,6 +45,10 @@ class Backend {
   Value* barrier(Builder& builder, llvm::CallInst& call, llvm::StringRef name);
   Value* warp_operation(Builder& builder, llvm::CallInst& call, Operation operation);
 
+  // guard_shuffles.cpp
+  class ShuffleGuard;
+  void guard_shuffles();
+
   // guard_memory.cpp
   void guard_memory();
   void list_arrays();

@@ -1,11 +1,11 @@
 // Every access is tested against the bounds of its array, or else goes through the access hook.
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/ReplaceConstant.h>
 
 #include "compiler/backends/host/backend.h"
 #include "compiler/support/ir_conventions.h"
-#include "compiler/support/ir_effects.h"
 
 namespace kirc::host {
 namespace {
@@ -15,6 +15,45 @@ constexpr uint64_t shared_alignment = 16;
 bool is_ours(const llvm::Instruction& access) { return access.hasMetadata(llvm::LLVMContext::MD_nosanitize); }
 
 bool is_shared(ArrayKind kind) { return kind == ArrayKind::Shared || kind == ArrayKind::DynamicShared; }
+
+// What becomes of the value that an atomic gives. A ticket or a flag is only compared, perhaps after a stay
+// in shared memory. A place in a queue is an index, or is stored in global memory.
+struct ValueUses {
+  const llvm::DenseMap<llvm::Use*, ArrayId>& accessed_arrays;
+  std::span<const Array> arrays;
+
+  Reading reading_of(llvm::Instruction& atomic) const {
+    if (atomic.use_empty()) return Reading::Ignored;
+    llvm::SetVector<llvm::Value*> values;
+    values.insert(&atomic);
+    for (size_t next = 0; next < values.size(); ++next) {
+      for (llvm::User* user : values[next]->users()) {
+        if (!follow(*user, values)) return Reading::Used;
+      }
+    }
+    return Reading::OnlyCompared;
+  }
+
+  // False for a use that is neither a comparison nor a step towards one.
+  bool follow(llvm::User& user, llvm::SetVector<llvm::Value*>& values) const {
+    if (llvm::isa<llvm::CastInst, llvm::BinaryOperator, llvm::ExtractValueInst, llvm::FreezeInst,
+                  llvm::PHINode, llvm::WithOverflowInst>(user)) {
+      values.insert(&user);
+      return true;
+    }
+    if (llvm::isa<llvm::StoreInst>(user)) {
+      const ArrayId id = accessed_arrays.lookup_or(&user.getOperandUse(1), unknown_array);
+      if (id == unknown_array || !is_shared(arrays[id].kind)) return false;
+      for (const auto& [operand, array] : accessed_arrays) {
+        if (array == id && llvm::isa<llvm::LoadInst>(operand->getUser())) values.insert(operand->getUser());
+      }
+      return true;
+    }
+    const auto* call = llvm::dyn_cast<llvm::CallInst>(&user);
+    return llvm::isa<llvm::CmpInst, llvm::BranchInst, llvm::SwitchInst>(user) ||
+           (call != nullptr && call->getCalledOperand()->getName().starts_with(hook_prefix));
+  }
+};
 
 }  // namespace
 
@@ -37,10 +76,8 @@ void Backend::list_arrays() {
   for (const auto& [info, kernel] : llvm::zip_equal(unit_.kernels, program_->kernels)) {
     for (llvm::Argument& argument : module_.getFunction(info.name)->args()) {
       if (!argument.getType()->isPointerTy()) continue;
-      kernel.arguments.push_back(add_array(
-          &argument,
-          {.kind = ArrayKind::Argument, .place = argument.getArgNo(), .is_written = !is_only_read(&argument)},
-          nullptr));
+      kernel.arguments.push_back(
+          add_array(&argument, {.kind = ArrayKind::Argument, .place = argument.getArgNo()}, nullptr));
     }
   }
   for (llvm::GlobalVariable& global : module_.globals()) {
@@ -127,6 +164,8 @@ void Backend::guard_access(llvm::Instruction& access, unsigned operand, Value* s
   const SiteId site = add_site(access, operation);
   program_->sites[site].array = id;
   program_->sites[site].alignment = alignment.value();
+  if (checked_ && (operation == Operation::AtomicLoad || operation == Operation::AtomicUpdate))
+    program_->sites[site].reading = ValueUses{accessed_arrays_, program_->arrays}.reading_of(access);
 
   Builder builder(&access);
   pointer = builder.CreateFreeze(pointer);

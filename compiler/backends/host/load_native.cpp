@@ -80,6 +80,9 @@ orc::SymbolMap known_symbols(orc::ExecutionSession& session, const Hooks& hooks)
   hook("barrier", hooks.barrier);
   hook("fence", hooks.fence);
   hook("warp", hooks.warp);
+  hook("use_undefined", hooks.use_undefined);
+  hook("store_undefined", hooks.store_undefined);
+  hook("load_undefined", hooks.load_undefined);
   hook("print", hooks.print);
   hook("overflow", hooks.overflow);
   hook("fail", hooks.fail);

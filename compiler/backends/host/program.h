@@ -28,6 +28,10 @@ struct Bounds {
   uint64_t size = 0;
 };
 
+// For the checker: the shuffle that a value was made from, if that read a lane which took no part. The code
+// keeps one beside each value that may be so, as a word. 0 is a value that is defined.
+using Undefined = uint64_t;
+
 struct ThreadState {
   std::array<uint32_t, 3> tid;
   std::array<uint32_t, 3> ctaid;
@@ -39,6 +43,7 @@ struct ThreadState {
   const Bounds* arguments;        // by the slot of each data pointer
   const std::atomic<bool>* stop;  // polled in every loop
   uintptr_t stack_limit;
+  Undefined undefined;  // of what goes into a shuffle or a call, and then of what comes out
 };
 
 enum class Operation : uint8_t {
@@ -79,14 +84,18 @@ enum class Operation : uint8_t {
   Unreachable,
 };
 
+// What a thread does with the value that an atomic gives it.
+enum class Reading : uint8_t { Ignored, Used, OnlyCompared };
+
 // A place in the code that calls a hook.
 struct Site {
   Operation operation = Operation::None;
-  ArrayId array = unknown_array;      // of an access, when the code shows it
-  uint32_t alignment = 1;             // of an access
-  uint32_t bits = 0;                  // of an overflow
-  std::vector<SiteId> later_returns;  // of a barrier or warp operation: those that a thread reaches only
-                                      // through it or round it
+  ArrayId array = unknown_array;       // of an access, when the code shows it
+  uint32_t alignment = 1;              // of an access
+  Reading reading = Reading::Ignored;  // of an atomic
+  uint32_t bits = 0;                   // of an overflow
+  std::vector<SiteId> later_returns;   // of a barrier or warp operation: those that a thread reaches only
+                                       // through it or round it
   std::string file;
   int line = 0;
   int column = 0;
@@ -102,9 +111,9 @@ struct Array {
   int64_t element_size = 1;
   std::vector<int64_t> extents;
   uint64_t size = 0;
-  uintptr_t place = 0;  // an argument's slot, the offset in shared memory, or a constant's address
-  uint32_t grain = 16;  // every access to it is a whole number of aligned pieces of this size
-  bool is_written = true;
+  uintptr_t place = 0;     // an argument's slot, the offset in shared memory, or a constant's address
+  uint32_t grain = 16;     // every access to it is a whole number of aligned pieces of this size
+  bool is_written = true;  // false for a constant; an argument's comes with the launch
 };
 
 struct Kernel {
@@ -130,6 +139,11 @@ struct Hooks {
   uint32_t (*barrier)(ThreadState*, SiteId, uint32_t predicate);
   void (*fence)(ThreadState*, SiteId);
   void (*warp)(ThreadState*, SiteId, uint32_t mask, WarpWords*);
+  // The value has an effect here.
+  void (*use_undefined)(ThreadState*, SiteId, Undefined);
+  // After a store or load that may be to shared or local memory, which keep what is undefined.
+  void (*store_undefined)(ThreadState*, SiteId, void* address, uint64_t size, Undefined);
+  Undefined (*load_undefined)(ThreadState*, void* address, uint64_t size);
   void (*print)(ThreadState*, SiteId, const void* format, const void* arguments);
   void (*overflow)(SiteId, int64_t left, int64_t right);
   // Returns only where ir::fail does.

@@ -6,11 +6,12 @@ namespace kirc::host {
 
 // The encoding finds these in the namespace of their argument.
 constexpr Operation last_of(Operation) { return Operation::Unreachable; }
+constexpr Reading last_of(Reading) { return Reading::OnlyCompared; }
 constexpr ArrayKind last_of(ArrayKind) { return ArrayKind::Constant; }
 
 void for_fields(encoding::Is<Site> auto& value, auto visit) {
-  auto& [operation, array, alignment, bits, later_returns, file, line, column] = value;
-  visit(operation, array, alignment, bits, later_returns, file, line, column);
+  auto& [operation, array, alignment, reading, bits, later_returns, file, line, column] = value;
+  visit(operation, array, alignment, reading, bits, later_returns, file, line, column);
 }
 
 void for_fields(encoding::Is<Array> auto& value, auto visit) {

@@ -1,0 +1,409 @@
+// For the checker: follows what a shuffle read from a lane that took no part, to where it has an effect.
+//
+// Each value that can come from a shuffle gets a mark (program.h's Undefined) in a variable of its own. A
+// result takes the marks of the operands that decided it. A marked value has an effect when it reaches global
+// memory, an address, an atomic, another thread's vote or `print`, or decides whether one of those happens.
+// A branch that only chooses among values passes its mark to them instead, as a select does.
+#include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/PostDominators.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+
+#include <map>
+
+#include "compiler/backends/host/backend.h"
+#include "compiler/support/ir_conventions.h"
+
+namespace kirc::host {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Instruction;
+using llvm::Value;
+
+llvm::StringRef callee_name(const Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  return call != nullptr ? call->getCalledOperand()->getName() : "";
+}
+
+llvm::Function* defined_callee(const Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+  return callee != nullptr && !callee->isDeclaration() ? callee : nullptr;
+}
+
+// Its operands are the mask, the value, and two that choose the lane.
+bool is_shuffle(const Instruction& instruction) {
+  return callee_name(instruction).starts_with("llvm.nvvm.shfl.sync.");
+}
+
+enum class Memory : uint8_t { Global, Constant, Local, Parameter, SharedOrAny };
+
+Memory memory_at(const Value* pointer) {
+  const Value* root = llvm::getUnderlyingObject(pointer, /*MaxLookup=*/0);
+  if (llvm::isa<llvm::AllocaInst>(root)) return Memory::Local;
+  if (const auto* parameter = llvm::dyn_cast<llvm::Argument>(root))
+    return parameter->getParent()->use_empty() ? Memory::Global : Memory::Parameter;
+  const auto* global = llvm::dyn_cast<llvm::GlobalVariable>(root);
+  if (global == nullptr || global->getAddressSpace() == ir::Shared) return Memory::SharedOrAny;
+  return global->isConstant() ? Memory::Constant : Memory::Global;
+}
+
+bool keeps_marks(const Value* pointer) { return memory_at(pointer) >= Memory::Local; }
+
+// Null unless it is a store or a copy.
+Value* destination_of(Instruction& instruction) {
+  if (auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction)) return block->getRawDest();
+  auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+  return store != nullptr ? store->getPointerOperand() : nullptr;
+}
+
+// Atomics, and calls that other threads or the user see.
+bool uses_its_operands(const Instruction& instruction) {
+  if (llvm::isa<llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction)) return true;
+  llvm::StringRef name = callee_name(instruction);
+  if (name == "vprintf" || name == llvm::StringRef(ir::fail) || name == llvm::StringRef(ir::grid_sync))
+    return true;
+  return name.consume_front("llvm.nvvm.") &&
+         llvm::any_of(std::array{"bar", "vote.", "match.", "mma.", "ldmatrix.", "cp.async."},
+                      [&](const char* start) { return name.starts_with(start); });
+}
+
+// A function's result may go through a parameter, so a store to that counts as a local one.
+bool has_effect(Instruction& instruction) {
+  const Value* to = destination_of(instruction);
+  if (to == nullptr) return uses_its_operands(instruction) || is_shuffle(instruction);
+  return memory_at(to) != Memory::Local && memory_at(to) != Memory::Parameter;
+}
+
+// Null unless it is a branch with a choice.
+Value* condition_of(Instruction& instruction) {
+  if (auto* choice = llvm::dyn_cast<llvm::SwitchInst>(&instruction)) return choice->getCondition();
+  auto* branch = llvm::dyn_cast<llvm::BranchInst>(&instruction);
+  return branch != nullptr && branch->isConditional() ? branch->getCondition() : nullptr;
+}
+
+// What a branch decides, when it decides no effect.
+struct Choice {
+  BasicBlock* join;
+  llvm::SmallVector<Instruction*> values;
+};
+
+// Which values can have a mark.
+class Reach {
+ public:
+  explicit Reach(llvm::Module& module) : module_(module) {
+    for (Instruction* instruction : instructions_of(module)) {
+      if (is_shuffle(*instruction)) add(instruction);
+    }
+    if (!values.empty()) with_effects_ = functions_reaching(module, has_effect);
+    for (size_t next = 0; next < values.size(); ++next) {
+      Value* value = values[next];
+      for (const llvm::Use& use : value->uses()) follow(use);
+    }
+  }
+
+  llvm::SetVector<Value*> values;
+  llvm::MapVector<Instruction*, std::optional<Choice>> branches;
+  llvm::SmallPtrSet<llvm::Function*, 8> marked_results;
+  bool reaches_memory = false;  // shared or local
+
+ private:
+  void add(Value* value) {
+    if (!value->getType()->isVoidTy()) values.insert(value);
+  }
+
+  void follow(const llvm::Use& use) {
+    auto& user = *llvm::cast<Instruction>(use.getUser());
+    if (const Value* to = destination_of(user)) {
+      if (keeps_marks(to) && use.get() != to) add_loads();
+    } else if (llvm::Function* callee = defined_callee(user)) {
+      if (use.getOperandNo() < callee->arg_size()) add(callee->getArg(use.getOperandNo()));
+    } else if (llvm::isa<llvm::ReturnInst>(user)) {
+      if (!marked_results.insert(user.getFunction()).second) return;
+      for (llvm::CallInst* call : calls_to(user.getFunction())) add(call);
+    } else if (condition_of(user) != nullptr) {
+      const std::optional<Choice>& choice = branches[&user] = choice_at(*user.getParent());
+      if (choice) values.insert_range(choice->values);
+    } else if (!uses_its_operands(user)) {
+      add(&user);
+    }
+  }
+
+  void add_loads() {
+    if (std::exchange(reaches_memory, true)) return;
+    for (llvm::LoadInst* load : instructions_of<llvm::LoadInst>(module_)) {
+      if (keeps_marks(load->getPointerOperand())) add(load);
+    }
+  }
+
+  std::optional<Choice> choice_at(BasicBlock& start) {
+    const llvm::PostDominatorTree& tree =
+        trees_.try_emplace(start.getParent(), *start.getParent()).first->second;
+    Choice choice{tree.getNode(&start)->getIDom()->getBlock()};
+    if (choice.join == nullptr) return std::nullopt;
+    llvm::SetVector<BasicBlock*> between;
+    const auto add_successors = [&](BasicBlock* block) {
+      for (BasicBlock* next : llvm::successors(block)) {
+        if (next != choice.join) between.insert(next);
+      }
+    };
+    add_successors(&start);
+    for (size_t next = 0; next < between.size(); ++next) {
+      for (Instruction& instruction : *between[next]) {
+        if (has_effect(instruction) || with_effects_.contains(defined_callee(instruction)))
+          return std::nullopt;
+      }
+      add_successors(between[next]);
+    }
+    for (llvm::PHINode& phi : choice.join->phis()) choice.values.push_back(&phi);
+    // When the branch ends a loop, it decides what the loop leaves behind.
+    if (!between.contains(&start)) return choice;
+    const auto is_outside = [&](llvm::User* user) {
+      return !between.contains(llvm::cast<Instruction>(user)->getParent());
+    };
+    for (BasicBlock* block : between) {
+      for (Instruction& instruction : *block) {
+        if (llvm::any_of(instruction.users(), is_outside)) choice.values.push_back(&instruction);
+      }
+    }
+    return choice;
+  }
+
+  llvm::Module& module_;
+  llvm::SmallPtrSet<llvm::Function*, 8> with_effects_;
+  std::map<llvm::Function*, llvm::PostDominatorTree> trees_;
+};
+
+}  // namespace
+
+// Adds the marks to one function.
+class Backend::ShuffleGuard {
+ public:
+  ShuffleGuard(Backend& backend, const Reach& reach, llvm::Function& function)
+      : backend_(backend), reach_(reach), function_(function), builder_(function.getContext()) {}
+
+  void run() {
+    const std::vector<Instruction*> instructions = instructions_of(function_);
+    builder_.SetInsertPoint(backend_.thread_state(function_)->getNextNode());
+    for (llvm::Argument& parameter : function_.args()) {
+      if (reach_.values.contains(&parameter)) set_mark(&parameter, handed_over());
+    }
+    for (Instruction* instruction : instructions) {
+      if (llvm::isa<llvm::PHINode>(instruction)) continue;
+      builder_.SetInsertPoint(instruction);
+      guard(*instruction);
+    }
+    // Each of these two goes to the top of a block, so the phis' marks come first there.
+    for (const auto& [branch, choice] : joins_) guard_join(*branch, *choice);
+    for (Instruction* instruction : instructions) {
+      if (auto* phi = llvm::dyn_cast<llvm::PHINode>(instruction);
+          phi != nullptr && reach_.values.contains(phi))
+        guard_phi(*phi);
+    }
+    for (const auto& [at, mark] : uses_) {
+      const SiteId site = backend_.add_site(*at, Operation::None);
+      builder_.SetInsertPoint(at);
+      builder_.SetInsertPoint(split_unlikely(builder_.CreateIsNotNull(mark), at, /*returns=*/true));
+      backend_.call_hook(builder_, "use_undefined", builder_.getVoidTy(), {builder_.getInt32(site), mark});
+    }
+    llvm::DominatorTree tree(function_);
+    llvm::PromoteMemToReg(llvm::to_vector(llvm::make_second_range(variables_)), tree);
+  }
+
+ private:
+  Value* defined() { return builder_.getInt64(0); }
+
+  // It starts as defined.
+  llvm::AllocaInst* variable_for(Value* value) {
+    llvm::AllocaInst*& variable = variables_[value];
+    if (variable != nullptr) return variable;
+    Builder start(&function_.getEntryBlock(), function_.getEntryBlock().begin());
+    variable = start.CreateAlloca(start.getInt64Ty());
+    start.SetInsertPoint(backend_.thread_state(function_));
+    start.CreateStore(defined(), variable);
+    return variable;
+  }
+
+  Value* load_variable(Value* value) {
+    return builder_.CreateLoad(builder_.getInt64Ty(), variable_for(value));
+  }
+  Value* mark_of(Value* value) { return reach_.values.contains(value) ? load_variable(value) : defined(); }
+  void set_mark(Value* value, Value* mark) { builder_.CreateStore(mark, variable_for(value)); }
+
+  Value* either(Value* a, Value* b) {
+    if (a == defined() || b == defined()) return a == defined() ? b : a;
+    return builder_.CreateSelect(builder_.CreateIsNotNull(a), a, b);
+  }
+
+  Value* mark_of_any(auto values) {
+    Value* mark = defined();
+    for (Value* value : values) mark = either(mark, mark_of(value));
+    return mark;
+  }
+
+  void use(Instruction& at, Value* mark) {
+    if (mark != defined()) uses_.emplace_back(&at, mark);
+  }
+
+  Value* handed_over() {
+    return backend_.load_state(builder_, builder_.getInt64Ty(), offsetof(ThreadState, undefined));
+  }
+
+  void hand_over(Value* mark) {
+    Value* field = builder_.CreatePtrAdd(backend_.thread_state(function_),
+                                         builder_.getInt64(offsetof(ThreadState, undefined)));
+    builder_.CreateStore(mark, field)->setNoSanitizeMetadata();
+  }
+
+  Value* size_of(llvm::Type* type) {
+    return builder_.getInt64(function_.getDataLayout().getTypeStoreSize(type));
+  }
+
+  Value* mark_in_memory(Value* pointer, Value* size) {
+    if (!reach_.reaches_memory || !keeps_marks(pointer)) return defined();
+    return backend_.call_hook(builder_, "load_undefined", builder_.getInt64Ty(), {pointer, size});
+  }
+
+  // Multiplying by a flag is a way to discard a value, and `and` and `or` are another.
+  Value* mark_unless_absorbed(Instruction& operation, bool by_zero) {
+    Value* mark = mark_of_any(llvm::make_range(operation.op_begin(), operation.op_begin() + 2));
+    if (mark == defined() || operation.getType()->isVectorTy()) return mark;
+    for (const unsigned at : {0, 1}) {
+      Value* operand = operation.getOperand(at);
+      llvm::Type* type = operand->getType();
+      Value* absorbing = by_zero ? llvm::Constant::getNullValue(type) : llvm::Constant::getAllOnesValue(type);
+      Value* absorbs = builder_.CreateCmp(
+          type->isIntegerTy() ? llvm::CmpInst::ICMP_EQ : llvm::CmpInst::FCMP_OEQ, operand, absorbing);
+      mark = builder_.CreateSelect(builder_.CreateAnd(absorbs, builder_.CreateIsNull(mark_of(operand))),
+                                   defined(), mark);
+    }
+    return mark;
+  }
+
+  Value* mark_of_result(Instruction& operation) {
+    if (auto* select = llvm::dyn_cast<llvm::SelectInst>(&operation);
+        select != nullptr && !select->getCondition()->getType()->isVectorTy()) {
+      return either(mark_of(select->getCondition()),
+                    builder_.CreateSelect(select->getCondition(), mark_of(select->getTrueValue()),
+                                          mark_of(select->getFalseValue())));
+    }
+    const llvm::StringRef name = callee_name(operation);
+    if (name.starts_with("llvm.fma.") || name.starts_with("llvm.fmuladd."))
+      return either(mark_unless_absorbed(operation, /*by_zero=*/true), mark_of(operation.getOperand(2)));
+    const unsigned opcode = operation.getOpcode();
+    if (llvm::is_contained({Instruction::Mul, Instruction::FMul, Instruction::And, Instruction::Or},
+                           opcode) ||
+        name.starts_with("llvm.smul.with.overflow."))
+      return mark_unless_absorbed(operation, /*by_zero=*/opcode != Instruction::Or);
+    return mark_of_any(operation.operands());
+  }
+
+  void guard_load(llvm::LoadInst& load) {
+    Value* pointer = load.getPointerOperand();
+    Value* mark = mark_of(pointer);
+    // libdevice looks tables up by its argument.
+    if (memory_at(pointer) != Memory::Constant && memory_at(pointer) != Memory::Local)
+      use(load, std::exchange(mark, defined()));
+    builder_.SetInsertPoint(load.getNextNode());
+    if (reach_.values.contains(&load))
+      set_mark(&load, either(mark, mark_in_memory(pointer, size_of(load.getType()))));
+  }
+
+  // The hooks come after the access, whose own guard has then seen to a wild size.
+  void guard_store(Instruction& write, Value* to) {
+    auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(&write);
+    Value* mark = mark_of_any(
+        llvm::make_filter_range(write.operands(), [&](const Value* operand) { return operand != to; }));
+    if (memory_at(to) != Memory::Local) use(write, mark_of(to));
+    if (!reach_.reaches_memory || (block == nullptr && !keeps_marks(to))) return use(write, mark);
+    const SiteId site = backend_.add_site(write, Operation::None);
+    builder_.SetInsertPoint(write.getNextNode());
+    Value* size = block != nullptr ? builder_.CreateZExt(block->getLength(), builder_.getInt64Ty())
+                                   : size_of(write.getOperand(0)->getType());
+    if (auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&write))
+      mark = either(mark, mark_in_memory(copy->getRawSource(), size));
+    backend_.call_hook(builder_, "store_undefined", builder_.getVoidTy(),
+                       {builder_.getInt32(site), to, size, mark});
+  }
+
+  // The variable that stands for the branch collects its marks until its paths have met again.
+  void guard_branch(Instruction& branch, const std::optional<Choice>& choice) {
+    Value* mark = mark_of(condition_of(branch));
+    if (!choice) return use(branch, mark);
+    set_mark(&branch, either(load_variable(&branch), mark));
+    joins_.emplace_back(&branch, &*choice);
+  }
+
+  void guard_phi(llvm::PHINode& phi) {
+    builder_.SetInsertPoint(&phi);
+    llvm::PHINode* mark = builder_.CreatePHI(builder_.getInt64Ty(), phi.getNumIncomingValues());
+    for (BasicBlock* from : phi.blocks()) {
+      builder_.SetInsertPoint(from->getTerminator());
+      const int known = mark->getBasicBlockIndex(from);
+      mark->addIncoming(
+          known >= 0 ? mark->getIncomingValue(known) : mark_of(phi.getIncomingValueForBlock(from)), from);
+    }
+    builder_.SetInsertPoint(phi.getParent()->getFirstInsertionPt());
+    set_mark(&phi, mark);
+  }
+
+  void guard_join(Instruction& branch, const Choice& choice) {
+    builder_.SetInsertPoint(choice.join->getFirstInsertionPt());
+    Value* mark = load_variable(&branch);
+    set_mark(&branch, defined());
+    for (Instruction* value : choice.values) set_mark(value, either(mark, mark_of(value)));
+  }
+
+  void guard_print(Instruction& print) {
+    const auto* values = llvm::dyn_cast<llvm::AllocaInst>(llvm::getUnderlyingObject(print.getOperand(1)));
+    if (values != nullptr)
+      use(print, mark_in_memory(print.getOperand(1), size_of(values->getAllocatedType())));
+  }
+
+  void guard(Instruction& instruction) {
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) return guard_load(*load);
+    if (Value* to = destination_of(instruction)) return guard_store(instruction, to);
+    if (const auto* branch = reach_.branches.find(&instruction); branch != reach_.branches.end())
+      return guard_branch(instruction, branch->second);
+    if (llvm::isa<llvm::ReturnInst>(instruction)) {
+      if (reach_.marked_results.contains(&function_)) hand_over(mark_of(instruction.getOperand(0)));
+    } else if (is_shuffle(instruction)) {
+      use(instruction, mark_of(instruction.getOperand(0)));
+      hand_over(mark_of(instruction.getOperand(1)));
+      builder_.SetInsertPoint(instruction.getNextNode());
+      set_mark(&instruction, either(handed_over(), mark_of_any(llvm::drop_begin(instruction.operands(), 2))));
+    } else if (llvm::Function* callee = defined_callee(instruction)) {
+      hand_over(mark_of_any(instruction.operands()));
+      builder_.SetInsertPoint(instruction.getNextNode());
+      if (reach_.values.contains(&instruction))
+        set_mark(&instruction, reach_.marked_results.contains(callee) ? handed_over() : defined());
+    } else if (uses_its_operands(instruction)) {
+      use(instruction, mark_of_any(instruction.operands()));
+      if (callee_name(instruction) == "vprintf") guard_print(instruction);
+    } else if (reach_.values.contains(&instruction)) {
+      set_mark(&instruction, mark_of_result(instruction));
+    }
+  }
+
+  Backend& backend_;
+  const Reach& reach_;
+  llvm::Function& function_;
+  Builder builder_;
+  llvm::MapVector<Value*, llvm::AllocaInst*> variables_;
+  std::vector<std::pair<Instruction*, Value*>> uses_;
+  std::vector<std::pair<Instruction*, const Choice*>> joins_;
+};
+
+void Backend::guard_shuffles() {
+  const Reach reach(module_);
+  if (reach.values.empty()) return;
+  for (llvm::Function& function : module_) {
+    if (!function.isDeclaration()) ShuffleGuard(*this, reach, function).run();
+  }
+}
+
+}  // namespace kirc::host
