@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -65,6 +66,72 @@ def test_jax_and_numba_arrays(module):
     host = out.copy_to_host(stream=stream)
     stream.synchronize()
     assert host.tolist() == [0, 2, 4]
+
+
+def test_a_tensor_over_a_read_only_mapping(module, tmp_path):
+    torch = pytest.importorskip("torch")
+    np.save(tmp_path / "x.npy", np.arange(4, dtype="f4"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that PyTorch has no read-only tensors
+        x = torch.from_numpy(np.load(tmp_path / "x.npy", mmap_mode="r"))
+    out = torch.zeros(4, device="cuda")
+    module.copy[1, 4](out, x)
+    assert out.tolist() == [0, 1, 2, 3]
+    with pytest.raises(kirc.ArgumentError, match="wrote to 'to', which is read-only"):
+        module.copy[1, 4](x, out + 1)
+
+
+def test_numba_reads_a_read_only_mapping(tmp_path):
+    import kirc.numba
+
+    np.save(tmp_path / "x.npy", np.arange(4, dtype="f4"))
+    kirc.numba.enable()
+    try:
+        from numba import cuda
+
+        @cuda.jit
+        def copy(to, x):
+            to[cuda.grid(1)] = x[cuda.grid(1)]
+
+        out = np.zeros(4, "f4")
+        copy[1, 4](out, np.asarray(np.load(tmp_path / "x.npy", mmap_mode="r")))
+    finally:
+        kirc.numba.disable()
+    assert out.tolist() == [0, 1, 2, 3]
+
+
+def test_a_read_only_device_array_is_not_written(module):
+    cupy = pytest.importorskip("cupy")
+    x, out = cupy.ones(2, "f4"), cupy.zeros(2, "f4")
+    interface = x.__cuda_array_interface__ | {"data": (x.data.ptr, True)}
+    frozen = type("Frozen", (), {"__cuda_array_interface__": interface})()
+    with pytest.raises(kirc.ArgumentError, match="'to' is read-only"):
+        module.copy[1, 2](frozen, out)
+    module.copy[1, 2](out, frozen)
+    assert x.tolist() == out.tolist() == [1, 1]
+
+
+def test_a_jax_array_is_not_written(module):
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    x = pytest.importorskip("jax.numpy").ones(2)
+    with pytest.raises(kirc.ArgumentError, match="'to' is read-only"):
+        module.copy[1, 2](x, np.zeros(2, "f4"))
+    assert x.tolist() == [1, 1]
+
+
+def test_cupy_and_torch_arrays_pass_as_pointers():
+    cupy, torch = pytest.importorskip("cupy"), pytest.importorskip("torch")
+    text = """target triple = "nvptx64-nvidia-cuda"
+define ptx_kernel void @copy(ptr %to, ptr %x) {
+  %value = load float, ptr %x
+  store float %value, ptr %to
+  ret void
+}"""
+    copy = kirc.compile(kirc.Source("copy.ll", text)).copy[1, 1]
+    x, y = cupy.arange(1, 3, dtype="f4"), torch.zeros(2, device="cuda")
+    copy(y, x)
+    copy(y.data_ptr() + 4, x[1:].data.ptr)
+    assert y.tolist() == [1, 2]
 
 
 def test_each_librarys_stream_order_is_kept(module):

@@ -48,11 +48,12 @@ def enable(*, strict: bool = False, tiers: int = 2) -> None:
     if config.ENABLE_CUDASIM:
         warnings.warn("Numba's simulator is on, so kirc has nothing to compile", stacklevel=2)
         return
-    from kirc.numba import backend, front_end, launcher, without_gpu
+    from kirc.numba import backend, front_end, host_arrays, launcher, without_gpu
 
     without_gpu.install(_patches)
     front_end.install(_patches)
     backend.install(_patches)
+    host_arrays.install(_patches)
     launcher.install(_patches)
 
 

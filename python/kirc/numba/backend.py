@@ -13,6 +13,7 @@ from numba.cuda.cudadrv.linkable_code import LTOIR, CUSource
 
 import kirc
 from kirc import _native
+from kirc.numba import host_arrays
 from kirc.numba.chores import beside_chores
 from kirc.numba.patches import Patches
 from kirc.numba.prototypes import first_mismatch
@@ -71,7 +72,9 @@ def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
     options, modules = options_for(library, cc), modules_of(library)
     # With debug information, Numba's callers expect each module's PTX apart.
     programs = [[module] for module in modules] if "-g" in options["nvvm_options"] else [modules]
-    return beside_chores(library, lambda: [kirc.emit(one, **options).text.strip() for one in programs])
+    compiled = beside_chores(library, lambda: [kirc.emit(one, **options) for one in programs])
+    host_arrays.remember(library, compiled[0].signatures)
+    return [one.text.strip() for one in compiled]
 
 
 def name_of(library: Library) -> str:
