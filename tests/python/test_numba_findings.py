@@ -140,6 +140,21 @@ def test_a_value_from_a_lane_that_has_left(dtype):
     assert out[0] == x.sum()
 
 
+def test_a_guard_may_follow_the_value_that_it_guards():
+    def mark_changes(x, out):
+        i = cuda.grid(1)
+        if i >= x.size:
+            return
+        following = cuda.shfl_down_sync(0xFFFFFFFF, x[i], 1)
+        if following != x[i] and i + 1 < x.size:
+            out[i] = 1
+
+    needs("libNVVM")
+    out = np.zeros(4)
+    on_cpu(mark_changes)[1, 32](np.array([1, 1, 2, 2]), out)
+    assert out.tolist() == [0, 1, 0, 0]
+
+
 def test_undefined_values_may_pass_through_lanes_that_store_nothing():
     def log_sum_exp(x, out):
         top, total = x[cuda.laneid], 1.0

@@ -15,6 +15,7 @@
 #include <map>
 
 #include "compiler/backends/host/backend.h"
+#include "compiler/backends/host/short_circuits.h"
 #include "compiler/support/ir_conventions.h"
 
 namespace kirc::host {
@@ -90,16 +91,36 @@ Value* condition_of(Instruction& instruction) {
 struct Choice {
   BasicBlock* join;
   llvm::SmallVector<Instruction*> values;
+  bool can_try_both = false;  // one way leads straight to the join, and the other only computes
 };
+
+bool can_try_both(BasicBlock& start, const llvm::SetVector<BasicBlock*>& between, BasicBlock* join) {
+  if (!llvm::isa<llvm::BranchInst>(start.getTerminator()) ||
+      !llvm::is_contained(llvm::successors(&start), join) || between.empty() || between.contains(&start))
+    return false;
+  const auto reports_overflow = [](const Instruction& one) {
+    return callee_name(one).starts_with(hook_prefix);
+  };
+  if (llvm::any_of(*between.front(), reports_overflow)) return false;
+  // Each block comes after all that lead to it, so there is no loop.
+  llvm::SmallPtrSet<BasicBlock*, 8> earlier{&start};
+  for (BasicBlock* block : between) {
+    if (!llvm::all_of(*block, only_computes) ||
+        !llvm::all_of(llvm::predecessors(block), [&](BasicBlock* from) { return earlier.contains(from); }))
+      return false;
+    earlier.insert(block);
+  }
+  return true;
+}
 
 // Which values can have a mark.
 class Reach {
  public:
-  explicit Reach(llvm::Module& module) : module_(module) {
+  explicit Reach(llvm::Module& module)
+      : module_(module), with_effects_(functions_reaching(module, has_effect)) {
     for (Instruction* instruction : instructions_of(module)) {
       if (is_shuffle(*instruction)) add(instruction);
     }
-    if (!values.empty()) with_effects_ = functions_reaching(module, has_effect);
     for (size_t next = 0; next < values.size(); ++next) {
       Value* value = values[next];
       for (const llvm::Use& use : value->uses()) follow(use);
@@ -160,6 +181,7 @@ class Reach {
       add_successors(between[next]);
     }
     for (llvm::PHINode& phi : choice.join->phis()) choice.values.push_back(&phi);
+    choice.can_try_both = !choice.values.empty() && can_try_both(start, between, choice.join);
     // When the branch ends a loop, it decides what the loop leaves behind.
     if (!between.contains(&start)) return choice;
     const auto is_outside = [&](llvm::User* user) {
@@ -198,7 +220,7 @@ class Backend::ShuffleGuard {
       guard(*instruction);
     }
     // Each of these two goes to the top of a block, so the phis' marks come first there.
-    for (const auto& [branch, choice] : joins_) guard_join(*branch, *choice);
+    for (const Join& join : joins_) guard_join(join);
     for (Instruction* instruction : instructions) {
       if (auto* phi = llvm::dyn_cast<llvm::PHINode>(instruction);
           phi != nullptr && reach_.values.contains(phi))
@@ -211,21 +233,46 @@ class Backend::ShuffleGuard {
       backend_.call_hook(builder_, "use_undefined", builder_.getVoidTy(), {builder_.getInt32(site), mark});
     }
     llvm::DominatorTree tree(function_);
-    llvm::PromoteMemToReg(llvm::to_vector(llvm::make_second_range(variables_)), tree);
+    llvm::PromoteMemToReg(all_variables_, tree);
   }
 
  private:
+  struct Join {
+    Instruction* branch;
+    const Choice* choice;
+    llvm::MapVector<Instruction*, llvm::AllocaInst*> short_way;  // the bits that each phi would have got
+  };
+
   Value* defined() { return builder_.getInt64(0); }
 
-  // It starts as defined.
-  llvm::AllocaInst* variable_for(Value* value) {
-    llvm::AllocaInst*& variable = variables_[value];
-    if (variable != nullptr) return variable;
+  // A word that starts as 0.
+  llvm::AllocaInst* new_variable() {
     Builder start(&function_.getEntryBlock(), function_.getEntryBlock().begin());
-    variable = start.CreateAlloca(start.getInt64Ty());
+    llvm::AllocaInst* variable = all_variables_.emplace_back(start.CreateAlloca(start.getInt64Ty()));
     start.SetInsertPoint(backend_.thread_state(function_));
     start.CreateStore(defined(), variable);
     return variable;
+  }
+
+  llvm::AllocaInst* variable_for(Value* value) {
+    llvm::AllocaInst*& variable = variables_[value];
+    if (variable == nullptr) variable = new_variable();
+    return variable;
+  }
+
+  // Null unless it is a number that fits a word.
+  Value* bits_of(Value* value) {
+    llvm::Type* type = value->getType();
+    if ((!type->isIntegerTy() && !type->isFloatingPointTy()) || type->getScalarSizeInBits() > 64)
+      return nullptr;
+    return builder_.CreateZExt(
+        builder_.CreateBitCast(builder_.CreateFreeze(value), builder_.getIntNTy(type->getScalarSizeInBits())),
+        builder_.getInt64Ty());
+  }
+
+  // A choice between two equal values decides nothing.
+  Value* unless_equal(Value* mark, Value* a_bits, Value* b_bits) {
+    return builder_.CreateSelect(builder_.CreateICmpEQ(a_bits, b_bits), defined(), mark);
   }
 
   Value* load_variable(Value* value) {
@@ -287,9 +334,11 @@ class Backend::ShuffleGuard {
   Value* mark_of_result(Instruction& operation) {
     if (auto* select = llvm::dyn_cast<llvm::SelectInst>(&operation);
         select != nullptr && !select->getCondition()->getType()->isVectorTy()) {
-      return either(mark_of(select->getCondition()),
-                    builder_.CreateSelect(select->getCondition(), mark_of(select->getTrueValue()),
-                                          mark_of(select->getFalseValue())));
+      Value* mark = mark_of(select->getCondition());
+      if (Value* bits = mark != defined() ? bits_of(select->getTrueValue()) : nullptr)
+        mark = unless_equal(mark, bits, bits_of(select->getFalseValue()));
+      return either(mark, builder_.CreateSelect(select->getCondition(), mark_of(select->getTrueValue()),
+                                                mark_of(select->getFalseValue())));
     }
     const llvm::StringRef name = callee_name(operation);
     if (name.starts_with("llvm.fma.") || name.starts_with("llvm.fmuladd."))
@@ -335,7 +384,17 @@ class Backend::ShuffleGuard {
     Value* mark = mark_of(condition_of(branch));
     if (!choice) return use(branch, mark);
     set_mark(&branch, either(load_variable(&branch), mark));
-    joins_.emplace_back(&branch, &*choice);
+    Join& join = joins_.emplace_back(Join{&branch, &*choice});
+    if (!choice->can_try_both) return;
+    // An undefined test may go either way. The long way shows whether it matters, as in `a > b and is_valid`.
+    Value* long_way = builder_.getInt1(branch.getSuccessor(0) != choice->join);
+    llvm::cast<llvm::BranchInst>(branch).setCondition(
+        builder_.CreateSelect(builder_.CreateIsNotNull(mark), long_way, condition_of(branch)));
+    for (Instruction* value : choice->values) {
+      if (Value* bits =
+              bits_of(llvm::cast<llvm::PHINode>(value)->getIncomingValueForBlock(branch.getParent())))
+        builder_.CreateStore(bits, join.short_way[value] = new_variable());
+    }
   }
 
   void guard_phi(llvm::PHINode& phi) {
@@ -351,11 +410,16 @@ class Backend::ShuffleGuard {
     set_mark(&phi, mark);
   }
 
-  void guard_join(Instruction& branch, const Choice& choice) {
-    builder_.SetInsertPoint(choice.join->getFirstInsertionPt());
-    Value* mark = load_variable(&branch);
-    set_mark(&branch, defined());
-    for (Instruction* value : choice.values) set_mark(value, either(mark, mark_of(value)));
+  void guard_join(const Join& join) {
+    builder_.SetInsertPoint(join.choice->join->getFirstInsertionPt());
+    Value* decided = load_variable(join.branch);
+    set_mark(join.branch, defined());
+    for (Instruction* value : join.choice->values) {
+      Value* mark = decided;
+      if (llvm::AllocaInst* other = join.short_way.lookup(value))
+        mark = unless_equal(mark, bits_of(value), builder_.CreateLoad(builder_.getInt64Ty(), other));
+      set_mark(value, either(mark, mark_of(value)));
+    }
   }
 
   void guard_print(Instruction& print) {
@@ -393,14 +457,17 @@ class Backend::ShuffleGuard {
   const Reach& reach_;
   llvm::Function& function_;
   Builder builder_;
-  llvm::MapVector<Value*, llvm::AllocaInst*> variables_;
+  llvm::DenseMap<Value*, llvm::AllocaInst*> variables_;
+  std::vector<llvm::AllocaInst*> all_variables_;
   std::vector<std::pair<Instruction*, Value*>> uses_;
-  std::vector<std::pair<Instruction*, const Choice*>> joins_;
+  std::vector<Join> joins_;
 };
 
 void Backend::guard_shuffles() {
+  if (llvm::none_of(instructions_of(module_), [](const Instruction* one) { return is_shuffle(*one); }))
+    return;
+  for (llvm::Function& function : module_) join_short_circuits(function);
   const Reach reach(module_);
-  if (reach.values.empty()) return;
   for (llvm::Function& function : module_) {
     if (!function.isDeclaration()) ShuffleGuard(*this, reach, function).run();
   }
