@@ -18,6 +18,9 @@ namespace id = llvm::Intrinsic;
 using llvm::StringRef;
 using llvm::Value;
 
+constexpr int sm_for_tanh = 75;
+constexpr int sm_for_all_of_bf16 = 90;
+
 struct CType {
   llvm::Type* type = nullptr;
   bool is_signed = false;
@@ -45,6 +48,7 @@ struct Shim {
   CType result;                // of a conversion
   bool constructs = false;     // the result goes through a second pointer, `this`
   bool updates_first = false;  // as `+=` does
+  bool takes_address = false;  // its first operand is a pointer to `operand`
 };
 
 std::optional<Shim> read_operator(StringRef name, llvm::LLVMContext& context) {
@@ -89,6 +93,7 @@ std::optional<Shim> read_name(StringRef name, llvm::LLVMContext& context) {
   } else if (name.consume_front("L") && !name.consumeInteger(10, length)) {
     shim.operation = name.take_front(length).ltrim('_');
     name = name.substr(length);
+    shim.takes_address = shim.operation == "atomicAdd" && name.consume_front("P");
     shim.operand = take_type(name, context);
     while (name.consume_front("S_")) ++shim.operands;
   } else {
@@ -106,6 +111,8 @@ class Operations {
 
   Value* run() {
     const StringRef name = shim_.operation;
+    if (shim_.takes_address)
+      return operands_.size() == 2 && type_->is16bitFPTy() ? add_atomically() : nullptr;
     if (name.empty()) return shim_.result.type != nullptr ? convert(operands_[0], shim_.result) : nullptr;
     if (!name.starts_with('h') || name.starts_with("half")) return named_conversion(name);
     if (!type_->is16bitFPTy()) return nullptr;
@@ -114,6 +121,12 @@ class Operations {
   }
 
  private:
+  Value* add_atomically() {
+    return builder_.CreateAtomicRMW(llvm::AtomicRMWInst::FAdd, operands_[0], operands_[1], llvm::MaybeAlign(),
+                                    llvm::AtomicOrdering::Monotonic,
+                                    builder_.getContext().getOrInsertSyncScopeID("device"));
+  }
+
   Value* widen(Value* value) { return builder_.CreateFPExt(value, builder_.getFloatTy()); }
   Value* narrow(Value* value) { return builder_.CreateFPTrunc(value, type_); }
   Value* bits(Value* value) {
@@ -128,6 +141,14 @@ class Operations {
     return narrow(builder_.CreateIntrinsic(builder_.getFloatTy(), function, wide));
   }
 
+  Value* integer_to_f32(Value* integer, std::string_view mode) {
+    const bool is_signed = shim_.operand.is_signed;
+    const bool is_long = integer->getType()->isIntegerTy(64);
+    if (!is_long) integer = builder_.CreateIntCast(integer, builder_.getInt32Ty(), is_signed);
+    return call_named(builder_, cat("llvm.nvvm.", is_signed ? "" : "u", is_long ? "ll" : "i", "2f.", mode),
+                      builder_.getFloatTy(), {integer});
+  }
+
   // An integer that f32 cannot hold overflows f16. For bf16 it is first rounded to odd, which keeps the news
   // that it is not a tie.
   Value* from_integer(Value* integer, llvm::Type* type) {
@@ -138,12 +159,8 @@ class Operations {
       return builder_.CreateFPTrunc(
           is_signed ? builder_.CreateSIToFP(integer, real) : builder_.CreateUIToFP(integer, real), type);
     }
-    const auto rounded = [&](std::string_view mode) {
-      const std::string name = cat("llvm.nvvm.", is_signed ? "" : "u", width == 64 ? "ll" : "i", "2f.", mode);
-      return bits(call_named(builder_, name, real, {integer}));
-    };
-    Value* below = rounded("rm");
-    Value* above = rounded("rp");
+    Value* below = bits(integer_to_f32(integer, "rm"));
+    Value* above = bits(integer_to_f32(integer, "rp"));
     Value* odd = builder_.CreateSelect(builder_.CreateTrunc(below, builder_.getInt1Ty()), below, above);
     return builder_.CreateFPTrunc(builder_.CreateBitCast(odd, real), type);
   }
@@ -155,6 +172,26 @@ class Operations {
     }
     if (to.type->isIntegerTy()) return truncate_to_integer(builder_, value, to.type, to.is_signed);
     return builder_.CreateFPCast(widen(value), to.type);
+  }
+
+  Value* instruction(const std::string& name, llvm::Type* result, Value* operand) {
+    if (operand->getType()->is16bitFPTy()) operand = bits(operand);
+    return builder_.CreateBitCast(
+        call_inline_ptx(builder_, name + " $0, $1;", builder_.getInt16Ty(), {operand}, AsmEffects::None),
+        result);
+  }
+
+  // Two roundings in one direction give what one would.
+  Value* directed(Value* value, llvm::Type* type, StringRef direction) {
+    if (!type->is16bitFPTy() || !(type_->isIntegerTy() || type_->isFloatTy())) return nullptr;
+    const std::string_view mode = direction == "rd" ? "rm" : direction == "ru" ? "rp" : "rz";
+    if (type_->isIntegerTy()) value = integer_to_f32(value, mode);
+    if (type->isHalfTy() || target_.sm >= sm_for_all_of_bf16)
+      return instruction(cat("cvt.", mode, type->isHalfTy() ? ".f16" : ".bf16", ".f32"), type, value);
+    return narrow_float(builder_, value, type,
+                        mode == "rm"   ? llvm::RoundingMode::TowardNegative
+                        : mode == "rp" ? llvm::RoundingMode::TowardPositive
+                                       : llvm::RoundingMode::TowardZero);
   }
 
   // bfloat162int_rd, float2half, half_as_short and the like.
@@ -179,7 +216,8 @@ class Operations {
                             .Default("");
     const CType to = take_type(mangled, builder_.getContext());
     if (to.type == nullptr) return nullptr;
-    if (!to.type->isIntegerTy()) return mode.empty() || mode == "rn" ? convert(x, to) : nullptr;
+    if (!to.type->isIntegerTy())
+      return mode.empty() || mode == "rn" ? convert(x, to) : directed(x, to.type, mode);
     if (!type_->is16bitFPTy()) return nullptr;
     const id::ID rounding = mode == "rn"   ? id::roundeven
                             : mode == "rd" ? id::floor
@@ -229,7 +267,10 @@ class Operations {
       return builder_.CreateSub(is_positive, is(true));
     }
     if (name == "rcp") return in_f32(id::nvvm_div_rn_f, {number(1), x});
-    constexpr int sm_for_tanh = 75;
+    if (name == "tanh_approx") {
+      if (target_.sm < (type_->isHalfTy() ? sm_for_tanh : sm_for_all_of_bf16)) return unary("tanh");
+      return instruction(type_->isHalfTy() ? "tanh.approx.f16" : "tanh.approx.bf16", type_, x);
+    }
     if (name == "tanh" && type_->isBFloatTy() && target_.sm >= sm_for_tanh) {
       return narrow(call_inline_ptx(builder_, "tanh.approx.f32 $0, $1;", builder_.getFloatTy(), {widen(x)},
                                     AsmEffects::None));
@@ -308,7 +349,8 @@ void define(llvm::Function& function, const Shim& shim, const Target& target) {
   builder.SetInsertPoint(builder.CreateRet(builder.getInt32(0)));
   llvm::SmallVector<Value*, 3> operands;
   for (llvm::Argument& address : llvm::drop_begin(function.args(), result_at + 1))
-    operands.push_back(builder.CreateLoad(shim.operand.type, &address));
+    operands.push_back(builder.CreateLoad(
+        shim.takes_address && operands.empty() ? builder.getPtrTy() : shim.operand.type, &address));
   Value* result = Operations(builder, target, shim, operands).run();
   if (result == nullptr) return function.deleteBody();
   if (result->getType()->isIntegerTy(1)) result = builder.CreateZExt(result, builder.getInt8Ty());

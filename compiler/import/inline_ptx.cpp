@@ -1,8 +1,8 @@
 // Numba's inline PTX as plain IR, which the CPU device can run.
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
+#include "compiler/backends/host/arithmetic.h"
 #include "compiler/import/for_host.h"
-#include "compiler/support/ir_conversions.h"
 
 namespace kirc::importing {
 namespace {
@@ -10,24 +10,6 @@ namespace {
 namespace id = llvm::Intrinsic;
 using llvm::StringRef;
 using llvm::Value;
-
-// Numba's conversions to and from f16, which it holds in an i16: "rni.s32.f16" and the like.
-Value* convert_half(llvm::IRBuilder<>& builder, StringRef form, Value* value, llvm::Type* type) {
-  if (form.consume_front("rn.f16.") && type->isIntegerTy(16)) {
-    if (value->getType()->isIntegerTy()) {
-      value = form.starts_with('s') ? builder.CreateSIToFP(value, builder.getFloatTy())
-                                    : builder.CreateUIToFP(value, builder.getFloatTy());
-    }
-    return builder.CreateBitCast(builder.CreateFPTrunc(value, builder.getHalfTy()), type);
-  }
-  if (!form.consume_back(".f16") || !value->getType()->isIntegerTy(16)) return nullptr;
-  value = builder.CreateFPExt(builder.CreateBitCast(value, builder.getHalfTy()), builder.getFloatTy());
-  if (form == "f32" || form == "f64")
-    return type->isFloatingPointTy() ? builder.CreateFPExt(value, type) : nullptr;
-  if (!form.consume_front("rni.") || !type->isIntegerTy()) return nullptr;
-  return truncate_to_integer(builder, builder.CreateUnaryIntrinsic(id::roundeven, value), type,
-                             form.starts_with('s'));
-}
 
 }  // namespace
 
@@ -47,8 +29,15 @@ Value* translate_inline_ptx(llvm::CallInst& call, StringRef text) {
   if (text == "tanh.approx.f32 $0, $1;" && type->isFloatTy() && operands[0]->getType() == type)
     return builder.CreateUnaryIntrinsic(id::tanh, operands[0]);
   auto [opcode, rest] = text.split(' ');
-  if (opcode.consume_front("cvt.") && rest == "$0, $1;")
-    return convert_half(builder, opcode, operands[0], type);
+  if ((opcode == "tanh.approx.f16" || opcode == "tanh.approx.bf16") && rest == "$0, $1;" &&
+      type->isIntegerTy(16) && operands[0]->getType() == type) {
+    llvm::Type* real = opcode.ends_with(".f16") ? builder.getHalfTy() : builder.getBFloatTy();
+    Value* wide = builder.CreateFPExt(builder.CreateBitCast(operands[0], real), builder.getFloatTy());
+    return builder.CreateBitCast(builder.CreateFPTrunc(builder.CreateUnaryIntrinsic(id::tanh, wide), real),
+                                 type);
+  }
+  if (opcode.starts_with("cvt.") && rest == "$0, $1;")
+    return host::emulate_cvt(builder, opcode, type, operands[0]);
   unsigned bits = 0;
   if (!operands[0]->getType()->isPointerTy() || opcode.rsplit(".b").second.getAsInteger(10, bits))
     return nullptr;

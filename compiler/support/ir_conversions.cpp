@@ -13,4 +13,21 @@ llvm::Value* truncate_to_integer(llvm::IRBuilderBase& builder, llvm::Value* real
       llvm::ConstantInt::get(type, llvm::APInt::getSignMask(type->getScalarSizeInBits())), whole);
 }
 
+// The nearest value is the answer or its neighbour, and neighbours differ by one in their bits.
+llvm::Value* narrow_float(llvm::IRBuilderBase& builder, llvm::Value* real, llvm::Type* type,
+                          llvm::RoundingMode mode) {
+  llvm::Value* nearest = builder.CreateFPTrunc(real, type);
+  if (mode == llvm::RoundingMode::NearestTiesToEven) return nearest;
+  llvm::Value* bits = builder.CreateBitCast(nearest, builder.getIntNTy(type->getScalarSizeInBits()));
+  llvm::Value* outwards = mode == llvm::RoundingMode::TowardZero       ? builder.getFalse()
+                          : mode == llvm::RoundingMode::TowardNegative ? builder.CreateIsNeg(bits)
+                                                                       : builder.CreateIsNotNeg(bits);
+  llvm::Value* size =
+      builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, builder.CreateFPExt(nearest, real->getType()));
+  llvm::Value* exact = builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, real);
+  llvm::Value* up = builder.CreateZExt(builder.CreateFCmpOLT(size, exact), bits->getType());
+  llvm::Value* down = builder.CreateSExt(builder.CreateFCmpOGT(size, exact), bits->getType());
+  return builder.CreateBitCast(builder.CreateAdd(bits, builder.CreateSelect(outwards, up, down)), type);
+}
+
 }  // namespace kirc

@@ -8,4 +8,8 @@ namespace kirc {
 llvm::Value* truncate_to_integer(llvm::IRBuilderBase& builder, llvm::Value* real, llvm::Type* type,
                                  bool is_signed);
 
+// To a narrower float, in any of the four directions.
+llvm::Value* narrow_float(llvm::IRBuilderBase& builder, llvm::Value* real, llvm::Type* type,
+                          llvm::RoundingMode mode);
+
 }  // namespace kirc

@@ -40,6 +40,14 @@ class Toolkit : public testing::Test {
         %y = call float @__nv_sinf(float %x)
         ret float %y
       }
+      define double @__nv_pow(double %x, double %y) alwaysinline {
+        %small = call float asm "cvt.rn.f32.f64 $0, $1;", "=f,d"(double %x)
+        %log = call float asm "lg2.approx.ftz.f32 $0, $1;", "=f,f"(float %small)
+        %wide = call double asm "cvt.f64.f32 $0, $1;", "=d,f"(float %log)
+        %power = fmul double %wide, %y
+        %r = call double asm "{ .reg .s32 n; .reg .f32 t; cvt.rni.s32.f64 n, $1; cvt.rn.f32.s32 t, n; ex2.approx.f32 t, t; cvt.f64.f32 $0, t; }", "=d,d"(double %power)
+        ret double %r
+      }
       define float @__nv_sinf(float %x) alwaysinline {
         %ftz = call i32 @__nvvm_reflect(ptr addrspacecast (ptr addrspace(1) @key to ptr))
         %bits = shl i32 )",
@@ -195,6 +203,15 @@ TEST_F(Toolkit, TheTargetChoosesAmongTheOldFiles) {
   }
   EXPECT_THAT(must(compile_text(sine, {.fastmath = true, .toolkit = {.libdevice = path("old")}})).output,
               HasSubstr(" 2100;"));
+}
+
+TEST_F(Toolkit, TheCpuDeviceRunsTheInlineConversionsOfAnOldFile) {
+  add_old_libdevice(50, 0);
+  const auto device = open_cpu_device();
+  const auto module =
+      must(load_text(*device, "kernel k() { let x = f64(blockDim.x + 3); assert(pow(x, 2.5) == 32) }",
+                     {.toolkit = {.libdevice = path("old")}}));
+  EXPECT_EQ(error_of(module->run("k", {}, {})), "");
 }
 
 TEST_F(Toolkit, AFunctionThatTheOldFileLacksIsAnErrorAtTheCall) {

@@ -12,6 +12,10 @@ llvm::Value* emulate_arithmetic(llvm::IRBuilder<>& builder, llvm::CallInst& call
 llvm::Value* emulate_instruction(llvm::IRBuilder<>& builder, llvm::StringRef name, llvm::Type* type,
                                  llvm::ArrayRef<llvm::Value*> operands);
 
+// `name` is the whole of it, as in "cvt.rzi.s32.f64". `result` is the type of its register, or null for any.
+llvm::Value* emulate_cvt(llvm::IRBuilder<>& builder, llvm::StringRef name, llvm::Type* result,
+                         llvm::Value* operand);
+
 // For the short, straight runs of instructions that libdevice writes inline.
 llvm::Value* emulate_inline_ptx(llvm::IRBuilder<>& builder, llvm::CallInst& call);
 

@@ -19,6 +19,7 @@ class Translator {
   Value* run(llvm::CallInst& call) {
     llvm::Type* type = call.getType();
     const llvm::ArrayRef<llvm::Type*> results = type->isStructTy() ? type->subtypes() : llvm::ArrayRef(type);
+    for (const auto& [at, result] : llvm::enumerate(results)) outputs_[cat('$', at)] = result;
     for (const llvm::Use& operand : call.args())
       registers_[cat('$', results.size() + operand.getOperandNo())] = operand;
     for (const StringRef statement :
@@ -39,6 +40,10 @@ class Translator {
         held != nullptr && llvm::CastInst::isBitCastable(held->getType(), type)) {
       return builder_.CreateBitCast(held, type);
     }
+    if (uint64_t bits = 0; type->isFloatingPointTy() &&
+                           word.consume_front_insensitive(type->isFloatTy() ? "0f" : "0d") &&
+                           !word.getAsInteger(16, bits))
+      return builder_.CreateBitCast(builder_.getIntN(type->getScalarSizeInBits(), bits), type);
     uint32_t number = 0;
     is_valid_ &= type->isIntegerTy() && !word.getAsInteger(0, number);
     return is_valid_ ? llvm::ConstantInt::get(type, number) : llvm::Constant::getNullValue(type);
@@ -78,6 +83,12 @@ class Translator {
 
   bool translate(StringRef name, llvm::ArrayRef<StringRef> words) {
     if (name == "mov.b64" && words.size() == 3) return move_halves(words), true;
+    if (words.size() == 2 && (name.starts_with("cvt.") || name.starts_with("mov."))) {
+      Value* result = registers_.lookup(words[1]);
+      if (name.starts_with("cvt.")) result = emulate_cvt(builder_, name, outputs_.lookup(words[0]), result);
+      registers_[words[0]] = result;
+      return result != nullptr;
+    }
     llvm::Type* type = llvm::StringSwitch<llvm::Type*>(name.rsplit('.').second)
                            .Case("f32", builder_.getFloatTy())
                            .Case("f64", builder_.getDoubleTy())
@@ -109,6 +120,7 @@ class Translator {
 
   llvm::IRBuilder<>& builder_;
   llvm::StringMap<Value*> registers_;
+  llvm::StringMap<llvm::Type*> outputs_;
   Value* carry_;
   bool is_valid_ = true;
 };
