@@ -38,6 +38,9 @@ constexpr auto families = std::to_array<Family>({
     {"llvm.nvvm.cluster.barrier", 0, 0, id::nvvm_barrier_cluster_arrive},
     {"llvm.nvvm.cluster.barrier", 0, 1, id::nvvm_barrier_cluster_wait},
     {"llvm.nvvm.cluster.barrier", 0, 16, id::nvvm_barrier_cluster_arrive_relaxed},
+    {"llvm.nvvm.read.cluster.info", 0, 0, id::nvvm_is_explicit_cluster},
+    {"llvm.nvvm.bar.sync.all", -1, 0, id::nvvm_barrier_cta_sync_all},
+    {"llvm.cuda.syncthreads", -1, 0, id::nvvm_barrier_cta_sync_aligned_all},
 });
 
 // No GPU has an instruction for these, and libdevice has a function of the same name.
@@ -61,7 +64,22 @@ bool takes_first_member(const llvm::User* user) {
   return member != nullptr && member->getIndices()[0] == 0;
 }
 
+// The structure may have a name.
+bool is_value_and_predicate(const llvm::Type* type) {
+  return type->isStructTy() && type->getStructNumElements() == 2 &&
+         type->getStructElementType(0)->isIntegerTy(32) && type->getStructElementType(1)->isIntegerTy(1);
+}
+
 Status replace_unknown_intrinsic(const Unit& unit, llvm::CallInst& call, std::string_view name) {
+  if (matrix_layout_operand(name)) {
+    if (replace_matrix_operation(call, name)) return {};
+    return error_at(unit, call, cat(quote(name), " has the wrong name, types or layout"));
+  }
+  if (name == "llvm.nvvm.isspacep.cluster.shared" && call.getType()->isIntegerTy(1) && call.arg_size() == 1 &&
+      call.getArgOperand(0)->getType() == llvm::PointerType::get(call.getContext(), 0)) {
+    call.setCalledFunction(id::getOrInsertDeclaration(unit.module.get(), id::nvvm_isspacep_shared_cluster));
+    return {};
+  }
   const auto* family = std::ranges::find(families, name, &Family::name);
   if (family == families.end())
     return error_at(unit, call, cat("kirc does not know the intrinsic ", quote(name)));
@@ -83,15 +101,22 @@ Status replace_unknown_intrinsic(const Unit& unit, llvm::CallInst& call, std::st
   const id::ID intrinsic =
       llvm::all_of(call.users(), takes_first_member) ? family->intrinsic : with_predicate(family->intrinsic);
   llvm::Function* callee = id::getOrInsertDeclaration(unit.module.get(), intrinsic);
-  llvm::Type* pair = llvm::StructType::get(builder.getInt32Ty(), builder.getInt1Ty());
-  if (call.getType() != (callee->getReturnType()->isVoidTy() ? builder.getVoidTy() : pair) ||
+  if (name == "llvm.cuda.syncthreads") arguments.push_back(builder.getInt32(0));  // the barrier's number
+  const bool is_register = intrinsic == id::nvvm_is_explicit_cluster;
+  if (!(callee->getReturnType()->isVoidTy() ? call.getType()->isVoidTy()
+        : is_register                       ? call.getType()->isIntegerTy(32)
+                                            : is_value_and_predicate(call.getType())) ||
       !llvm::equal(callee->getFunctionType()->params(),
                    llvm::map_range(arguments, std::mem_fn(&Value::getType))))
     return misdeclared();
   Value* result = builder.CreateCall(callee, arguments);
-  if (result->getType()->isIntegerTy()) {
-    result = builder.CreateInsertValue(llvm::Constant::getNullValue(pair), result,
-                                       result->getType()->isIntegerTy(1) ? 1 : 0);
+  if (is_register) {
+    result = builder.CreateZExt(result, call.getType());
+  } else if (result->getType() != call.getType()) {
+    Value* pair = llvm::Constant::getNullValue(call.getType());
+    for (Value* part : unpack_values(builder, result))
+      pair = builder.CreateInsertValue(pair, part, part->getType()->isIntegerTy(1) ? 1 : 0);
+    result = pair;
   }
   replace_instruction(&call, result);
   return {};
@@ -109,6 +134,10 @@ Status replace_intrinsic(const Unit& unit, llvm::CallInst& call, const llvm::Fun
     call.setCalledFunction(id::getOrInsertDeclaration(unit.module.get(), unit.options.flush_subnormals
                                                                              ? id::nvvm_sqrt_approx_ftz_f
                                                                              : id::nvvm_sqrt_approx_f));
+  } else if (intrinsic == id::nvvm_texsurf_handle) {
+    Value* variable = call.getArgOperand(1);
+    replace_instruction(
+        &call, builder.CreateIntrinsic(id::nvvm_texsurf_handle_internal, {variable->getType()}, {variable}));
   } else if (llvm::is_contained(libdevice_intrinsics, intrinsic)) {
     if (!type->isFloatTy() && !type->isDoubleTy())
       return error_at(unit, call, cat("kirc has ", quote(name), " only for float and double"));
@@ -156,17 +185,27 @@ Status match_callee(const Unit& unit, llvm::CallInst& call, llvm::Function& call
 
 }  // namespace
 
-Status resolve_calls(Unit& unit) {
+std::optional<unsigned> mode_operand(llvm::StringRef name) {
+  const auto* family = std::ranges::find(families, std::string_view(name), &Family::name);
+  if (family == families.end()) return matrix_layout_operand(name);
+  return family->mode_operand < 0 ? std::nullopt : std::optional<unsigned>(family->mode_operand);
+}
+
+Status match_calls(Unit& unit) {
   for (llvm::Function& callee : *unit.module) {
     for (llvm::CallInst* call : calls_to(&callee)) {
       if (callee.getCallingConv() == llvm::CallingConv::PTX_Kernel)
         return error_at(unit, *call, cat(quote(callee.getName()), " is a kernel, and cannot be called"));
-      if (callee.isIntrinsic()) {
-        KIRC_CHECK(replace_intrinsic(unit, *call, callee));
-      } else if (call->getFunctionType() != callee.getFunctionType()) {
-        KIRC_CHECK(match_callee(unit, *call, callee));
-      }
+      if (call->getFunctionType() != callee.getFunctionType()) KIRC_CHECK(match_callee(unit, *call, callee));
     }
+  }
+  return {};
+}
+
+Status replace_intrinsics(Unit& unit) {
+  for (llvm::Function& callee : *unit.module) {
+    if (!callee.isIntrinsic()) continue;
+    for (llvm::CallInst* call : calls_to(&callee)) KIRC_CHECK(replace_intrinsic(unit, *call, callee));
   }
   for (llvm::Function& function : llvm::make_early_inc_range(*unit.module)) {
     if (function.isDeclaration() && function.use_empty()) function.eraseFromParent();

@@ -93,11 +93,17 @@ Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {
   if (options.opt_level == 0) options.fuse_multiply_add = false;
 
   KIRC_CHECK(importing::read_modules(sources, unit));
+  if (unit.module->global_values().empty()) {
+    return Error(ErrorKind::Input, quote(sources[0].name) + " is empty: it has no function or variable")
+        .note("check that the program that writes it ran to its end");
+  }
   KIRC_CHECK(check_names(*unit.module));
   KIRC_CHECK(check_initial_values(*unit.module));
   importing::mend_debug_info(unit);
-  KIRC_CHECK(importing::resolve_calls(unit));
+  KIRC_CHECK(importing::match_calls(unit));
   importing::keep_libnvvm_meaning(*unit.module);
+  KIRC_CHECK(importing::settle_late_operands(unit));
+  KIRC_CHECK(importing::replace_intrinsics(unit));
   if (options.backend == Backend::Nvptx) importing::define_half_shims(*unit.module, unit.target);
   return importing::list_kernels(unit);
 }

@@ -215,6 +215,13 @@ void settle(llvm::Function& function) {
   }
 }
 
+// Numba aligns a constant array to the size of its element, rounded up to a power of two. For large records
+// the padding would use up constant memory, and no access is wider than this.
+void drop_needless_alignment(llvm::GlobalVariable& global) {
+  if (global.getName().starts_with("_cudapy_cmem"))
+    global.setAlignment(std::min(global.getAlign().valueOrOne(), widest_access));
+}
+
 // All arrays of dynamic shared memory are the same bytes, and LLVM takes two globals to be apart.
 void merge_dynamic_shared(llvm::Module& module) {
   llvm::GlobalVariable* window = nullptr;
@@ -241,6 +248,7 @@ void keep_libnvvm_meaning(llvm::Module& module) {
     const llvm::DataLayout& layout = module.getDataLayout();
     const llvm::Align given = layout.getValueOrABITypeAlignment(global.getAlign(), global.getValueType());
     global.setAlignment(alignment_for(global.getValueType(), given, layout));
+    drop_needless_alignment(global);
   }
   for (llvm::Function& function : module) settle(function);
   for (Instruction* instruction : instructions_of(module)) settle(*instruction);

@@ -1,6 +1,8 @@
 // libNVVM's flags, as kirc's options.
 #include <charconv>
+#include <climits>
 
+#include "compiler/support/capability.h"
 #include "compiler/support/target.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -54,7 +56,9 @@ Status apply_nvvm_option(CompileOptions& options, std::string_view flag) {
   } else if (name == "-maxreg") {
     options.max_registers = KIRC_TRY(number_in(flag, value, most_registers));
   } else if (name == "-arch") {
-    const Result<Target> target = find_target(value);
+    // A front end names the GPU that it finds, which may be newer than kirc.
+    Result<Target> target = find_target(value);
+    if (!target) target = target_for_device(capability_in(value), INT_MAX);
     if (value.empty() || !target) return unsupported(flag, "kirc knows no such target");
     options.arch = target->name;
   } else if (name == "-jump-table-density") {  // a hint, which changes no result

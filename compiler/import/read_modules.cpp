@@ -10,7 +10,9 @@
 
 #include <mutex>
 
+#include "compiler/import/import.h"
 #include "compiler/import/plain_ir.h"
+#include "compiler/import/respell.h"
 #include "compiler/import/steps.h"
 #include "compiler/support/contain.h"
 #include "compiler/support/source_text.h"
@@ -33,8 +35,8 @@ struct OldIntrinsic {
   std::string_view prefix;
   size_t operands;
 };
-constexpr auto old_intrinsics =
-    std::to_array<OldIntrinsic>({{"llvm.nvvm.atomic.load.", 2}, {"llvm.nvvm.barrier0.", 1}});
+constexpr auto old_intrinsics = std::to_array<OldIntrinsic>(
+    {{"llvm.nvvm.atomic.load.", 2}, {"llvm.nvvm.barrier0.", 1}, {"llvm.nvvm.ldg.global.", 2}});
 
 std::string disguised(std::string_view name) { return cat(disguise, name.substr(disguise.size())); }
 
@@ -100,11 +102,19 @@ Status upgrade_intrinsics(const Source& source, llvm::Module& module, const OldI
     const auto agrees = [&](const llvm::CallInst* call) {
       return call->getFunctionType() == function.getFunctionType();
     };
+    const bool is_load = old.prefix.ends_with("global.");
     if (function.arg_size() != old.operands ||
         (old.operands == 2 && !function.getArg(0)->getType()->isPointerTy()) ||
-        function.getReturnType() != function.getFunctionType()->params().back() ||
+        (is_load ? !function.getReturnType()->isSized() || !function.getArg(1)->getType()->isIntegerTy(32)
+                 : function.getReturnType() != function.getFunctionType()->params().back()) ||
         calls.size() != function.getNumUses() || !llvm::all_of(calls, agrees))
       return invalid(source, quote(function.getName()) + " is declared or used with the wrong types");
+    for (llvm::CallInst* call : calls) {
+      // An alignment that is constant only after inlining. The instruction needs that of its type anyway.
+      if (!is_load || llvm::isa<llvm::ConstantInt>(call->getArgOperand(1))) continue;
+      const llvm::Align natural = module.getDataLayout().getABITypeAlign(call->getType()->getScalarType());
+      call->setArgOperand(1, llvm::ConstantInt::get(call->getArgOperand(1)->getType(), natural.value()));
+    }
     llvm::UpgradeCallsToIntrinsic(&function);
   }
   return {};
@@ -122,6 +132,14 @@ Result<Module> parse_text(const Source& source, Unit& unit) {
   }
   llvm::SMDiagnostic problem;
   Module module = llvm::parseAssembly({text, source.name}, problem, *unit.context);
+  if (const std::string respelled = module == nullptr ? respell(text) : "";
+      !respelled.empty() && respelled != text) {
+    KIRC_CHECK(distrust(source));
+    llvm::SMDiagnostic later;
+    module = llvm::parseAssembly({respelled, source.name}, later, *unit.context);
+    // Its lines are those of the source, and its columns may not be.
+    if (later.getLineNo() != problem.getLineNo()) problem = later;
+  }
   if (module == nullptr) {
     const Position position{source.name, std::max(problem.getLineNo(), 0), problem.getColumnNo() + 1};
     return Error(ErrorKind::Input,
@@ -141,9 +159,23 @@ Result<Module> parse(const Source& source, Unit& unit) {
   return std::move(*module);
 }
 
-bool is_vprintf(const llvm::Function& function) {
-  return function.arg_size() == 2 && function.getReturnType()->isIntegerTy(32) &&
-         llvm::all_of(function.getFunctionType()->params(), std::mem_fn(&llvm::Type::isPointerTy));
+// Its callers may ignore its result, or pass an integer for a pointer.
+Status settle_vprintf(const Source& source, const Unit& unit, llvm::Module& module) {
+  llvm::Function* print = module.getFunction("vprintf");
+  llvm::Type* pointer = llvm::PointerType::get(module.getContext(), 0);
+  auto* type =
+      llvm::FunctionType::get(llvm::Type::getInt32Ty(module.getContext()), {pointer, pointer}, false);
+  if (print == nullptr || print->getFunctionType() == type) return {};
+  if (print->isDeclaration() && print->arg_size() == 2 && redeclare(unit, *print, type)) return {};
+  return invalid(source, "'vprintf' takes two pointers and gives an i32");
+}
+
+// Once all are linked, nothing else can ask for an alias by its name.
+void resolve_aliases(llvm::Module& module) {
+  for (llvm::GlobalAlias& alias : llvm::make_early_inc_range(module.aliases())) {
+    alias.replaceAllUsesWith(alias.getAliasee());
+    alias.eraseFromParent();
+  }
 }
 
 Result<Module> read(const Source& source, Unit& unit) {
@@ -154,18 +186,23 @@ Result<Module> read(const Source& source, Unit& unit) {
   module->setTargetTriple(unit.module->getTargetTriple());
   module->setDataLayout(unit.module->getDataLayout());
 
+  disguise_late_operands(*module);
   std::string problems;
   llvm::raw_string_ostream stream(problems);
   if (bool has_broken_debug_info = false; llvm::verifyModule(*module, &stream, &has_broken_debug_info)) {
     constexpr size_t longest = 1000;
     return invalid(source, llvm::StringRef(problems).take_front(longest).trim().str());
   }
-  if (!module->alias_empty() || !module->ifunc_empty() ||
-      module->getNamedGlobal("llvm.global_ctors") != nullptr)
-    return invalid(source, "kirc supports no aliases or global constructors");
-  if (const llvm::Function* print = module->getFunction("vprintf"); print != nullptr && !is_vprintf(*print))
-    return invalid(source, "'vprintf' takes two pointers and gives an i32");
+  if (!module->ifunc_empty()) return invalid(source, "a GPU has no ifunc");
+  for (const char* name : {"llvm.global_ctors", "llvm.global_dtors"}) {
+    llvm::GlobalVariable* list = module->getNamedGlobal(name);
+    if (list == nullptr) continue;
+    if (!list->getValueType()->isEmptyTy() || !list->use_empty())
+      return invalid(source, "nothing runs global constructors or destructors on a GPU");
+    list->eraseFromParent();
+  }
   if (!has_plain_values(*module)) KIRC_CHECK(distrust(source));
+  KIRC_CHECK(settle_vprintf(source, unit, *module));
   return module;
 }
 
@@ -197,6 +234,7 @@ Status read_modules(std::span<const Source> sources, Unit& unit) {
                    cat("cannot link ", quote(source.name), ": ", join(unit.llvm_errors, "; ")));
     }
   }
+  resolve_aliases(*unit.module);
   // Numba gives device functions this linkage so that they vanish once they are inlined.
   for (llvm::Function& function : *unit.module) {
     if (!discardable.contains(function.getName()) || kept.contains(function.getName())) continue;

@@ -12,17 +12,33 @@ Status read_modules(std::span<const Source> sources, Unit& unit);
 // Mends what libNVVM lets pass in debug information, and drops what cannot be mended.
 void mend_debug_info(Unit& unit);
 
-// Makes every call agree with its callee, and replaces the intrinsics that LLVM 22 lacks or cannot select.
-Status resolve_calls(Unit& unit);
+// Makes every call agree with its callee.
+Status match_calls(Unit& unit);
 
 // Takes away the freedoms that LLVM 22 would use and libNVVM does not.
 void keep_libnvvm_meaning(llvm::Module& module);
+
+// Gives each intrinsic the constants that it needs, where they are constant only after inlining.
+Status settle_late_operands(Unit& unit);
+
+// Replaces the intrinsics that LLVM 22 lacks or cannot select.
+Status replace_intrinsics(Unit& unit);
 
 // Defines the f16 and bf16 operations that Numba leaves to C++.
 void define_half_shims(llvm::Module& module, const Target& target);
 
 // Fills the unit's list of kernels, from the IR and from the signatures in its options.
 Status list_kernels(Unit& unit);
+
+// Before the verifier, which would refuse the calls that settle_late_operands mends.
+void disguise_late_operands(llvm::Module& module);
+
+// Of one of libNVVM's own intrinsics: the operand that picks what it does.
+std::optional<unsigned> mode_operand(llvm::StringRef name);
+// Nothing unless it is one of llvm.nvvm.hmma.*.
+std::optional<unsigned> matrix_layout_operand(llvm::StringRef name);
+// False if the name, the layout or the types are wrong.
+bool replace_matrix_operation(llvm::CallInst& call, llvm::StringRef name);
 
 // By its name, or else by its first bytes.
 bool is_bitcode(const Source& source);

@@ -64,9 +64,13 @@ std::optional<ResourceUsage> assemble_for_figures(Stats& stats, const std::vecto
   Result<ResourceUsage> usage = ask_ptxas(*tools.ptxas, ptx, stats.target, flags);
   // ptxas has dropped the oldest targets, but their PTX still runs on later ones.
   if (!usage && usage.error().kind == ErrorKind::Environment && sm_of(stats.target) < sm_of(default_arch)) {
-    if (Result<ResourceUsage> later = ask_ptxas(*tools.ptxas, ptx, default_arch, flags)) {
-      usage = std::move(later);
+    usage = ask_ptxas(*tools.ptxas, ptx, default_arch, flags);
+    if (usage) {
       stats.target = default_arch;
+    } else {
+      stats.why_missing = cat("ptxas has dropped ", stats.target, ", so kirc tried ", default_arch, ": ",
+                              usage.error().diagnostics[0].message);
+      return std::nullopt;  // which says nothing against the PTX on its own target
     }
   }
   if (!usage) {

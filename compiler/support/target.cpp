@@ -1,9 +1,13 @@
 #include "compiler/support/target.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <array>
 #include <cctype>
+#include <climits>
 #include <ranges>
 
+#include "compiler/support/capability.h"
 #include "compiler/support/text.h"
 
 namespace kirc {
@@ -23,6 +27,14 @@ constexpr auto targets = std::to_array<Target>({
 
 }  // namespace
 
+int capability_in(std::string_view target) {
+  llvm::StringRef name = target;
+  int capability = 0;
+  if (!name.consume_front("sm_") && !name.consume_front("compute_")) return 0;
+  if (!name.consume_back("a")) name.consume_back("f");
+  return name.getAsInteger(10, capability) ? 0 : capability;
+}
+
 Result<Target> find_target(std::string_view name) {
   constexpr std::string_view virtual_prefix = "compute_";
   if (name.empty()) name = default_arch;
@@ -31,8 +43,12 @@ Result<Target> find_target(std::string_view name) {
   for (const Target& target : targets) {
     if (target.name == wanted) return target;
   }
-  return Error(ErrorKind::Option, cat("unknown target ", quote(name)))
-      .note("the targets are " + join(targets, ", ", [](const Target& target) { return target.name; }));
+  const Error error =
+      Error(ErrorKind::Option, cat("unknown target ", quote(name)))
+          .note("the targets are " + join(targets, ", ", [](const Target& target) { return target.name; }));
+  const Result<Target> below = target_for_device(capability_in(name), INT_MAX);
+  if (!below) return error;
+  return Error(error).note(cat("for a GPU that kirc does not know, name the one below it: ", below->name));
 }
 
 Result<Target> target_for_device(int capability, int max_ptx) {

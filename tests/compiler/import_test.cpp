@@ -3,6 +3,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include <regex>
+
 #include "tests/support/helpers.h"
 
 namespace kirc::test {
@@ -195,6 +197,7 @@ TEST(Import, RefusesWhatItCannotCompile) {
   const std::vector<std::pair<std::vector<std::string>, std::string>> cases{
       {{kernel("", "%x = add i32 1")}, "m0.ll:4:1: error: expected ','"},
       {{kernel("", "%x = add i32 %y, 1\n%y = add i32 1, 1")}, "does not dominate"},
+      {{"; nothing\n"}, "'m0.ll' is empty"},
       {{"target triple = \"x86_64-linux-gnu\"\n"}, "its target is 'x86_64-linux-gnu'"},
       {{calling("llvm.nvvm.made.up")}, "does not know the intrinsic 'llvm.nvvm.made.up'"},
       {{calling("llvm.x86.sse2.pause")}, "intrinsic of another processor"},
@@ -267,6 +270,149 @@ TEST(Import, DefinesWhatLlvmLeavesUndefined) {
       value_of("store volatile i64 0, ptr %slot\n%z = load volatile i64, ptr %slot\n%q = sdiv i64 5, %z\n"
                "store volatile i64 %q, ptr %slot\n%b = icmp eq i64 %z, 0\n%r = zext i1 %b to i64"),
       "1");
+}
+
+// The bits are those of IEEE 754.
+TEST(Import, ReadsTheFloatsOfLaterLlvms) {
+  const auto bits = [](const std::string& type, const std::string& integer, const std::string& literal) {
+    return std::stoll(value_of(
+        cat("%b = bitcast ", type, ' ', literal, " to ", integer, "\n%r = zext ", integer, " %b to i64")));
+  };
+  for (const auto& [literal, expected] : std::map<std::string, int64_t>{{"f0x3DCCCCCD", 0x3DCCCCCD},
+                                                                        {"1.000000e-01", 0x3DCCCCCD},
+                                                                        {"f0x00000001", 1},
+                                                                        {"0x1.8p3", 0x41400000},
+                                                                        {"-inf", 0xFF800000},
+                                                                        {"+qnan", 0x7FC00000},
+                                                                        {"-nan(0x5)", 0xFFC00005},
+                                                                        {"+snan(0x1)", 0x7F800001}})
+    EXPECT_EQ(bits("float", "i32", literal), expected) << literal;
+  EXPECT_EQ(bits("half", "i16", "f0x0401"), 0x0401);
+  EXPECT_EQ(bits("half", "i16", "1.000000e-01"), 0x2E66);
+  EXPECT_EQ(bits("bfloat", "i16", "+inf"), 0x7F80);
+  EXPECT_EQ(value_of("%r = bitcast double f0x0000000000000007 to i64"), "7");
+  EXPECT_THAT(
+      error_of(compile_ir({kernel("ptr %p", "store float +inf, ptr %p\nstore float f0x3C00, ptr %p")})),
+      HasSubstr("m0.ll:4:"));
+}
+
+TEST(Import, ReadsTheAttributesOfOtherLlvms) {
+  EXPECT_EQ(
+      value_of("%s = alloca {i64, i64}\nstore i64 5, ptr %s\ncall void @spoil({i64, i64}* byval align 8 %s)\n"
+               "%r = load i64, ptr %s",
+               "%S = type {i64, i64}\ndefine void @spoil(%S* nocapture byval %s) { store i64 6, ptr "
+               "%s\nret void }"),
+      "5");
+  EXPECT_EQ(
+      value_of(
+          "%r = load i64, i64* getelementptr ({[2 x i64]}, {[2 x i64]}* @t, i32 0, inrange i32 0, i32 1)",
+          "@t = constant {[2 x i64]} {[2 x i64] [i64 5, i64 77]}"),
+      "77");
+  EXPECT_THAT(ptx_of("define ptx_kernel void @k(ptr dead_on_return(4) %p, float %a) #0 {\n"
+                     "%r = fadd float %a, %a\nstore volatile float %r, ptr %p\nret void\n}\n"
+                     "attributes #0 = { nooutline denormal_fpenv(float: preservesign) }"),
+              HasSubstr("add.rn.ftz.f32"));
+}
+
+TEST(Import, ReadsTheConstantExpressionsOfLlvm7) {
+  const std::string size = "ptrtoint (i32* getelementptr (i32, i32* null, i32 1) to i64)";
+  EXPECT_EQ(value_of(cat("%r = add i64 mul nuw (i64 ", size, ", i64 shl (i64 ", size, ", i64 1)), 1")), "33");
+  EXPECT_EQ(value_of("br label %next\nnext:\n%r = phi i64 [select (i1 icmp ne (i8* @g, i8* null), i64 zext "
+                     "(i8 -1 to i64), i64 2), %0]",
+                     "@g = global i8 0"),
+            "255");
+}
+
+TEST(Import, TakesAliasesAndAnyDeclarationOfVprintf) {
+  EXPECT_EQ(value_of("%r = call i64 @other()",
+                     "define i64 @one() { ret i64 9 }\n@other = alias i64 (), i64 ()* @one"),
+            "9");
+  EXPECT_THAT(
+      ptx_of(kernel("ptr %p", "call void @vprintf(ptr %p, i64 0)", "declare void @vprintf(ptr, i64)")),
+      HasSubstr("vprintf"));
+}
+
+TEST(Import, TakesOperandsThatAreConstantOnlyAfterInlining) {
+  const std::string wrappers = R"(
+declare {i32, i1} @llvm.nvvm.vote.sync(i32, i32, i1)
+declare i64 @llvm.ctlz.i64(i64, i1)
+define internal i32 @vote(i32 %mode, i1 %b) noinline {
+  %slot = alloca i32
+  store i32 %mode, ptr %slot
+  %again = load i32, ptr %slot
+  %pair = call {i32, i1} @llvm.nvvm.vote.sync(i32 1, i32 %again, i1 %b)
+  %r = extractvalue {i32, i1} %pair, 0
+  ret i32 %r
+}
+define internal i32 @ballot(i1 %b) {
+  %r = call i32 @vote(i32 3, i1 %b)
+  ret i32 %r
+}
+define i64 @zeros(i64 %x, i1 %flag) {
+  %r = call i64 @llvm.ctlz.i64(i64 %x, i1 %flag)
+  ret i64 %r
+})";
+  EXPECT_EQ(value_of("%a = call i32 @vote(i32 1, i1 1)\n%b = call i32 @ballot(i1 1)\n%r = zext i32 %b to i64",
+                     wrappers),
+            "1");
+  EXPECT_EQ(value_of("%r = call i64 @zeros(i64 0, i1 false)", wrappers), "64");
+  const std::string twice =
+      kernel("i1 %b, ptr %p",
+             "call i32 @vote(i32 1, i1 %b)\n%r = call i32 @ballot(i1 %b)\nstore i32 %r, ptr %p", wrappers);
+  for (const char* level : {"-opt=0", "-opt=3"})
+    EXPECT_THAT(ptx_of(twice, {level}), AllOf(HasSubstr("vote.sync.any"), HasSubstr("vote.sync.ballot"),
+                                              Not(HasSubstr("vote.sync.all"))));
+  EXPECT_THAT(error_of(compile_ir({kernel("i32 %n", "call i32 @vote(i32 %n, i1 1)", wrappers)})),
+              HasSubstr("operand 2 of 'llvm.nvvm.vote.sync' is not one of its constants"));
+}
+
+// The instructions are those that libNVVM writes.
+TEST(Import, KnowsLibnvvmsOwnNames) {
+  const auto times = [](std::string_view type, int count) { return join(std::vector(count, type), ", "); };
+  const auto ptx_for = [](const std::string& result, const std::string& name, const std::string& arguments) {
+    const std::string callee = cat(result, " @llvm.", name, '(');
+    const std::string call = cat("call ", callee, arguments, ')');
+    const std::string types = std::regex_replace(arguments, std::regex(" [%0-9][a-z0-9]*"), "");
+    return ptx_of(kernel("ptr %p, i32 %n, float %x",
+                         result == "void" ? call : cat("%r = ", call, "\nstore ", result, " %r, ptr %p"),
+                         cat("declare ", callee, types, ')')));
+  };
+  EXPECT_THAT(ptx_for("void", "cuda.syncthreads", ""), ContainsRegex("bar.sync\\s+0;"));
+  EXPECT_THAT(ptx_for("void", "nvvm.bar.sync.all", "i32 1"), ContainsRegex("barrier.sync\\s+1;"));
+  EXPECT_THAT(ptx_for("i32", "nvvm.read.cluster.info", "i32 0"), HasSubstr("%is_explicit_cluster"));
+  EXPECT_THAT(
+      ptx_for(cat('{', times("i32", 8), '}'), "nvvm.hmma.m32n8k16.ld.b.p0i32", "ptr %p, i32 48, i32 1"),
+      ContainsRegex("wmma.load.b.sync.aligned.col.m32n8k16[.a-z]*.f16"));
+  EXPECT_THAT(
+      ptx_for("void", "nvvm.hmma.m16n16k16.st.c.f32.p0f32", "ptr %p, i32 %n, i32 0, " + times("float %x", 8)),
+      ContainsRegex("wmma.store.d.sync.aligned.row.m16n16k16[.a-z]*.f32"));
+  EXPECT_THAT(ptx_for(cat('{', times("float", 8), '}'), "nvvm.hmma.m16n16k16.mma.f32.f16",
+                      "i32 1, i32 0, " + times("i32 %n", 20)),
+              HasSubstr("wmma.mma.sync.aligned.row.col.m16n16k16.f32.f16"));
+}
+
+TEST(Import, RunsInlineConversionsOnTheCpu) {
+  const auto cvt = [](const std::string& form, const std::string& constraints, const std::string& operand) {
+    return value_of(cat("%b = call i32 asm \"cvt.", form, " $0, $1;\", \"=r,", constraints, "\"(", operand,
+                        ")\n%r = sext i32 %b to i64"));
+  };
+  EXPECT_EQ(cvt("rmi.s32.f64", "d", "double -2.5"), "-3");
+  EXPECT_EQ(cvt("rni.s8.f32", "f", "float -300.0"), "-128");
+  EXPECT_EQ(cvt("sat.u8.s32", "r", "i32 300"), "255");
+  EXPECT_EQ(cvt("s32.s8", "r", "i32 255"), "-1");
+  EXPECT_EQ(cvt("rz.f32.f64", "d", "double 0.1"), cat(0x3DCCCCCC));
+  EXPECT_EQ(cvt("rz.f32.f64", "d", "double 1.0e300"), cat(0x7F7FFFFF));
+  EXPECT_EQ(cvt("rp.f32.f64", "d", "double 1.0e-300"), "1");
+  EXPECT_EQ(cvt("rp.ftz.f32.f64", "d", "double 1.0e-300"), "0");
+  EXPECT_EQ(cvt("sat.f32.f32", "f", "float 2.5"), cat(0x3F800000));
+  EXPECT_EQ(cvt("rp.f32.s32", "r", "i32 16777217"), cat(0x4B800001));
+}
+
+TEST(NvvmOptions, TakeAnUnknownGpuForTheOneBelowIt) {
+  EXPECT_EQ(with({"-arch=compute_107a"}).arch, "sm_103");
+  EXPECT_EQ(with({"-arch=compute_200"}).arch, "sm_121");
+  EXPECT_THAT(error_of(compile_ir({kernel("", "")}, {.arch = "sm_107f"})),
+              HasSubstr("the one below it: sm_103"));
 }
 
 TEST(Import, TakesAllDynamicSharedArraysToBeOne) {

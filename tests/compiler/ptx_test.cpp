@@ -329,6 +329,10 @@ TEST(Assembler, CopesWithOtherVersionsAndTargets) {
   const Stats wrong = measured({"a.ptx", kernel_with("warp_speed;")});
   EXPECT_TRUE(wrong.is_rejected);
   EXPECT_THAT(wrong.why_missing, HasSubstr("a.ptx, line 5"));
+  const Stats old = measured(
+      {"a.ptx",
+       ".version 6.5\n.target sm_70\n.address_size 64\n.entry k() { .reg .pred p; vote.all.pred p, p; }"});
+  EXPECT_THAT(old.why_missing, HasSubstr("without '.sync'"));
 }
 
 TEST(PtxDiff, ShowsOnlyTheLinesThatChanged) {

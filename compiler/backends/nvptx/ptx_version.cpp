@@ -44,12 +44,14 @@ constexpr auto needs = std::to_array<Need>({
     {"expect_tx", 80},
     {"multimem", 81},
     {"st.async", 81},
+    {".b128", 83},
 });
 
 constexpr int ptx_for_f16_atomics = 63;
 constexpr int ptx_for_dynamic_stack = 73;
 constexpr int ptx_for_debug_sections = 75;
 constexpr int ptx_for_large_parameters = 81;
+constexpr int ptx_for_128_bit_atomics = 83;
 constexpr int sm_for_large_parameters = 70;
 constexpr uint64_t max_parameter_bytes = 4096;
 constexpr uint64_t max_large_parameter_bytes = 32764;
@@ -67,6 +69,10 @@ int version_for(llvm::StringRef text) {
 int version_for(const llvm::Instruction& instruction) {
   if (llvm::isa<llvm::AtomicRMWInst>(instruction) && instruction.getType()->isHalfTy())
     return ptx_for_f16_atomics;
+  if (instruction.isAtomic() && llvm::any_of(instruction.operand_values(), [](const llvm::Value* operand) {
+        return operand->getType()->isIntegerTy(128);
+      }))
+    return ptx_for_128_bit_atomics;
   if (const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(&instruction))
     return slot->isStaticAlloca() ? 0 : ptx_for_dynamic_stack;
   const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
