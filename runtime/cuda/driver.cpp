@@ -2,11 +2,18 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 
 #include "compiler/support/text.h"
 
 namespace kirc::cuda {
 namespace {
+
+constexpr Code not_initialised = 3;  // CUDA_ERROR_NOT_INITIALIZED
+constexpr std::string_view forked =
+    "this process was forked after CUDA had started, and CUDA does not survive a fork";
+constexpr std::string_view cure_for_fork =
+    "fork before the first use of a GPU, or start a new process, as multiprocessing's 'spawn' method does";
 
 LoadedDriver load() {
   void* library = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -43,13 +50,31 @@ LoadedDriver load() {
     driver.problem = "the CUDA driver finds no GPU";
   } else {
     driver.problem = "the CUDA driver does not start: " + driver.api.describe(code);
+    if (code == not_initialised)
+      driver.problem += cat("; if another library started CUDA before a fork, ", cure_for_fork);
   }
   return driver;
+}
+
+// The driver's threads, locks and mappings stayed with the parent. Whatever the child has inherited calls
+// through this table, so each of those calls fails at once and no launch has to ask.
+void cut_off(LoadedDriver& driver) {
+  driver.state = DriverState::Broken;
+  driver.problem = cat(forked, "; ", cure_for_fork);
+  const auto refuse = []<class... Parameters>(Code (*&function)(Parameters...)) {
+    function = [](Parameters...) { return not_initialised; };
+  };
+#define KIRC_REFUSE(member, ...) refuse(driver.api.member);
+  KIRC_DRIVER_FUNCTIONS(KIRC_REFUSE)
+  KIRC_NEWER_DRIVER_FUNCTIONS(KIRC_REFUSE)
+#undef KIRC_REFUSE
+  driver.api.is_cut_off = true;
 }
 
 }  // namespace
 
 std::string Driver::describe(Code code) const {
+  if (is_cut_off) return loaded_driver().problem;
   const char* name = nullptr;
   const char* text = nullptr;
   if (get_error_name(code, &name) != Success || get_error_string(code, &text) != Success)
@@ -59,7 +84,9 @@ std::string Driver::describe(Code code) const {
 
 Status Driver::check(Code code, std::string_view action) const {
   if (code == Success) return {};
-  return explain_fault({ErrorKind::Device, cat("cannot ", action, ": ", describe(code))}, code);
+  return explain_fault(
+      {is_cut_off ? ErrorKind::Environment : ErrorKind::Device, cat("cannot ", action, ": ", describe(code))},
+      code);
 }
 
 Error explain_fault(Error error, Code code) {
@@ -78,14 +105,19 @@ Error explain_fault(Error error, Code code) {
 
 const LoadedDriver& loaded_driver() {
   // Never destroyed: a host's static objects may free their buffers later than this would go.
-  static const auto* const driver = new LoadedDriver(load());
+  static auto* const driver = new LoadedDriver(load());
+  [[maybe_unused]] static const bool minds_forks =
+      driver->state == DriverState::Ready &&
+      ::pthread_atfork(nullptr, nullptr, [] { cut_off(*driver); }) == 0;
   return *driver;
 }
 
 Result<const Driver*> ready_driver() {
   const LoadedDriver& driver = loaded_driver();
-  if (driver.state != DriverState::Ready) return Error(ErrorKind::Environment, driver.problem);
-  return &driver.api;
+  if (driver.state == DriverState::Ready) return &driver.api;
+  Error error(ErrorKind::Environment, driver.problem);
+  if (driver.api.is_cut_off) return error;
+  return std::move(error).note("'kirc doctor' says how to mend that; the CPU device needs no GPU");
 }
 
 }  // namespace kirc::cuda

@@ -110,6 +110,7 @@ struct Driver {
   KIRC_DRIVER_FUNCTIONS(KIRC_MEMBER)
   KIRC_NEWER_DRIVER_FUNCTIONS(KIRC_MEMBER)
 #undef KIRC_MEMBER
+  bool is_cut_off = false;  // in a forked child, where every function fails
 
   // "out of memory (CUDA_ERROR_OUT_OF_MEMORY)"
   std::string describe(Code code) const;

@@ -22,6 +22,7 @@ class FailureWatch {
   Status add(ModuleHandle module);
 
   bool has_failed() const {
+    if (context_.api.is_cut_off) return false;  // a child may not have the records' memory
     for (const Watched* code = newest_.load(std::memory_order_acquire); code != nullptr; code = code->older) {
       if (code->has_failed()) return true;
     }

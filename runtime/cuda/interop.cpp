@@ -48,6 +48,15 @@ class HostsVariants final : public CudaVariants {
   jit::Specialiser specialiser_;
 };
 
+// The host's toolkit assembled the generic code, but the driver assembles a variant, and it may be older.
+Result<CompileOptions> within_drivers_reach(CompileOptions options) {
+  const int newest = ptx_version_for_cuda(cuda::loaded_driver().version);
+  options.min_ptx_version = std::min(options.min_ptx_version, newest);
+  if (const Target target = KIRC_TRY(find_target(options.arch)); target.min_ptx > newest)
+    options.arch = KIRC_TRY(target_for_device(target.sm, newest)).name;
+  return options;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sources,
@@ -57,8 +66,9 @@ Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sou
   const Source declaration{"<signatures>", options.signatures};
   const Compiled declared = KIRC_TRY(compile({&declaration, 1}, {.arch = options.arch}, Stage::Kir));
   const KernelInfo& kernel = *KIRC_TRY(find_kernel(declared.kernels, {}));
-  jit::Subject subject(KIRC_TRY(cuda::Context::share_current()),
-                       std::make_shared<jit::Recipe>(std::move(sources), options), kernel, nullptr);
+  const std::shared_ptr<cuda::Context> context = KIRC_TRY(cuda::Context::share_current());
+  const CompileOptions fitted = KIRC_TRY(within_drivers_reach(options));
+  jit::Subject subject(context, std::make_shared<jit::Recipe>(std::move(sources), fitted), kernel, nullptr);
   return std::unique_ptr<CudaVariants>(std::make_unique<HostsVariants>(std::move(subject), tiers));
 }
 

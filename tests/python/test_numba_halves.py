@@ -5,10 +5,13 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
+from harness import kirc as command
 from harness import needs
 from numba import cuda
-from numba.cuda import bf16, fp16
+from numba.cuda import bf16, fp16, types
+from numba.cuda.extending import intrinsic
 
+import kirc.numba
 from kirc.numba.cpu import on_cpu
 
 BITS = np.arange(1 << 16, dtype=np.uint16)
@@ -136,3 +139,84 @@ def test_numbers_round_once_to_bf16(dtype):
     ties = (257 + 2 * np.arange(127)) << (22 if dtype[1] == "4" else 44)
     values = np.concatenate([ties - 1, ties, ties + 1, np.arange(-3, 300), -ties - 1]).astype(dtype)
     np.testing.assert_array_equal(each("bf16", ["h.bfloat16(a)"], None, values)[0], rounded("bf16", values))
+
+
+def test_an_f16_is_true_unless_it_is_a_zero():
+    cases = ["1 if a else 0", "bool(a)", "not a", "np.bool_(a)", "bool(a and a)"]
+    truth = wide("f16", BITS) != 0
+    np.testing.assert_array_equal(each("f16", cases, np.int8, BITS), [truth, truth, ~truth, truth, truth])
+
+
+@pytest.mark.parametrize("kind", DTYPES)
+@pytest.mark.parametrize(("dtype", "name"), [("f4", "float"), ("i2", "short"), ("u4", "uint"), ("i8", "ll")])
+def test_directed_rounding(kind, dtype, name):
+    random = np.random.default_rng(3)
+    values = random.integers(0, 256, 8000 * int(dtype[1]), np.uint8).view(dtype)
+    values = (
+        values[~np.isnan(values)]
+        if dtype == "f4"
+        else values >> random.integers(0, 8 * int(dtype[1]), 8000).astype(dtype)
+    )
+    everything = wide(kind, BITS)
+    steps, exact = (
+        np.unique(everything[~np.isnan(everything)]).astype(np.longdouble),
+        values.astype(np.longdouble),
+    )
+    down, up = steps[np.searchsorted(steps, exact, "right") - 1], steps[np.searchsorted(steps, exact)]
+    stem = f"h.__{name}2half" if kind == "f16" else f"h.{name}2bfloat16"
+    results = each(kind, [f"{stem}_{mode}(a)" for mode in ("rd", "ru", "rz")], None, values)
+    np.testing.assert_array_equal(results, [down, up, np.where(exact < 0, up, down)])
+
+
+@pytest.mark.parametrize("kind", DTYPES)
+def test_the_approximate_tanh(kind):
+    (result,) = each(kind, ["h.htanh_approx(a)"], None, BITS)
+    np.testing.assert_allclose(result, np.tanh(wide(kind, BITS)), rtol=2**-7)
+
+
+@intrinsic
+def address_of(_, array):
+    def write(context, builder, __, values):
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return types.CPointer(array.dtype)(array), write
+
+
+def rare_operations(x, halves, bits):
+    i = cuda.grid(1)
+    halves[0, i] = fp16.__float2half_rd(x[i])
+    halves[1, i] = fp16.__int2half_ru(np.int32(x[i] * 4000))
+    halves[2, i] = fp16.htanh_approx(halves[0, i])
+    halves[3, i] = 1 if halves[0, i] else 2
+    bits[i] = bf16.bfloat16_as_uint16(bf16.float2bfloat16_rz(x[i]))
+    fp16.atomicAdd(address_of(halves[4]), np.float16(1))
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_rare_operations_need_no_lto(device, tmp_path):
+    needs("ptxas", "libdevice")
+    x = np.linspace(0, 3, 64, dtype="f4")
+    halves, bits = np.zeros((5, 64), "f2"), np.zeros(64, "u2")
+    kirc.numba.enable(strict=True)
+    try:
+        if device == "cpu":
+            on_cpu(rare_operations)[1, 64](x, halves, bits)
+        else:
+            for cc in (7, 5), (8, 0), (9, 0):
+                ptx, _ = cuda.compile_ptx(rare_operations, "void(f4[::1], f2[:, ::1], u2[::1])", cc=cc)
+                assert ".extern .func" not in ptx
+                (tmp_path / "rare.ptx").write_text(ptx)
+                done = command("stats", tmp_path / "rare.ptx")
+                assert (done.returncode, "rejects" in done.stdout + done.stderr) == (0, False)
+            needs("GPU")
+            cuda.jit(rare_operations)[1, 64](x, halves, bits)
+    finally:
+        kirc.numba.disable()
+    above = np.nextafter(halves[0], np.float16(9))
+    assert ((halves[0] <= x) & (x < above)).all()
+    whole = (x.astype("f8") * 4000).astype("i4")
+    assert ((np.nextafter(halves[1], np.float16(-9)) < whole) & (whole <= halves[1])).all()
+    np.testing.assert_allclose(halves[2], np.tanh(halves[0].astype("f8")), atol=2e-3)
+    assert halves[3].tolist() == [2] + [1] * 63
+    assert (bits == x.view("u4") >> 16).all()
+    assert halves[4, 0] == 64

@@ -84,6 +84,14 @@ std::map<CUdeviceptr, Allocation> allocations;
 
 CUcontext current() { return contexts.empty() ? nullptr : contexts.back(); }
 
+// A test that wants another driver or GPU starts a process with these in its environment.
+int setting(const char* name, int usual) {
+  const char* given = std::getenv(name);
+  return given != nullptr ? std::stoi(given) : usual;
+}
+
+int capability_of(CUdevice device) { return device == 0 ? setting("FAKE_CAPABILITY", 90) : 80; }
+
 // For a call that would end a capture.
 void mind_capture() {
   if (captured != nullptr && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED) ++capture_faults;
@@ -153,7 +161,7 @@ int fake_launched_module() { return launched_module == nullptr ? 0 : launched_mo
 uint64_t fake_launched_global(const char* name) { return launched_module->globals[name]; }
 
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
-CUresult cuDriverGetVersion(int* version) { return give(version, 13000); }
+CUresult cuDriverGetVersion(int* version) { return give(version, setting("FAKE_CUDA_VERSION", 13000)); }
 CUresult cuGetErrorName(CUresult, const char** name) { return give(name, "CUDA_ERROR"); }
 CUresult cuGetErrorString(CUresult code, const char** text) {
   if (code == CUDA_ERROR_ILLEGAL_ADDRESS) return give(text, "an illegal memory access was encountered");
@@ -184,7 +192,8 @@ CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
 }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, device == 0 ? 9 : 8);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, capability_of(device) / 10);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return give(value, capability_of(device) % 10);
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return give(value, 4);
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return give(value, 100 << 10);
     case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH: return give(value, 1);

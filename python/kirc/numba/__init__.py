@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 from kirc._native import Specialisation
-from kirc.errors import InputError
+from kirc.errors import InputError, SetUpError
 from kirc.numba.cpu import on_cpu
 from kirc.numba.patches import Patches
 from kirc.numba.record import HandedBackError, HandedBackWarning, Stats, ledger
@@ -37,7 +37,7 @@ def enable(*, strict: bool = False, tiers: int = 2) -> None:
     """
     if tiers not in (0, 1, 2):
         raise InputError(f"the number of tiers is 0, 1 or 2, not {tiers!r}")
-    from kirc.numba.support import prepare_numba
+    from kirc.numba.support import prepare_numba, reaching_into_numba
 
     prepare_numba()  # in a child process, importing Numba is what enables kirc
     ledger.strict, ledger.tiers = strict, int(tiers)
@@ -48,13 +48,23 @@ def enable(*, strict: bool = False, tiers: int = 2) -> None:
     if config.ENABLE_CUDASIM:
         warnings.warn("Numba's simulator is on, so kirc has nothing to compile", stacklevel=2)
         return
-    from kirc.numba import backend, front_end, host_arrays, launcher, without_gpu
+    try:
+        with reaching_into_numba():
+            from kirc.numba import (
+                backend,
+                front_end,
+                halves,
+                host_arrays,
+                launcher,
+                without_gpu,
+                without_libnvvm,
+            )
 
-    without_gpu.install(_patches)
-    front_end.install(_patches)
-    backend.install(_patches)
-    host_arrays.install(_patches)
-    launcher.install(_patches)
+            for part in (without_gpu, without_libnvvm, halves, front_end, backend, host_arrays, launcher):
+                part.install(_patches)
+    except SetUpError:
+        disable()
+        raise
 
 
 def disable() -> None:

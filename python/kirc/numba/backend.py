@@ -7,13 +7,12 @@ from typing import Any
 
 from numba.cuda import codegen
 from numba.cuda.core import config
-from numba.cuda.cuda_paths import get_cuda_paths
 from numba.cuda.cudadrv import driver, nvrtc, nvvm
 from numba.cuda.cudadrv.linkable_code import LTOIR, CUSource
 
 import kirc
 from kirc import _native
-from kirc.numba import host_arrays
+from kirc.numba import host_arrays, toolkit, without_libnvvm
 from kirc.numba.chores import beside_chores
 from kirc.numba.patches import Patches
 from kirc.numba.prototypes import first_mismatch
@@ -37,18 +36,6 @@ def nvvm_flags(options: dict[str, Any]) -> list[str]:
     ]
 
 
-@functools.cache
-def numbas_libdevice() -> str | None:
-    path: str | None = get_cuda_paths()["libdevice"].info
-    return path
-
-
-def toolkits_ptx_version() -> int:
-    """libNVVM writes this one, so a user's inline PTX may need it."""
-    major, minor = nvrtc._get_nvrtc_version()
-    return _native.newest_ptx_version(min(1000 * major + 10 * minor, 13000))  # LLVM writes no later one
-
-
 def modules_of(library: Library) -> list[kirc.Source]:
     # Numba lists a function that two others call twice, and in an order that would defeat the cache.
     own, *called = dict.fromkeys(library.llvm_strs)
@@ -56,16 +43,18 @@ def modules_of(library: Library) -> list[kirc.Source]:
     return [kirc.Source(f"module{at}.ll", nvvm.llvm_replace(text)) for at, text in enumerate(texts)]
 
 
-def has_inline_ptx(library: Library) -> bool:
-    return any(" asm " in text for text in library.llvm_strs)
-
-
 def options_for(library: Library, cc: tuple[Any, ...]) -> dict[str, Any]:
-    flags = nvvm_flags(library._nvvm_options | {"arch": nvrtc.get_arch_option(*cc)})
-    options: dict[str, Any] = {"nvvm_options": flags, "libdevice": numbas_libdevice()}
-    if has_inline_ptx(library):
-        options["min_ptx_version"] = toolkits_ptx_version()
+    flags = nvvm_flags(library._nvvm_options | {"arch": nvrtc.get_arch_option(*toolkit.known_capability(cc))})
+    options: dict[str, Any] = {"nvvm_options": flags, "libdevice": toolkit.libdevice()}
+    if toolkit.has_users_ptx(library.llvm_strs):
+        options["min_ptx_version"] = toolkit.ptx_version()
     return options
+
+
+def options_for_variants(library: Library) -> dict[str, Any]:
+    """Not every driver's linker takes sm_90a and its like. The runtime lowers the rest to suit the driver."""
+    cc = library._ensure_cc(None)
+    return options_for(library, cc if toolkit.has_users_ptx(library.llvm_strs) else cc[:2])
 
 
 def compile_to_ptx(library: Library, cc: tuple[Any, ...]) -> list[str]:
@@ -100,6 +89,11 @@ def is_lto_ir(linked: object) -> bool:
 
 def hand_back(library: Library, reason: str, by_numba: Callable[[], Any]) -> Any:
     ledger.refuse_if_strict(name_of(library), reason)
+    if without_libnvvm.is_missing():
+        raise kirc.SetUpError(
+            f"kirc cannot compile {name_of(library)}: {reason}\n"
+            "Numba's own backend needs libNVVM; to get it, run: pip install nvidia-nvvm"
+        )
     result = by_numba()  # if libNVVM refuses too, the kernel is wrong, and Numba's error stands
     ledger.add_handed_back(name_of(library), reason)
     return result
@@ -114,6 +108,8 @@ def wrap_get_asm_strs(original: Method) -> Method:
             try:
                 library._ptx_cache[cc] = compile_to_ptx(library, cc)
             except kirc.Error as error:
+                if isinstance(error, kirc.SetUpError) and toolkit.libdevice_settings():
+                    raise  # Numba would quietly use another libdevice
                 reason = error.diagnostics[0].message.partition("\n")[0]
                 return hand_back(library, reason, lambda: original(library, cc))
             ledger.add_compiled(1 if len(library._ptx_cache) == 1 else 0)
@@ -142,7 +138,8 @@ def link_without_lto(library: Library, cc: tuple[Any, ...]) -> Any:
     if cubin := assemble_alone(library, cc):
         library._cubin_cache[cc], library._linkerinfo_cache[cc] = cubin, ""
         return cubin
-    linker = driver._Linker(max_registers=library._max_registers, cc=cc, lto=False)
+    linked_for = toolkit.capability_to_link_for(cc)
+    linker = driver._Linker(max_registers=library._max_registers, cc=linked_for, lto=False)
     files = library._linking_files
     if not calls_shims(library, cc):  # NVRTC takes long on them
         library._linking_files = {linked for linked in files if not is_shim(linked)}
@@ -172,6 +169,11 @@ def wrap_get_cubin(original: Method) -> Method:
             try:
                 return link_without_lto(library, cc)
             except Exception as error:  # the linker's errors have no common class
+                if toolkit.known_capability(cc)[0] != cc[0]:
+                    raise kirc.SetUpError(
+                        f"the CUDA toolkit is too old for this GPU, of compute capability {cc[0]}.{cc[1]}; "
+                        "get a newer one, as with: pip install --upgrade nvidia-nvjitlink nvidia-cuda-nvrtc"
+                    ) from error
                 reason = "its PTX does not link: " + str(error).strip().partition("\n")[0]
 
         def by_numba() -> Any:
@@ -205,5 +207,7 @@ def install(patches: Patches) -> None:
     patches.wrap(
         codegen.JITCUDACodegen,
         "magic_tuple",
-        lambda original: lambda own: (*original(own), "kirc", kirc.__version__),
+        lambda original: (
+            lambda own: (*original(own), "kirc", kirc.__version__, *toolkit.libdevice_settings())
+        ),
     )

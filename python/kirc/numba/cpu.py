@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from kirc.errors import SetUpError
-from kirc.numba.support import prepare_numba
+from kirc.numba.support import prepare_numba, reaching_into_numba
 
 if TYPE_CHECKING:
     from kirc.numba.cpu_kernel import CpuKernel
@@ -22,6 +22,7 @@ def on_cpu(kernel: Any, check: bool = True) -> "CpuKernel":
         raise SetUpError(
             "on_cpu needs Numba's compiler, which its simulator replaces; unset NUMBA_ENABLE_CUDASIM"
         )
-    from kirc.numba.cpu_kernel import CpuKernel
+    with reaching_into_numba():
+        from kirc.numba.cpu_kernel import CpuKernel
 
     return CpuKernel(kernel, check)

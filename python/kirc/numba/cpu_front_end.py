@@ -12,6 +12,7 @@ from numba.cuda.cudadrv import nvvm
 from numba.cuda.types import ext_types
 
 from kirc.compiler import Source
+from kirc.numba import halves, without_libnvvm
 from kirc.numba.backend import modules_of, nvvm_flags
 from kirc.numba.patches import Patches
 from kirc.numba.without_gpu import CAPABILITY, pretend_gpu
@@ -81,6 +82,8 @@ def for_the_cpu() -> Iterator[None]:
     """Numba's lock keeps other threads' compiles out while its parts are replaced."""
     with global_compiler_lock, Patches() as patches:
         pretend_gpu(patches)
+        without_libnvvm.install(patches)
+        halves.install(patches)
         patches.wrap(target.CUDATypingContext, "resolve_value_type", resolve_to_twins)
         patches.wrap(target.CUDATargetContext, "enable_boundscheck", lambda _: True)
         patches.wrap(cgutils, "do_boundscheck", lambda _: check_index)

@@ -1,10 +1,12 @@
 """Making the installed numba-cuda usable."""
 
+import contextlib
 import functools
 import importlib
 import importlib.metadata
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,26 +14,47 @@ import numpy as np
 from kirc.errors import SetUpError
 
 TESTED_VERSIONS = ("0.30.4",)
+INSTALL = f"pip install 'numba-cuda[cu13]=={TESTED_VERSIONS[-1]}'"
+
+
+@functools.cache
+def installed_version() -> str:
+    try:
+        return importlib.metadata.version("numba-cuda")
+    except importlib.metadata.PackageNotFoundError:
+        raise SetUpError(f"kirc.numba needs numba-cuda; run: {INSTALL}") from None
+
+
+@contextlib.contextmanager
+def reaching_into_numba() -> Iterator[None]:
+    """Another version of numba-cuda may lack a module, a class or a method that kirc replaces."""
+    version = installed_version()
+    try:
+        yield
+    except (ImportError, AttributeError, KeyError) as error:
+        is_tested = version in TESTED_VERSIONS
+        problem = (
+            f"numba-cuda {version} does not load" if is_tested else f"kirc cannot use numba-cuda {version}"
+        )
+        raise SetUpError(f"{problem} ({type(error).__name__}: {error}); run: {INSTALL}") from error
 
 
 @functools.cache
 def prepare_numba() -> None:
-    try:
-        version = importlib.metadata.version("numba-cuda")
-    except importlib.metadata.PackageNotFoundError:
-        raise SetUpError(
-            f"kirc.numba needs numba-cuda; run: pip install 'numba-cuda[cu13]=={TESTED_VERSIONS[-1]}'"
-        ) from None
-    if version not in TESTED_VERSIONS:
+    with reaching_into_numba():
+        from numba.cuda.core import config
+
+        if not config.ENABLE_CUDASIM and not hasattr(np, "row_stack"):
+            import_with_row_stack()
+    if (version := installed_version()) not in TESTED_VERSIONS:
         warnings.warn(
             f"kirc is tested with numba-cuda {', '.join(TESTED_VERSIONS)}, and this is {version}",
             stacklevel=3,
         )
-    from numba.cuda.core import config
 
-    if config.ENABLE_CUDASIM or hasattr(np, "row_stack"):
-        return
-    # One of its modules registers np.row_stack as it is imported, and NumPy 2.5 has dropped that name.
+
+def import_with_row_stack() -> None:
+    """A module of Numba registers np.row_stack as it is imported, and NumPy 2.5 has dropped that name."""
     vars(np)["row_stack"] = lambda tup: np.vstack(tup)
     try:
         importlib.import_module("numba.cuda.np.arrayobj")

@@ -44,9 +44,7 @@ def make_code(kernel: Kernel, library: backend.Library, argument_types: tuple[An
     code = _native.NumbaCode()
     if ledger.tiers == 0:
         return code
-    cc = library._ensure_cc(None)
-    # Only inline PTX can need the features of sm_90a and its like, which not every driver's linker takes.
-    options = backend.options_for(library, cc if backend.has_inline_ptx(library) else cc[:2])
+    options = backend.options_for_variants(library)
     try:
         signatures = declaration_of(library._entry_name, getattr(kernel, "py_func", None), argument_types)
     except NotImplementedError:  # no fact is known of such a type
