@@ -27,6 +27,7 @@ std::vector<Tuning> tunings_for(const Facts& facts) {
   for (const int count : {2, 4, most_merged}) add("y", 1, count);
   if (block.y == 1) add("spread", 0, 2);
   if (block.y % 2 != 0) add("z", 2, 2);
+  tunings.push_back({"roomy"});
   return tunings;
 }
 
@@ -35,8 +36,13 @@ Result<TuningChoices> parse_tuning(std::string_view name, TuningChoices usual) {
   TuningChoices choices = usual;
   choices.whole_loop *= 2;
   if (name == "plain") return choices;
-  if (name == "unrolled")
-    return TuningChoices{.whole_loop = 4096, .inner_loop = 1024, .copies = 16, .batches_divisions = true};
+  if (name == "unrolled" || name == "roomy") {
+    return TuningChoices{.whole_loop = 4096,
+                         .inner_loop = 1024,
+                         .copies = 16,
+                         .batches_divisions = true,
+                         .takes_more_registers = name == "roomy"};
+  }
   if (name == "rolled") return TuningChoices{.whole_loop = 256, .copies = 1, .near_copies = 1};
   const llvm::StringRef way = llvm::StringRef(name).drop_back();
   const int count = name.back() - '0';

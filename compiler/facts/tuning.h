@@ -33,6 +33,7 @@ struct TuningChoices {
   int copies = 4;         // the most of those times
   int near_copies = 4;    // or of a loop that walks along its arrays
   bool batches_divisions = false;
+  bool takes_more_registers = false;
   Merging merging;
 
   // With facts an access takes fewer registers, so more can be under way.

@@ -99,6 +99,7 @@ class ChangeFinder {
 struct Variable {
   const llvm::PHINode* phi;
   unsigned width;
+  Span first;
   Span start;  // and whatever else it is set to
   Span next;   // where the loop goes round
   Change change;
@@ -112,6 +113,18 @@ struct Variable {
       return start.least >= 0 && step.least == 0 && step.most == 0 ? std::optional(Span{0, start.most})
                                                                    : std::nullopt;
     return !change.can_wrap || (span + step).fits(width) ? std::optional(span) : std::nullopt;
+  }
+
+  // From the same test, if all that a round does is shift it left.
+  std::optional<Span> doubled_span(const llvm::Loop& loop) const {
+    const llvm::BasicBlock* latch = loop.getLoopLatch();
+    uint64_t shift = 0;
+    if (latch == nullptr || first.least < 0 ||
+        !match(phi->getIncomingValueForBlock(latch), m_Shl(m_Specific(phi), m_ConstantInt(shift))) ||
+        shift >= width)
+      return std::nullopt;
+    const Span span{first.least, std::max(first.most, next.most)};
+    return Span{0, span.most << shift}.fits(width) ? std::optional(span) : std::nullopt;
   }
 
   // From how often the loop can go round.
@@ -138,14 +151,16 @@ void Ranges::count_loop(const llvm::Loop& loop) {
     const auto goes_round = [&](const llvm::Use& use) { return loop.contains(phi.getIncomingBlock(use)); };
     const Change change =
         ChangeFinder(*this, loops_, phi).merge(llvm::make_filter_range(phi.incoming_values(), goes_round));
-    std::optional<Span> start = change.others;
+    std::optional<Span> first;
     std::optional<Span> next;
     for (const llvm::Use& use : phi.incoming_values()) {
-      std::optional<Span>& side = goes_round(use) ? next : start;
+      std::optional<Span>& side = goes_round(use) ? next : first;
       side = either(side, Span::of(at(use)));
     }
-    if (start && next)
-      variables.push_back({&phi, phi.getType()->getIntegerBitWidth(), *start, *next, change});
+    if (first && next) {
+      variables.push_back({&phi, phi.getType()->getIntegerBitWidth(), *first,
+                           *first | change.others.value_or(*first), *next, change});
+    }
   }
 
   const auto confine_to = [&](const Variable& variable, const Span& span) {
@@ -156,6 +171,7 @@ void Ranges::count_loop(const llvm::Loop& loop) {
   };
   Wide rounds = most_rounds;
   for (const Variable& variable : variables) {
+    if (const std::optional<Span> span = variable.doubled_span(loop)) confine_to(variable, *span);
     if (const std::optional<Span> span = variable.tested_span()) {
       confine_to(variable, *span);
       rounds = std::min(rounds, variable.rounds_within(*span));

@@ -1,7 +1,10 @@
 // The optimiser: which passes run, and in what order. kirc's own are in function_passes.h.
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/Analysis/CallGraph.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
 
+#include "compiler/passes/costly_calls.h"
 #include "compiler/passes/lanes.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/waiting.h"
@@ -22,7 +25,7 @@ std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted 
 std::string flattening(bool is_imported) {
   return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,",
              only_if(is_imported, cat("simplifycfg,", combine, ",adce,sroa<modify-cfg>")),
-             "simplifycfg),function-attrs)");
+             "simplifycfg),function-attrs),function(hoist-costly-calls)");
 }
 
 // LLVM is keener to inline the last call of a private function. A variant has lost the other kernels' calls,
@@ -119,6 +122,17 @@ Status refuse_unsafe_variant(const Unit& unit, llvm::Module& module) {
   return {};
 }
 
+// ptxas keeps to the registers that let the most threads run at once, unless it is told that one block will
+// do.
+Status allow_more_registers(llvm::Function& kernel) {
+  constexpr llvm::StringLiteral least_blocks = "nvvm.minctasm";
+  if (kernel.hasFnAttribute(least_blocks) || !kernel.hasFnAttribute(ir::block_attribute) ||
+      llvm::LoopInfo(llvm::DominatorTree(kernel)).empty())
+    return unsuited({ErrorKind::Option, cat("more registers would not help ", quote(kernel.getName()))});
+  kernel.addFnAttr(least_blocks, "1");
+  return {};
+}
+
 // The kernel's description then is that of its new launch.
 Status merge(Unit& unit, const TuningChoices& tuning) {
   KernelInfo& kernel = unit.kernels.front();
@@ -159,6 +173,7 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
 
   mark_warp_operations(module);
   if (is_gpu) saturate_conversions(module);
+  if (is_gpu && unit.options.opt_level > 0) hold_costly_calls(module);
   KIRC_CHECK(flatten(unit, module));
   if (is_gpu) {
     KIRC_CHECK(refuse_unsafe_variant(unit, module));
@@ -174,6 +189,8 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
     apply_facts(kernel, quantities, facts);
     if (is_gpu) cast_to_global_memory(kernel);
   }
+  if (tuning.takes_more_registers)
+    KIRC_CHECK(allow_more_registers(*module.getFunction(unit.options.variant_of)));
   if (is_gpu) align_shared_arrays(module);
   KIRC_CHECK(run(simplifying(is_gpu, unrolls, has_facts)));
   if (tuning.merging.count > 1) KIRC_CHECK(merge(unit, tuning));

@@ -5,6 +5,7 @@
 #include <llvm/Transforms/Scalar/LoopUnrollPass.h>
 
 #include "compiler/passes/address_faults.h"
+#include "compiler/passes/costly_calls.h"
 #include "compiler/passes/function_passes.h"
 #include "compiler/passes/lanes.h"
 #include "compiler/passes/long_functions.h"
@@ -84,6 +85,7 @@ void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
         if (name == "shape-addresses") return add(shape_addresses, true);
         if (name == "reuse-across-rounds") return add(reuse_across_rounds, true);
         if (name == "load-early") return add(load_early, true);
+        if (name == "hoist-costly-calls") return add(hoist_costly_calls, false);
         if (name == "batch-divisions") return add(batch_divisions, false);
         if (name == "keep-lane-order") return add(without_context<keep_lane_order>, true);
         if (name == "fence-wrapping-indices") return add(without_context<fence_wrapping_indices>, true);

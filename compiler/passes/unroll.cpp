@@ -7,6 +7,7 @@
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 #include <llvm/Transforms/Utils/UnrollLoop.h>
@@ -29,6 +30,7 @@ struct Body {
   bool multiplies_index = false;  // by a stride that is not a constant
   bool divides = false;
   bool touches_memory = false;
+  bool stores_to_argument = false;
   bool has_branches = false;
   bool is_convergent = false;
   bool can_be_copied = true;
@@ -49,6 +51,7 @@ Body body_of(const llvm::Loop& loop) {
           const bool is_apart =
               argument->hasNoAliasAttr() || instruction.hasMetadata(llvm::LLVMContext::MD_alias_scope);
           (is_apart ? body.loads : shared_loads) += llvm::isa<llvm::LoadInst>(instruction) ? 1 : 0;
+          body.stores_to_argument |= llvm::isa<llvm::StoreInst>(instruction);
           may_overwrite |= !is_apart && llvm::isa<llvm::StoreInst>(instruction);
         }
       } else if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
@@ -80,7 +83,12 @@ class Unroller {
         dominators_(context.analyses.getResult<llvm::DominatorTreeAnalysis>(function)),
         assumptions_(context.analyses.getResult<llvm::AssumptionAnalysis>(function)),
         costs_(context.analyses.getResult<llvm::TargetIRAnalysis>(function)),
-        remarks_(&function, nullptr) {
+        remarks_(&function, nullptr),
+        makes_calls_(llvm::any_of(llvm::instructions(function), [](const llvm::Instruction& instruction) {
+          const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+          return call != nullptr && !call->isInlineAsm() &&
+                 call->getIntrinsicID() == llvm::Intrinsic::not_intrinsic;
+        })) {
     for (llvm::Loop* loop : loops) {
       changed |= llvm::simplifyLoop(loop, &dominators_, &loops, &evolution, &assumptions_, nullptr, false);
       changed |= llvm::formLCSSARecursively(*loop, dominators_, &loops, &evolution);
@@ -111,8 +119,10 @@ class Unroller {
     const llvm::LoopUnrollResult result = llvm::UnrollLoop(&loop, options, &loops, &evolution, &dominators_,
                                                            &assumptions_, &costs_, &remarks_, true, &rest);
     changed = true;
-    // ptxas unrolls what is not marked, which pays only for a body without branches.
-    if (result == llvm::LoopUnrollResult::PartiallyUnrolled && (body.has_branches || copies > 4))
+    // ptxas unrolls what is not marked, which pays only for a body without branches. In a function that makes
+    // calls, it also takes registers for that without limit.
+    if (result == llvm::LoopUnrollResult::PartiallyUnrolled &&
+        (body.has_branches || copies > 4 || makes_calls_))
       loop.setLoopAlreadyUnrolled();
     if (rest != nullptr && !body.has_branches && copies > 4) rest->setLoopID(nullptr);
   }
@@ -126,6 +136,7 @@ class Unroller {
   llvm::AssumptionCache& assumptions_;
   const llvm::TargetTransformInfo& costs_;
   llvm::OptimizationRemarkEmitter remarks_;
+  bool makes_calls_;
   int64_t growth_ = 0;
 };
 
@@ -192,9 +203,12 @@ bool unroll_inner_loops(llvm::Function& function, const PassContext& context) {
     if (body.multiplies_index) function.addFnAttr(ir::strided_attribute);
     unsigned copies = copies_for(*loop, body, context.tuning, unroller.evolution);
     const bool has_waits = body.loads > 0 || (context.tuning.batches_divisions && body.divides);
-    // Otherwise only the counting is saved.
-    if (!has_waits)
-      copies = body.has_branches || body.touches_memory || body.size > short_body ? 1 : std::min(copies, 4U);
+    // Otherwise only the counting is saved, and the wait for a store to let go of its registers.
+    if (!has_waits) {
+      const bool is_worth_it = body.stores_to_argument ? body.size <= 2 * short_body
+                                                       : !body.touches_memory && body.size <= short_body;
+      copies = is_worth_it && !body.has_branches ? std::min(copies, 4U) : 1;
+    }
     if (copies < 2 || body.is_convergent || loop->getExitingBlock() != loop->getLoopLatch()) continue;
     unroller.unroll(*loop, body, copies, unroller.evolution.getSmallConstantTripMultiple(loop) % copies != 0);
   }

@@ -358,7 +358,7 @@ def test_forcing_takes_the_tunings_in_turn(driver, monkeypatch):
 
 def test_a_tuning_that_merges_threads_divides_the_block(driver, monkeypatch):
     monkeypatch.setenv("KIRC_TIERS", "force")
-    kernel = new_kernel()
+    kernel = new_kernel("kernel k(x: f32[:], y: f32[:], n: i64) { y[grid.x] = x[grid.y] * f32(n) }")
     for _ in range(8):
         kernel[(4096, 16), (32, 4)](*pair(), 5)
     tunings = [variant.tuning for variant in kernel.specialisation.variants]

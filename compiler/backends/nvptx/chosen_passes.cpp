@@ -5,6 +5,7 @@
 #include <llvm/Pass.h>
 #include <llvm/PassInfo.h>
 
+#include "compiler/backends/nvptx/recompute_addresses.h"
 #include "compiler/passes/address_faults.h"
 #include "compiler/passes/long_functions.h"
 #include "compiler/passes/passes.h"
@@ -63,6 +64,7 @@ void ChosenPasses::add(llvm::Pass* pass) {
   if (separates_offsets) PassManager::add(new OwnPass(fence_wrapping_indices));
   if (name == "load-store-vectorizer") PassManager::add(new OwnPass(hide_extended_indices));
   PassManager::add(pass);
+  if (name == "codegenprepare") PassManager::add(new OwnPass(recompute_addresses));
   if (separates_offsets) PassManager::add(new OwnPass(remove_index_fences));
 }
 
