@@ -211,7 +211,7 @@ class Access {
     const Operation operation = site_.operation;
     if (is_atomic(operation)) {
       thread_.site = site_id_;
-      if (array().kind == ArrayKind::Argument) lock_atomic();
+      if (execution_.orders_atomics && array().kind == ArrayKind::Argument) lock_atomic();
       if (writes(operation)) execution_.ordering.release(thread_, address_);
     }
     switch (array().kind) {

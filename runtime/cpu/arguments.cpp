@@ -104,6 +104,8 @@ void prepare_arguments(Execution& execution) {
   if (!execution.options.check) return;
   check_restrict(execution);
   add_shadows(execution);
+  execution.orders_atomics = std::ranges::any_of(
+      execution.program.sites, [](const host::Site& site) { return site.reading != host::Reading::Ignored; });
 }
 
 }  // namespace kirc::cpu

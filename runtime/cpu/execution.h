@@ -122,7 +122,8 @@ struct Execution {
   std::vector<ArgumentRegion> regions;   // by slot
   std::vector<ArrayId> searched_arrays;  // where an access may lie, besides its thread's local arrays
   std::vector<Pages> shadows;
-  // By address. The checker must record atomics in the order in which they happen.
+  // By address. If a thread can learn from an atomic, the checker must record them in their true order.
+  bool orders_atomics = false;
   std::array<std::atomic<bool>, 256> atomic_locks{};
   std::mutex print_mutex;
 
