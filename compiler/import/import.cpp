@@ -101,6 +101,7 @@ Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {
   KIRC_CHECK(check_initial_values(*unit.module));
   importing::mend_debug_info(unit);
   KIRC_CHECK(importing::match_calls(unit));
+  importing::expand_wide_conversions(*unit.module);
   importing::keep_libnvvm_meaning(*unit.module);
   KIRC_CHECK(importing::settle_late_operands(unit));
   KIRC_CHECK(importing::replace_intrinsics(unit));

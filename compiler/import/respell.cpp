@@ -93,7 +93,7 @@ std::optional<APFloat> read_float(StringRef word, const llvm::fltSemantics& type
 }
 
 // LLVM 22 wants a float in the bits of a double. A conversion would make a signalling NaN quiet.
-std::string spell_float(APFloat value) {
+std::string spell_float(const APFloat& value) {
   const llvm::fltSemantics& type = value.getSemantics();
   uint64_t bits = value.bitcastToAPInt().getZExtValue();
   if (APFloat::getSizeInBits(type) == 16)

@@ -15,6 +15,9 @@ void mend_debug_info(Unit& unit);
 // Makes every call agree with its callee.
 Status match_calls(Unit& unit);
 
+// Spells out the conversions between i128 and floats.
+void expand_wide_conversions(llvm::Module& module);
+
 // Takes away the freedoms that LLVM 22 would use and libNVVM does not.
 void keep_libnvvm_meaning(llvm::Module& module);
 

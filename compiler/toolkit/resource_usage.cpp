@@ -92,20 +92,22 @@ Result<ResourceUsage> ask_ptxas(const Located& ptxas, const Source& ptx, std::st
     KIRC_CHECK(write_file(input, text));
     return run_program(ptxas.path, arguments);
   };
-  const ProgramResult result = KIRC_TRY(assemble());
+  ProgramResult result = KIRC_TRY(assemble());
+  // Compilers write their toolkit's version, whether or not the code needs it.
+  const StringRef newest = StringRef(result.output).split("current version is '").second.split('\'').first;
+  std::string lowered;
+  if (result.status != 0 && !newest.empty() && replace_version(text, newest)) {
+    lowered = cat(" when it is read as PTX ", newest.str());
+    result = KIRC_TRY(assemble());
+  }
   if (result.status == 0) return ResourceUsage::parse(result.output);
   const StringRef log = result.output;
-  // Compilers write their toolkit's version, whether or not the code needs it.
-  const StringRef newest = log.split("current version is '").second.split('\'').first;
-  if (!newest.empty() && replace_version(text, newest)) {
-    const ProgramResult again = KIRC_TRY(assemble());
-    if (again.status == 0) return ResourceUsage::parse(again.output);
-  }
-  const bool is_unable = log.contains("Unsupported .version") || log.contains("'gpu-name'");
-  return Error(
-      is_unable ? ErrorKind::Environment : ErrorKind::Input,
-      cat(describe(ptxas), is_unable ? " does not know this version or target:\n" : " rejects the PTX:\n",
-          complaints(log, input, ptx.name)));
+  const bool is_unknown = log.contains("Unsupported .version") || log.contains("'gpu-name'");
+  // A later ptxas may take what this one rejects in a later version.
+  return Error(is_unknown || !lowered.empty() ? ErrorKind::Environment : ErrorKind::Input,
+               cat(describe(ptxas),
+                   is_unknown ? " does not know this version or target" : " rejects the PTX" + lowered, ":\n",
+                   complaints(log, input, ptx.name)));
 }
 
 }  // namespace kirc

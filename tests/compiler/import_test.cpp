@@ -3,6 +3,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include <bit>
 #include <regex>
 
 #include "tests/support/helpers.h"
@@ -321,6 +322,27 @@ TEST(Import, ReadsTheConstantExpressionsOfLlvm7) {
                      "(i8 -1 to i64), i64 2), %0]",
                      "@g = global i8 0"),
             "255");
+}
+
+TEST(Import, ConvertsBetweenFloatsAnd128Bits) {
+  const auto real = [](const std::string& conversion) {
+    return std::bit_cast<double>(
+        std::stoll(value_of(cat("%x = ", conversion, " to double\n%r = bitcast double %x to i64"))));
+  };
+  EXPECT_EQ(real("sitofp i128 -5"), -5);
+  EXPECT_EQ(real("uitofp i128 -1"), 0x1p128);
+  EXPECT_EQ(real("sitofp i128 u0x10000000000000800000000000"), 0x1p100);  // a tie
+  EXPECT_EQ(real("sitofp i128 u0x10000000000000800000000001"), 0x1.0000000000001p100);
+  const auto part = [](const std::string& number, int shift) {
+    return value_of(cat("%x = fptosi double ", number, " to i128\n%y = ashr i128 %x, ", shift,
+                        "\n%r = trunc i128 %y to i64"));
+  };
+  EXPECT_EQ(part("-7.9", 0), "-7");
+  EXPECT_EQ(part("-0x1.0000000000001p100", 48), cat(-(int64_t{1} << 52) - 1));
+  EXPECT_THAT(
+      ptx_of(kernel("ptr %p, i128 %n",
+                    "%x = sitofp i128 %n to float\n%r = fptoui float %x to i128\nstore i128 %r, ptr %p")),
+      Not(HasSubstr("call")));
 }
 
 TEST(Import, TakesAliasesAndAnyDeclarationOfVprintf) {

@@ -329,6 +329,9 @@ TEST(Assembler, CopesWithOtherVersionsAndTargets) {
   const Stats wrong = measured({"a.ptx", kernel_with("warp_speed;")});
   EXPECT_TRUE(wrong.is_rejected);
   EXPECT_THAT(wrong.why_missing, HasSubstr("a.ptx, line 5"));
+  const Stats later =
+      measured({"a.ptx", ".version 99.0\n.target sm_80\n.address_size 64\n.entry k() { warp_speed; }"});
+  EXPECT_THAT(later.why_missing, HasSubstr("warp_speed"));
   const Stats old = measured(
       {"a.ptx",
        ".version 6.5\n.target sm_70\n.address_size 64\n.entry k() { .reg .pred p; vote.all.pred p, p; }"});
