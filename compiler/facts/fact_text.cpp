@@ -85,8 +85,11 @@ class FactReader {
     std::string name = fact.take_front(comparison).str();
     std::erase(name, ' ');
     const Bound bound = KIRC_TRY(read_bound(fact.drop_front(comparison)));
-    const auto found = std::ranges::find(quantities_.all, name, &Quantity::name);
-    if (found != quantities_.all.end()) return add(found - quantities_.all.begin(), bound);
+    // The long lists, which to_text writes, are in the order of the quantities.
+    for (size_t tried = 0; tried < quantities_.all.size(); ++tried) {
+      if (quantities_.all[last_found_].name == name) return add(last_found_, bound);
+      last_found_ = (last_found_ + 1) % quantities_.all.size();
+    }
     return lacks(cat("the kernel has no integer ", quote(name),
                      did_you_mean(name, quantities_.all,
                                   [](const Quantity& known) -> std::string_view { return known.name; })));
@@ -161,6 +164,7 @@ class FactReader {
   Facts& facts_;
   std::vector<std::string>* unknown_;
   StringRef fact_;
+  size_t last_found_ = 0;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/overloaded.h"
+#include "compiler/support/parameter_attributes.h"
 #include "compiler/support/text.h"
 
 namespace kirc {
@@ -161,19 +162,21 @@ llvm::Function* ModuleLowering::declare(const kir::Function& function) {
   const bool is_kernel = function.kind == kir::FunctionKind::Kernel;
   if (results.size() == 1 && extension(results[0]) != llvm::Attribute::None)
     lowered->addRetAttr(extension(results[0]));
+  ParameterAttributes attributes(*lowered);
   for (llvm::Argument& argument : lowered->args()) {
     const AbiValue& value = parameters[argument.getArgNo()];
-    if (!is_kernel && extension(value) != llvm::Attribute::None) argument.addAttr(extension(value));
+    if (!is_kernel && extension(value) != llvm::Attribute::None)
+      attributes.of(argument).addAttribute(extension(value));
     if (value.is_extent) {
       const llvm::ConstantRange not_negative(llvm::APInt(64, 0), llvm::APInt::getSignedMinValue(64));
-      argument.addAttr(llvm::Attribute::get(context_, llvm::Attribute::Range, not_negative));
+      attributes.of(argument).addRangeAttr(not_negative);
     }
   }
   for (const auto& [parameter, first] : first_values) {
     const bool has_header = is_visible && parameter->type->is(TypeKind::Array);
     llvm::Argument* argument = lowered->getArg(first + (has_header ? array_header_fields : 0));
     argument->setName(parameter->name);
-    if (parameter->is_restrict) argument->addAttr(llvm::Attribute::get(context_, ir::restrict_attribute));
+    if (parameter->is_restrict) attributes.of(*argument).addAttribute(ir::restrict_attribute);
   }
   add_attributes(function, *lowered);
   return lowered;

@@ -7,6 +7,7 @@
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
+#include "compiler/support/parameter_attributes.h"
 #include "compiler/support/text.h"
 
 namespace kirc {
@@ -27,7 +28,7 @@ std::optional<llvm::ConstantRange> range_of(const Bound& bound, Scalar scalar, u
   return range.isFullSet() ? std::nullopt : std::optional(range);
 }
 
-void apply_to_integer(llvm::Argument& argument, Bound bound, Scalar scalar) {
+void apply_to_integer(llvm::Argument& argument, Bound bound, Scalar scalar, llvm::AttrBuilder& attributes) {
   if (!argument.getType()->isIntegerTy() || argument.getType()->getIntegerBitWidth() > 64 ||
       argument.use_empty())
     return;
@@ -38,8 +39,7 @@ void apply_to_integer(llvm::Argument& argument, Bound bound, Scalar scalar) {
     if (const llvm::APInt* only = range->getSingleElement())
       return argument.replaceAllUsesWith(llvm::ConstantInt::get(argument.getType(), *only));
     range = range->intersectWith(argument.getRange().value_or(*range));
-    if (!range->isEmptySet())
-      argument.addAttr(llvm::Attribute::get(argument.getContext(), llvm::Attribute::Range, *range));
+    if (!range->isEmptySet()) attributes.addRangeAttr(*range);
   }
   if (bound.multiple_of == 1) return;
   auto* rounded = llvm::BinaryOperator::CreateAnd(
@@ -124,8 +124,10 @@ void bound_grid_index(llvm::Function& kernel, int64_t most_threads) {
 }  // namespace
 
 void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Facts& facts) {
+  ParameterAttributes attributes(kernel);
   // Otherwise LLVM guards some results with `freeze`, which hides their ranges.
-  for (llvm::Argument& argument : kernel.args()) argument.addAttr(llvm::Attribute::NoUndef);
+  for (llvm::Argument& argument : kernel.args())
+    attributes.of(argument).addAttribute(llvm::Attribute::NoUndef);
   const std::vector<llvm::CallInst*> calls = instructions_of<llvm::CallInst>(kernel);
   for (int axis = 0; axis < 3; ++axis) apply_to_axis(kernel, facts, axis, calls);
   if (const int64_t most = facts[Quantities::of_axis(Kind::Threads, 0)].most; most > 0 && most <= INT32_MAX)
@@ -144,12 +146,11 @@ void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Fac
     if (quantity.kind < Kind::Integer || bound == Bound()) continue;
     llvm::Argument& argument = *kernel.getArg(quantity.index);
     if (quantity.kind < Kind::Address) {
-      apply_to_integer(argument, bound, quantity.scalar);
+      apply_to_integer(argument, bound, quantity.scalar, attributes.of(argument));
     } else if (quantity.kind == Kind::Address && bound.multiple_of > 1) {
-      argument.addAttr(llvm::Attribute::getWithAlignment(
-          kernel.getContext(), llvm::Align(std::min(bound.multiple_of, widest_access_bytes))));
+      attributes.of(argument).addAlignmentAttr(llvm::Align(std::min(bound.multiple_of, widest_access_bytes)));
     } else if (quantity.kind == Kind::Reach && bound.most >= 0) {
-      argument.addAttr(llvm::Attribute::get(kernel.getContext(), ir::reach_attribute, cat(bound.most)));
+      attributes.of(argument).addAttribute(ir::reach_attribute, cat(bound.most));
     }
   }
 }

@@ -52,15 +52,17 @@ void convert_in_one_step(llvm::IntrinsicInst& call) {
 // Merging neighbouring accesses takes time that grows as the square of their number in a block. The backend
 // joins the pieces again afterwards.
 void split_long_blocks(llvm::Function& function) {
-  constexpr int most_accesses = 512;
+  constexpr int most_accesses = 320;
+  constexpr int accesses_in_a_piece = 128;
   std::vector<llvm::Instruction*> cuts;
   for (llvm::BasicBlock& block : function) {
+    if (llvm::count_if(block, llvm::IsaPred<llvm::LoadInst, llvm::StoreInst>) <= most_accesses) continue;
     int accesses = 0;
     for (llvm::Instruction& instruction : block) {
       if (llvm::isa<llvm::AllocaInst>(instruction)) {  // it must stay in the first block
         while (!cuts.empty() && cuts.back()->getParent() == &block) cuts.pop_back();
       }
-      if (llvm::isa<llvm::LoadInst, llvm::StoreInst>(instruction) && accesses++ == most_accesses) {
+      if (llvm::isa<llvm::LoadInst, llvm::StoreInst>(instruction) && accesses++ == accesses_in_a_piece) {
         cuts.push_back(&instruction);
         accesses = 1;
       }

@@ -1,39 +1,180 @@
 #include "compiler/passes/long_functions.h"
 
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Support/CommandLine.h>
+
 #include <array>
+#include <mutex>
+
+#include "compiler/support/ir_helpers.h"
 
 namespace kirc {
 namespace {
 
+using llvm::BasicBlock;
+using llvm::Function;
+using llvm::Instruction;
+
+size_t instructions(const Function& function) { return function.getInstructionCount(); }
+size_t blocks(const Function& function) { return function.size(); }
+size_t parameters(const Function& function) { return function.arg_size(); }
+
+size_t writes(const Function& function) {
+  return llvm::count_if(llvm::instructions(function), std::mem_fn(&Instruction::mayWriteToMemory));
+}
+
+// The most addresses that are each computed from the one before, as by slicing a slice.
+size_t address_steps(const Function& function) {
+  llvm::DenseMap<const llvm::Value*, size_t> steps;
+  size_t most = 0;
+  for (const Instruction& instruction : llvm::instructions(function)) {
+    const auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
+    if (address == nullptr) continue;
+    const size_t own = steps.lookup(address->getPointerOperand()) + 1;
+    most = std::max(most, steps[address] = own);
+  }
+  return most;
+}
+
 struct Bound {
   llvm::StringLiteral pass;
-  unsigned instructions;
-  unsigned blocks;
+  size_t (*measure)(const Function&);
+  size_t most;
 };
 
-constexpr unsigned any = ~0U;
-
-// Each figure is for a kernel of that many statements, of about five instructions each.
+// Each bound lies about where the pass comes to take a third of the compile, on its worst shape in
+// tools/bench/growth_shapes.py.
 constexpr auto bounds = std::to_array<Bound>({
-    {"slsr", 4096, any},                    // 3.3 s for 2,000 strided accesses
-    {"load-store-vectorizer", 16384, any},  // 1.9 s for 6,000
-    {"GVNPass", 16384, 2048},               // 14 s for 6,000 `if`s
-    {"loop-reduce", any, 2048},             // 1.6 s for those
-    {"gvn", 16384, 2048},                   // 2.2 s for 600 loops
+    {"PostOrderFunctionAttrsPass", parameters, 512},
+    {"GVNPass", instructions, 16384},
+    {"GVNPass", blocks, 512},
+    {"DSEPass", writes, 512},
+    {"gvn", instructions, 16384},
+    {"gvn", blocks, 512},
+    {"slsr", instructions, 4096},
+    {"loop-reduce", blocks, 1024},
+    {"load-store-vectorizer", instructions, 16384},
+    {"load-store-vectorizer", address_steps, 64},
+    {"machine-sink", instructions, 4096},
+    {"machine-sink", blocks, 512},
+    {"register-coalescer", blocks, 1024},
+    // The CPU device's register allocator, which goes with all of that backend's optimisation.
+    {"greedy", blocks, 512},
+    {"greedy", instructions, 4096},
 });
 
-const Bound* bound_of(llvm::StringRef pass) {
-  const auto* found = llvm::find_if(bounds, [&](const Bound& bound) { return bound.pass == pass; });
-  return found == bounds.end() ? nullptr : found;
+constexpr llvm::StringLiteral bound_metadata = "kirc.bound_on_combining";
+
+void mark(llvm::CallInst* call) {
+  call->setMetadata(bound_metadata, llvm::MDNode::get(call->getContext(), {}));
+}
+
+// An instruction that has a use in its own block stays there.
+void pin_results(BasicBlock& block) {
+  llvm::SmallVector<Instruction*> results;
+  for (Instruction& result : block) {
+    if (!result.isTerminator() && !llvm::isa<llvm::PHINode, llvm::AllocaInst>(result) &&
+        result.isUsedOutsideOfBlock(&block))
+      results.push_back(&result);
+  }
+  llvm::IRBuilder<> builder(block.getTerminator());
+  for (Instruction* result : results) {
+    mark(builder.CreateCall(
+        llvm::Intrinsic::getOrInsertDeclaration(block.getModule(), llvm::Intrinsic::fake_use), {result}));
+  }
+}
+
+// To see whether an assumption comes before a changed instruction, LLVM numbers the whole block again.
+bool drop_assumptions_of_long_blocks(Function& function) {
+  constexpr size_t longest_block = 2048;
+  bool changed = false;
+  for (BasicBlock& block : function) {
+    if (block.size() <= longest_block) continue;
+    for (Instruction& instruction : llvm::make_early_inc_range(block)) {
+      if (!llvm::isa<llvm::AssumeInst>(instruction)) continue;
+      instruction.eraseFromParent();
+      changed = true;
+    }
+  }
+  return changed;
 }
 
 }  // namespace
 
-bool is_too_long_for(llvm::StringRef pass, const llvm::Function& function) {
-  const Bound* bound = bound_of(pass);
-  return bound != nullptr &&
-         (function.size() > bound->blocks ||
-          (bound->instructions != any && function.getInstructionCount() > bound->instructions));
+bool is_too_long_for(llvm::StringRef pass, const Function& function) {
+  return llvm::any_of(
+      bounds, [&](const Bound& bound) { return bound.pass == pass && bound.measure(function) > bound.most; });
+}
+
+void lower_llvm_limits() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // In a function with fewer blocks, CodeGenPrepare starts again from the top after many of its changes.
+    llvm::cl::getRegisteredOptions().lookup("cgpp-huge-func")->addOccurrence(0, "", "64");
+  });
+}
+
+bool bound_combining(Function& function) {
+  constexpr unsigned longest_chain = 32;
+  constexpr unsigned most_tests = 64;
+  bool changed = drop_assumptions_of_long_blocks(function);
+  if (function.size() < longest_chain) return changed;
+  llvm::DenseMap<const BasicBlock*, unsigned> places_in_chain;
+  llvm::DenseMap<const llvm::Value*, unsigned> tests;
+  for (BasicBlock* block : llvm::ReversePostOrderTraversal(&function)) {
+    auto* branch = llvm::dyn_cast<llvm::BranchInst>(block->getTerminator());
+    const unsigned place = places_in_chain.lookup(block->getUniquePredecessor()) + 1;
+    places_in_chain[block] = place;
+    if (branch == nullptr) continue;
+    if (place % longest_chain == 0) {
+      pin_results(*block);
+      changed = true;
+    }
+    if (!branch->isConditional()) continue;
+    bool is_one_too_many = false;
+    llvm::findValuesAffectedByCondition(branch->getCondition(), /*IsAssume=*/false, [&](llvm::Value* tested) {
+      is_one_too_many |= ++tests[tested] > most_tests;
+    });
+    if (!is_one_too_many) continue;
+    llvm::IRBuilder<> builder(branch);
+    llvm::CallInst* hidden = builder.CreateIntrinsic(builder.getInt1Ty(), llvm::Intrinsic::expect,
+                                                     {branch->getCondition(), builder.getTrue()});
+    mark(hidden);
+    branch->setCondition(hidden);
+    changed = true;
+  }
+  return changed;
+}
+
+bool unbound_combining(Function& function) {
+  bool changed = false;
+  for (llvm::IntrinsicInst* call : instructions_of<llvm::IntrinsicInst>(function)) {
+    if (!call->hasMetadata(bound_metadata)) continue;
+    replace_instruction(call, call->getType()->isVoidTy() ? nullptr : call->getArgOperand(0));
+    changed = true;
+  }
+  return changed;
+}
+
+bool cut_blocks_for_selection(Function& function) {
+  constexpr size_t longest_block = 1024;
+  constexpr size_t piece = 512;
+  std::vector<Instruction*> cuts;
+  for (BasicBlock& block : function) {
+    if (block.size() <= longest_block) continue;
+    size_t length = 0;
+    for (Instruction& instruction : block) {
+      if (llvm::isa<llvm::PHINode, llvm::AllocaInst>(instruction)) {  // these must stay in their block
+        while (!cuts.empty() && cuts.back()->getParent() == &block) cuts.pop_back();
+      } else if (++length % piece == 0) {
+        cuts.push_back(&instruction);
+      }
+    }
+  }
+  for (Instruction* cut : llvm::reverse(cuts)) cut->getParent()->splitBasicBlock(cut);
+  return !cuts.empty();
 }
 
 }  // namespace kirc

@@ -1,5 +1,5 @@
 // Some of LLVM's passes take time that grows with the square of a function's length. None is needed for a
-// right result, so a function far longer than any hand-written kernel goes without them.
+// right result, so a function far longer than most kernels goes without them, or is shown to them in pieces.
 #pragma once
 
 #include <llvm/IR/Function.h>
@@ -8,5 +8,16 @@ namespace kirc {
 
 // `pass` is the class of one of the optimiser's passes, or the flag of one of the backend's.
 bool is_too_long_for(llvm::StringRef pass, const llvm::Function& function);
+
+// Sets those of LLVM's own limits that are too high. They are process-wide, so this comes before any pass.
+void lower_llvm_limits();
+
+// instcombine moves a computation down a chain of blocks one block at a time, and for each use of a value
+// looks at every branch that tests it. The first puts a bound on both, and the second follows instcombine.
+bool bound_combining(llvm::Function& function);
+bool unbound_combining(llvm::Function& function);
+
+// For instruction selection, which takes a block at a time. The backend joins the pieces again.
+bool cut_blocks_for_selection(llvm::Function& function);
 
 }  // namespace kirc

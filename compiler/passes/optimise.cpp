@@ -16,7 +16,7 @@
 namespace kirc {
 namespace {
 
-constexpr std::string_view combine = "instcombine<no-verify-fixpoint>";
+constexpr std::string_view combine = "bound-combining,instcombine<no-verify-fixpoint>,unbound-combining";
 
 std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted ? cat(passes, ',') : ""; }
 
@@ -46,14 +46,15 @@ Status flatten(const Unit& unit, llvm::Module& module) {
 }
 
 // Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are
-// gone.
+// gone. gvn does not use MemorySSA, and would take cubic time to keep it up to date.
 std::string simplifying(bool is_gpu, bool unrolls, bool has_facts) {
   return cat("function(", only_if(is_gpu, "infer-address-spaces"), "fold-by-ranges,", combine,
              ",simplifycfg,", only_if(is_gpu, "keep-lane-order"),
              "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine), "simplifycfg,",
              "unroll-where-asked,", only_if(unrolls, "unroll-whole-loops"),
              "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,", combine, ",simplifycfg,",
-             only_if(is_gpu, "keep-lane-order"), "gvn,dse,loop-mssa(licm,loop-deletion))");
+             only_if(is_gpu, "keep-lane-order"),
+             "invalidate<memoryssa>,gvn,dse,loop-mssa(licm,loop-deletion))");
 }
 
 // No instcombine follows: it would widen again what is narrowed here.

@@ -4,6 +4,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include "compiler/passes/call_chains.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
@@ -77,9 +78,9 @@ void prepare(Unit& unit, Destination destination) {
   // The calls of declare_local keep local arrays in memory for now, so the checker sees the same fusion. A
   // debugger wants imported variables left in memory.
   if (!is_fused_later || unit.options.opt_level > 0)
-    std::ignore = run_passes(module, *unit.machine, "function(sroa<modify-cfg>)");
+    std::ignore = run_passes(module, *unit.machine, "function(promote-variables,sroa<modify-cfg>)");
   if (unit.options.fuse_multiply_add && !is_fused_later) fuse_multiply_add(module, Products::UsedOnce);
-  if (destination == Destination::Checker) return;
+  if (destination == Destination::Checker) return inline_long_chains(module);
 
   if (llvm::Function* marker = module.getFunction(ir::declare_local)) {
     for (llvm::CallInst* call : calls_to(marker)) call->eraseFromParent();
@@ -88,6 +89,7 @@ void prepare(Unit& unit, Destination destination) {
   apply_restrict(module);
   apply_block_size(module);
   if (unit.options.max_registers > 0) limit_registers(module, unit.options.max_registers);
+  if (unit.options.opt_level > 0) inline_long_chains(module);
 }
 
 }  // namespace kirc

@@ -1,4 +1,5 @@
 // The only file that includes PassBuilder.h, which is slow to compile.
+#include <llvm/Analysis/LazyCallGraph.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -10,6 +11,7 @@
 #include "compiler/passes/lanes.h"
 #include "compiler/passes/long_functions.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/promote_variables.h"
 #include "compiler/passes/unroll_limit.h"
 #include "compiler/support/text.h"
 
@@ -25,6 +27,8 @@ class PassGuard {
   bool should_run(llvm::StringRef pass, const llvm::Any& code) {
     if (const auto* loop = llvm::any_cast<const llvm::Loop*>(&code)) {
       if (is_too_long_for(pass, *(*loop)->getHeader()->getParent())) return false;
+    } else if (const auto* group = llvm::any_cast<const llvm::LazyCallGraph::SCC*>(&code)) {
+      if (is_too_long_for(pass, (*group)->begin()->getFunction())) return false;
     } else if (const auto* function = llvm::any_cast<const llvm::Function*>(&code)) {
       if (is_too_long_for(pass, **function)) return false;
       if (pass == "LoopUnrollPass") {
@@ -72,6 +76,12 @@ bool without_context(llvm::Function& function, const PassContext& /*unused*/) {
   return Change(function);
 }
 
+bool promote_variables(llvm::Function& function, const PassContext& context) {
+  return promote_many_variables(function, [&]() -> llvm::DominatorTree& {
+    return context.analyses.getResult<llvm::DominatorTreeAnalysis>(function);
+  });
+}
+
 void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
   using Inner = llvm::ArrayRef<llvm::PassBuilder::PipelineElement>;
   builder.registerPipelineParsingCallback(
@@ -80,6 +90,9 @@ void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
           passes.addPass(OwnPass{{}, function, &tuning, keeps_blocks});
           return true;
         };
+        if (name == "promote-variables") return add(promote_variables, true);
+        if (name == "bound-combining") return add(without_context<bound_combining>, true);
+        if (name == "unbound-combining") return add(without_context<unbound_combining>, true);
         if (name == "fold-by-ranges") return add(fold_by_ranges, true);
         if (name == "narrow-integers") return add(narrow_integers, true);
         if (name == "shape-addresses") return add(shape_addresses, true);
@@ -104,6 +117,7 @@ void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
 
 Status run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
                   const TuningChoices& tuning) {
+  lower_llvm_limits();
   llvm::PassInstrumentationCallbacks callbacks;
   llvm::PassBuilder builder(&machine, llvm::PipelineTuningOptions(), std::nullopt, &callbacks);
   add_own_names(builder, tuning);

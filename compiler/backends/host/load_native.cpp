@@ -1,6 +1,5 @@
 // The only file that includes ORC, which is slow to compile.
 #include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
-#include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/ExecutionEngine/Orc/RTDyldObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
@@ -9,7 +8,9 @@
 #include <llvm/TargetParser/Host.h>
 
 #include "compiler/backends/host/backend.h"
+#include "compiler/backends/host/generate_object.h"
 #include "compiler/backends/host/native_math.h"
+#include "compiler/passes/long_functions.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 
@@ -94,13 +95,16 @@ orc::SymbolMap known_symbols(orc::ExecutionSession& session, const Hooks& hooks)
 }  // namespace
 
 Result<std::string> emit_object(llvm::Module& module, int opt_level) {
+  if (llvm::any_of(module,
+                   [](const llvm::Function& function) { return is_too_long_for("greedy", function); }))
+    opt_level = 0;
   // Setting one up takes about as long as compiling a small kernel, and threads cannot share it.
   thread_local std::array<std::unique_ptr<llvm::TargetMachine>, 2> machines;
   std::unique_ptr<llvm::TargetMachine>& machine = machines[opt_level == 0 ? 0 : 1];
   if (machine == nullptr) machine = KIRC_TRY(create_host_machine(opt_level));
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
-  return KIRC_TRY(to_result(orc::SimpleCompiler(*machine)(module)))->getBuffer().str();
+  return generate_object(module, *machine);
 }
 
 Status load(Program& program, const Hooks& hooks) {

@@ -30,17 +30,20 @@ constexpr auto left_to_ptxas = std::to_array<llvm::StringLiteral>(
 constexpr auto for_strides =
     std::to_array<llvm::StringLiteral>({"slsr", "gvn", "nary-reassociate", "canon-freeze", "loop-reduce"});
 
-// One of kirc's own, which changes no block.
 class OwnPass final : public llvm::FunctionPass {
  public:
-  explicit OwnPass(bool (*change)(llvm::Function&)) : FunctionPass(identity), change_(change) {}
+  explicit OwnPass(bool (*change)(llvm::Function&), bool keeps_blocks = true)
+      : FunctionPass(identity), change_(change), keeps_blocks_(keeps_blocks) {}
 
   bool runOnFunction(llvm::Function& function) override { return change_(function); }
-  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesCFG(); }
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
+    if (keeps_blocks_) usage.setPreservesCFG();
+  }
 
  private:
   static inline char identity = 0;  // LLVM uses only its address
   bool (*change_)(llvm::Function&);
+  bool keeps_blocks_;
 };
 
 }  // namespace
@@ -63,6 +66,7 @@ void ChosenPasses::add(llvm::Pass* pass) {
   const bool separates_offsets = name == "separate-const-offset-from-gep";
   if (separates_offsets) PassManager::add(new OwnPass(fence_wrapping_indices));
   if (name == "load-store-vectorizer") PassManager::add(new OwnPass(hide_extended_indices));
+  if (name == "nvptx-isel") PassManager::add(new OwnPass(cut_blocks_for_selection, /*keeps_blocks=*/false));
   PassManager::add(pass);
   if (name == "codegenprepare") PassManager::add(new OwnPass(recompute_addresses));
   if (separates_offsets) PassManager::add(new OwnPass(remove_index_fences));
