@@ -1,6 +1,7 @@
 #include "compiler/passes/long_functions.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Support/CommandLine.h>
@@ -18,7 +19,14 @@ using llvm::Function;
 using llvm::Instruction;
 
 size_t instructions(const Function& function) { return function.getInstructionCount(); }
-size_t blocks(const Function& function) { return function.size(); }
+// It is asked for each loop, so it stops counting above the highest bound.
+size_t blocks(const Function& function) {
+  constexpr size_t enough = 4097;
+  size_t count = 0;
+  for (auto block = function.begin(); block != function.end() && count < enough; ++block) ++count;
+  return count;
+}
+
 size_t parameters(const Function& function) { return function.arg_size(); }
 
 size_t writes(const Function& function) {
@@ -50,6 +58,8 @@ constexpr auto bounds = std::to_array<Bound>({
     {"PostOrderFunctionAttrsPass", parameters, 512},
     {"GVNPass", instructions, 16384},
     {"GVNPass", blocks, 512},
+    {"GVNPass", address_steps, 256},
+    {"LoopRotatePass", blocks, 4096},
     {"DSEPass", writes, 512},
     {"gvn", instructions, 16384},
     {"gvn", blocks, 512},
@@ -57,8 +67,11 @@ constexpr auto bounds = std::to_array<Bound>({
     {"loop-reduce", blocks, 1024},
     {"load-store-vectorizer", instructions, 16384},
     {"load-store-vectorizer", address_steps, 64},
+    {"codegenprepare", instructions, 16384},
+    {"codegenprepare", blocks, 4096},
     {"machine-sink", instructions, 4096},
     {"machine-sink", blocks, 512},
+    {"register-coalescer", instructions, 16384},
     {"register-coalescer", blocks, 1024},
     // The CPU device's register allocator, which goes with all of that backend's optimisation.
     {"greedy", blocks, 512},
@@ -106,6 +119,12 @@ bool drop_assumptions_of_long_blocks(Function& function) {
 bool is_too_long_for(llvm::StringRef pass, const Function& function) {
   return llvm::any_of(
       bounds, [&](const Bound& bound) { return bound.pass == pass && bound.measure(function) > bound.most; });
+}
+
+bool is_too_long_for(llvm::StringRef pass, const llvm::Loop& loop) {
+  constexpr unsigned deepest_nest = 16;
+  return (pass == "LICMPass" && loop.getLoopDepth() > deepest_nest) ||
+         is_too_long_for(pass, *loop.getHeader()->getParent());
 }
 
 void lower_llvm_limits() {

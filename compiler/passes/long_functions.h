@@ -4,10 +4,15 @@
 
 #include <llvm/IR/Function.h>
 
+namespace llvm {
+class Loop;
+}  // namespace llvm
+
 namespace kirc {
 
 // `pass` is the class of one of the optimiser's passes, or the flag of one of the backend's.
 bool is_too_long_for(llvm::StringRef pass, const llvm::Function& function);
+bool is_too_long_for(llvm::StringRef pass, const llvm::Loop& loop);
 
 // Sets those of LLVM's own limits that are too high. They are process-wide, so this comes before any pass.
 void lower_llvm_limits();

@@ -48,6 +48,43 @@ bool is_plain_scalar(const AllocaInst* variable) {
   });
 }
 
+// False if the address goes anywhere else.
+bool collect_accesses(Instruction& address, llvm::SmallVectorImpl<Instruction*>& accesses) {
+  return llvm::all_of(address.users(), [&](llvm::User* user) {
+    auto* next = llvm::cast<Instruction>(user);
+    if (llvm::isa<llvm::GetElementPtrInst>(next)) return collect_accesses(*next, accesses);
+    accesses.push_back(next);
+    const auto* store = llvm::dyn_cast<llvm::StoreInst>(next);
+    return store != nullptr ? store->isSimple() && store->getValueOperand() != &address
+                            : llvm::isa<llvm::LoadInst>(next) && !next->isVolatile();
+  });
+}
+
+// For each use of an array, Numba makes a structure that one block fills and reads, and clears it at the
+// function's start. sroa is quick with a variable that only one block touches.
+bool drop_unread_stores(AllocaInst& variable) {
+  llvm::SmallVector<Instruction*> accesses;
+  if (variable.isArrayAllocation() || variable.isUsedByMetadata() || !collect_accesses(variable, accesses))
+    return false;
+  auto* const load = llvm::find_if(accesses, llvm::IsaPred<llvm::LoadInst>);
+  if (load == accesses.end()) return false;
+  const Instruction* first = *load;
+  llvm::SmallVector<Instruction*> elsewhere;
+  for (Instruction* access : accesses) {
+    if (access->getParent() != first->getParent()) {
+      elsewhere.push_back(access);
+    } else if (access->comesBefore(first)) {
+      first = access;
+    }
+  }
+  if (!llvm::isa<llvm::StoreInst>(first) || llvm::getLoadStorePointerOperand(first) != &variable ||
+      llvm::getLoadStoreType(first) != variable.getAllocatedType() ||
+      llvm::any_of(elsewhere, llvm::IsaPred<llvm::LoadInst>))
+    return false;
+  for (Instruction* store : elsewhere) store->eraseFromParent();
+  return !elsewhere.empty();
+}
+
 // The value of one variable at each place. A phi is made only once something needs its value.
 class Variable {
  public:
@@ -193,11 +230,13 @@ bool promote_many_variables(llvm::Function& function, llvm::function_ref<llvm::D
   constexpr size_t few = 64;
   std::vector<AllocaInst*> variables = instructions_of<AllocaInst>(function);
   if (variables.size() <= few) return false;
+  bool changed = false;
+  for (AllocaInst* variable : variables) changed |= drop_unread_stores(*variable);
   std::erase_if(variables, std::not_fn(is_plain_scalar));
   const llvm::DominatorTree& tree = dominators();
   if (variables.empty() ||
       !llvm::all_of(function, [&](const BasicBlock& block) { return tree.isReachableFromEntry(&block); }))
-    return false;
+    return changed;
   tree.updateDFSNumbers();
 
   llvm::DenseMap<const Value*, llvm::SmallVector<Instruction*, 4>> accesses;

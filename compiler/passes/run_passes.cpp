@@ -26,7 +26,7 @@ class PassGuard {
 
   bool should_run(llvm::StringRef pass, const llvm::Any& code) {
     if (const auto* loop = llvm::any_cast<const llvm::Loop*>(&code)) {
-      if (is_too_long_for(pass, *(*loop)->getHeader()->getParent())) return false;
+      if (is_too_long_for(pass, **loop)) return false;
     } else if (const auto* group = llvm::any_cast<const llvm::LazyCallGraph::SCC*>(&code)) {
       if (is_too_long_for(pass, (*group)->begin()->getFunction())) return false;
     } else if (const auto* function = llvm::any_cast<const llvm::Function*>(&code)) {

@@ -23,10 +23,14 @@ llvm::SmallVector<llvm::Type*> types_of(llvm::ArrayRef<llvm::Value*> values) {
 }  // namespace
 
 llvm::Constant* define_string(llvm::Module& module, std::string_view text) {
+  // Counting the variables takes a walk through them all, so the last one's number serves where it has one.
+  size_t number = 0;
+  llvm::StringRef last = module.global_empty() ? "" : std::prev(module.global_end())->getName();
+  number = last.consume_front("text$") && !last.getAsInteger(10, number) ? number + 1 : module.global_size();
   llvm::Constant* bytes = llvm::ConstantDataArray::getString(module.getContext(), text);
-  auto* global = new llvm::GlobalVariable(module, bytes->getType(), true, llvm::GlobalValue::InternalLinkage,
-                                          bytes, cat("text$", module.global_size()), nullptr,
-                                          llvm::GlobalValue::NotThreadLocal, ir::Global);
+  auto* global =
+      new llvm::GlobalVariable(module, bytes->getType(), true, llvm::GlobalValue::InternalLinkage, bytes,
+                               cat("text$", number), nullptr, llvm::GlobalValue::NotThreadLocal, ir::Global);
   global->setUnnamedAddr(llvm::GlobalValue::UnnamedAddr::Global);
   return llvm::ConstantExpr::getAddrSpaceCast(global, llvm::PointerType::getUnqual(module.getContext()));
 }

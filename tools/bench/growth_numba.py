@@ -30,7 +30,7 @@ def call_chain(count: int) -> str:
 
 
 SHAPES: dict[str, Shape] = {
-    "float operations": repeated(50, "total = total * float32($k.5) + math.sqrt(abs(total))"),
+    "float operations": repeated(20, "total = total * float32($k.5) + math.sqrt(abs(total))"),
     "loads and stores": repeated(30, "out[i + $k] = x[i + $j] * total"),
     "integer divisions": repeated(15, "total += x[(i + $k) // n]"),
     "barriers": repeated(20, "s[t] = total\ncuda.syncthreads()\ntotal += s[(t + $k) & 1023]"),
