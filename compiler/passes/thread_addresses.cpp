@@ -1,9 +1,11 @@
 #include "compiler/passes/thread_addresses.h"
 
 #include <llvm/Analysis/ConstantFolding.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/Support/KnownBits.h>
 
 #include <numeric>
 
@@ -121,11 +123,10 @@ ThreadAccess ThreadAddresses::locate(const Access& access) {
     }
     auto* step = llvm::dyn_cast<llvm::GEPOperator>(pointer);
     if (step == nullptr) break;
-    const llvm::DataLayout& layout = dominators_.getRoot()->getDataLayout();
-    const unsigned width = layout.getIndexSizeInBits(step->getPointerAddressSpace());
+    const unsigned width = layout().getIndexSizeInBits(step->getPointerAddressSpace());
     llvm::SmallMapVector<Value*, llvm::APInt, 4> indices;
     llvm::APInt constant(width, 0);
-    if (!step->collectOffset(layout, width, indices, constant)) break;
+    if (!step->collectOffset(layout(), width, indices, constant)) break;
     offset = plus(std::move(offset), number(low_bits(constant)), 1);
     for (const auto& [index, size] : indices) offset = plus(std::move(offset), sum_of(index), low_bits(size));
     pointer = step->getPointerOperand();
@@ -196,7 +197,7 @@ ThreadAddresses::Constants ThreadAddresses::evaluate(Value* value) {
     llvm::SmallVector<llvm::Constant*> operands;
     for (const Constants* input : inputs) operands.push_back((*input)[thread]);
     if (auto* call = llvm::dyn_cast<llvm::CallBase>(value)) operands.push_back(call->getCalledFunction());
-    values.push_back(llvm::ConstantFoldInstOperands(&instruction, operands, instruction.getDataLayout()));
+    values.push_back(llvm::ConstantFoldInstOperands(&instruction, operands, layout()));
     if (!llvm::isa_and_nonnull<llvm::ConstantInt>(values.back())) return {};
   }
   return values;
@@ -214,8 +215,12 @@ const ThreadSum& ThreadAddresses::sum_of(Value* value) {
     if (std::optional<ThreadSum> parts = decompose(*instruction)) return sums_[value] = *std::move(parts);
   }
   Unknown& unknown = unknowns_[value] = {.is_common = is_common(value)};
-  if (has_low_bits(value)) unknown.range = ranges_.of(value).sextOrTrunc(64);
-  sum.factors[&unknown] = 1;
+  unsigned zeros = 0;  // at its low end, which go into its factor
+  if (has_low_bits(value)) {
+    zeros = std::min(llvm::computeKnownBits(value, layout()).countMinTrailingZeros(), 30U);
+    unknown.range = ranges_.of(value).sextOrTrunc(64).ashr(llvm::APInt(64, zeros));
+  }
+  sum.factors[&unknown] = uint32_t{1} << zeros;
   return sums_[value] = std::move(sum);
 }
 

@@ -58,6 +58,7 @@ class ThreadAddresses {
   std::optional<ThreadSum> decompose_counter(llvm::PHINode& counter);
   ThreadSum number(uint32_t value) const;
   bool is_common(const llvm::Value* value);
+  const llvm::DataLayout& layout() const { return dominators_.getRoot()->getDataLayout(); }
 
   Dim3 block_;
   llvm::DominatorTree dominators_;
