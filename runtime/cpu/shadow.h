@@ -88,7 +88,7 @@ class Recorder {
       cell.others = {is_atomic_write(older) ? older : newer, now};
       return;
     }
-    const auto kept = std::ranges::find_if(cell.others, [&](const Stamp& other) {
+    const auto* const kept = std::ranges::find_if(cell.others, [&](const Stamp& other) {
       const Operation operation = execution_.site(other.site).operation;
       return operation == Operation::Load ||
              (operation == Operation::AtomicLoad && !execution_.ordering.is_before(other, thread_));

@@ -93,8 +93,8 @@ Reach::Reach(llvm::Module& module) : module_(module), with_effects_(functions_re
   for (Instruction* instruction : instructions_of(module)) {
     if (is_shuffle(*instruction)) add(instruction);
   }
-  for (size_t next = 0; next < values.size(); ++next) {
-    Value* value = values[next];
+  for (size_t next = 0; next < values.size();) {  // it grows on the way
+    const Value* value = values[next++];
     for (const llvm::Use& use : value->uses()) follow(use);
   }
 }
@@ -139,11 +139,12 @@ std::optional<Choice> Reach::choice_at(BasicBlock& start) {
     }
   };
   add_successors(&start);
-  for (size_t next = 0; next < between.size(); ++next) {
-    for (Instruction& instruction : *between[next]) {
+  for (size_t next = 0; next < between.size();) {
+    BasicBlock* block = between[next++];
+    for (Instruction& instruction : *block) {
       if (has_effect(instruction) || with_effects_.contains(defined_callee(instruction))) return std::nullopt;
     }
-    add_successors(between[next]);
+    add_successors(block);
   }
   for (llvm::PHINode& phi : choice.join->phis()) choice.values.push_back(&phi);
   choice.can_try_both = !choice.values.empty() && can_try_both(start, between, choice.join);
