@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from growth_shapes import each
-from harness import kirc
+from harness import kirc, needs
 
 X = np.random.default_rng(0).integers(0, 1000, 1024)
 
@@ -113,3 +113,42 @@ def test_many_exits_that_test_one_value(run):
 def test_a_long_block_with_a_local_array(run):
     body = f"local t: i64[400]\n{each(400, 't[$k] = x[i + $k] * 3 + $k')}\nout[i] = t[x[i] % 400]"
     assert result_of(run, body) == [int(X[i + X[i] % 400] * 3 + X[i] % 400) for i in range(8)]
+
+
+def test_a_long_name_is_not_repeated_for_each_parameter(tmp_path):
+    name = "k" * 2000
+    source = f"kernel {name}({each(50, 'a$k: f32[::1]', ', ')}) {{ {each(50, 'a$k[0] = 1')} }}"
+    ptx = kirc("-", input=source).stdout
+    assert f".entry {name}(" in ptx
+    assert ptx.count(name) < 5
+    needs("ptxas")
+    assert kirc("-", "-o", tmp_path / "k.cubin", input=source).returncode == 0
+    assert name.encode() in (tmp_path / "k.cubin").read_bytes()
+
+
+def test_a_structure_keeps_the_fields_that_are_not_overwritten(tmp_path):
+    # As in Numba's IR, each is set at the start. `whole` is then overwritten, and `part` only in part.
+    source = f"""define ptx_kernel void @k(ptr %a, ptr %b, i64 %c, i64 %d, ptr %out, i64 %e, i64 %f) {{
+        {each(70, "%unused$k = alloca i64")}
+        %whole = alloca [2 x i64]
+        %part = alloca [2 x i64]
+        store [2 x i64] [i64 1, i64 2], ptr %whole
+        store [2 x i64] [i64 3, i64 4], ptr %part
+        br label %next
+    next:
+        store [2 x i64] [i64 5, i64 6], ptr %whole
+        store i64 7, ptr %part
+        %first = load [2 x i64], ptr %whole
+        %second = load [2 x i64], ptr %part
+        store [2 x i64] %first, ptr %out
+        %rest = getelementptr i64, ptr %out, i64 2
+        store [2 x i64] %second, ptr %rest
+        ret void
+    }}"""
+    (tmp_path / "k.ll").write_text(source)
+    words = ["--device", "cpu", "--grid", 1, "--block", 1, "--signatures", "kernel k(out: i64[::1]) {}"]
+    assert (
+        kirc("run", tmp_path / "k.ll", *words, "out=zeros:4", "--save", f"out={tmp_path / 'out.npy'}").stderr
+        == ""
+    )
+    assert np.load(tmp_path / "out.npy").tolist() == [5, 6, 7, 4]

@@ -7,6 +7,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include "compiler/backends/nvptx/chosen_passes.h"
+#include "compiler/backends/nvptx/long_names.h"
 #include "compiler/backends/nvptx/reductions.h"
 #include "compiler/backends/nvptx/workarounds.h"
 #include "compiler/support/llvm_guard.h"
@@ -16,6 +17,7 @@ namespace kirc {
 namespace {
 
 Result<std::string> generate(Unit& unit) {
+  const ShortKernelNames names(*unit.module);
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
   try {
@@ -28,7 +30,7 @@ Result<std::string> generate(Unit& unit) {
   } catch (const std::runtime_error& fatal) {
     unit.llvm_errors.emplace_back(fatal.what());
   }
-  if (unit.llvm_errors.empty()) return std::string(ptx);
+  if (unit.llvm_errors.empty()) return names.restore(std::string(ptx));
   // KIR's checker lets through only what can be compiled. NVVM IR may hold anything.
   const std::string problems = llvm::StringRef(join(unit.llvm_errors, "\n")).trim().str();
   return unit.is_imported ? Error(ErrorKind::Input, cat("this NVVM IR cannot be compiled for ",
