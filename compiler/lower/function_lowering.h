@@ -81,7 +81,10 @@ class FunctionLowering {
   Leaves load(const Place& place);
   void store(const Place& place, llvm::ArrayRef<Value*> leaves);
   bool is_copied_in_place(const kir::Expr& value) const;
-  void copy(const Place& to, const Place* from);
+  void copy(const Place& to, const Place* from, bool backwards = false);
+  bool holds_copy_in_place(const kir::Expr& value) const;
+  void initialise(const Place& variable, const kir::Expr& value);
+  void assign_in_place(const kir::Expr& place, const kir::Expr& value);
   llvm::ArrayRef<Value*> member_leaves(TypeRef type, llvm::ArrayRef<Value*> leaves, size_t index) const;
   Value* to_bits(llvm::ArrayRef<Value*> leaves);
   Leaves from_bits(Value* bits, TypeRef type);

@@ -1,5 +1,6 @@
 // Variables, and loading and storing values of any type.
 #include "compiler/lower/function_lowering.h"
+#include "compiler/support/ir_conventions.h"
 
 namespace kirc::lowering {
 namespace {
@@ -9,6 +10,12 @@ constexpr int64_t max_unrolled_bytes = 256;
 // Whether it moves as one LLVM vector.
 bool is_wide(const Place& place) {
   return place.type->is(TypeKind::Vector) && !place.is_variable && place.type->size == place.type->alignment;
+}
+
+bool may_change_arrays(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  if (call == nullptr) return instruction.isAtomic();
+  return call->mayWriteToMemory() && call->getCalledOperand()->getName() != llvm::StringRef(ir::fail);
 }
 
 }  // namespace
@@ -151,23 +158,26 @@ bool FunctionLowering::is_copied_in_place(const kir::Expr& value) const {
 }
 
 // Without `from`, fills it with zeros. Padding is left alone.
-void FunctionLowering::copy(const Place& to, const Place* from) {
+void FunctionLowering::copy(const Place& to, const Place* from, bool backwards) {
   const TypeRef type = to.type;
   const auto copy_part = [&](const auto& part_of) {
     const Place source = from != nullptr ? part_of(*from) : Place();
-    copy(part_of(to), from != nullptr ? &source : nullptr);
+    copy(part_of(to), from != nullptr ? &source : nullptr, backwards);
   };
   if (type->is(TypeKind::Record)) {
-    for (size_t at = 0; at < type->members.size(); ++at)
-      copy_part([&](const Place& whole) { return member_of(whole, at); });
+    const size_t count = type->members.size();
+    for (size_t at = 0; at < count; ++at)
+      copy_part([&](const Place& whole) { return member_of(whole, backwards ? count - 1 - at : at); });
   } else if (type->is(TypeKind::Array)) {
     llvm::BasicBlock* before = builder_.GetInsertBlock();
     llvm::BasicBlock* loop = new_block("copy");
     builder_.CreateBr(loop);
     start_block(loop);
     llvm::PHINode* offset = builder_.CreatePHI(builder_.getInt64Ty(), 2);
+    Value* start =
+        backwards ? builder_.CreateSub(builder_.getInt64(type->size - type->element->size), offset) : offset;
     copy_part([&](const Place& whole) {
-      return Place{type->element, builder_.CreateInBoundsPtrAdd(whole.address, offset),
+      return Place{type->element, builder_.CreateInBoundsPtrAdd(whole.address, start),
                    llvm::commonAlignment(whole.alignment, type->element->size)};
     });
     Value* next = builder_.CreateNUWAdd(offset, builder_.getInt64(type->element->size));
@@ -181,6 +191,60 @@ void FunctionLowering::copy(const Place& to, const Place* from) {
                   ? load(*from)
                   : Leaves(llvm::map_range(module_.leaf_types(type), llvm::Constant::getNullValue)));
   }
+}
+
+// A swap holds both of its records in a tuple.
+bool FunctionLowering::holds_copy_in_place(const kir::Expr& value) const {
+  const auto* tuple = value.type->is(TypeKind::Tuple) ? value.as<kir::Aggregate>() : nullptr;
+  if (tuple == nullptr) return is_copied_in_place(value);
+  return llvm::any_of(tuple->members, [&](const kir::Expr* member) { return holds_copy_in_place(*member); });
+}
+
+void FunctionLowering::initialise(const Place& variable, const kir::Expr& value) {
+  if (!holds_copy_in_place(value)) return store(variable, lower(value));
+  if (const auto* tuple = value.as<kir::Aggregate>()) {
+    for (const auto& [part, member] : llvm::zip_equal(variable.parts, tuple->members))
+      initialise(part, *member);
+    return;
+  }
+  const Place source = has_place(value) ? place_of(value) : Place();
+  copy(variable, source.type != nullptr ? &source : nullptr);
+}
+
+// The effect is that of reading the whole value, then finding the place, then writing.
+void FunctionLowering::assign_in_place(const kir::Expr& place, const kir::Expr& value) {
+  Place from = place_of(value);
+  llvm::BasicBlock* before = builder_.GetInsertBlock();
+  llvm::BasicBlock* finding = new_block("place");
+  start_block(finding);
+  const Place to = place_of(place);
+  llvm::BasicBlock* found = builder_.GetInsertBlock();
+  const bool may_change =
+      std::any_of(finding->getIterator(), function_.end(),
+                  [](const llvm::BasicBlock& block) { return llvm::any_of(block, may_change_arrays); });
+  builder_.SetInsertPoint(before);
+  if (may_change && !from.is_variable) {
+    const Place original = std::exchange(from, new_place(value.type));
+    copy(from, &original);
+  }
+  builder_.CreateBr(finding);
+  builder_.SetInsertPoint(found);
+  if (to.is_variable || from.is_variable) return copy(to, &from);
+
+  // Two views of one array may overlap in part.
+  llvm::BasicBlock* forwards = new_block("forwards");
+  llvm::BasicBlock* backwards = new_block("backwards");
+  llvm::BasicBlock* done = new_block("assigned");
+  Value* end = builder_.CreatePtrAdd(from.address, builder_.getInt64(value.type->size));
+  Value* starts_later = builder_.CreateICmpUGT(to.address, from.address);
+  builder_.CreateCondBr(builder_.CreateAnd(starts_later, builder_.CreateICmpULT(to.address, end)), backwards,
+                        forwards);
+  for (llvm::BasicBlock* direction : {forwards, backwards}) {
+    start_block(direction);
+    copy(to, &from, direction == backwards);
+    builder_.CreateBr(done);
+  }
+  start_block(done);
 }
 
 // For any type but a record, whose members are reached through a place.

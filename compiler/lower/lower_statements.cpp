@@ -29,19 +29,17 @@ void FunctionLowering::lower(const kir::Block& block) {
 
 void FunctionLowering::lower(const kir::Declare& declare) {
   const kir::Variable& variable = *declare.variable;
-  if (declare.value != nullptr && is_copied_in_place(*declare.value)) {
-    const Place source = has_place(*declare.value) ? place_of(*declare.value) : Place();
-    return copy(places_[&variable] = new_place(variable.type, variable.name),
-                source.type != nullptr ? &source : nullptr);
+  if (declare.value != nullptr && holds_copy_in_place(*declare.value)) {
+    const Place place = new_place(variable.type, variable.name);
+    initialise(place, *declare.value);
+    places_[&variable] = place;
+    return;
   }
   bind(variable, declare.value != nullptr ? lower(*declare.value) : declared_array(variable));
 }
 
 void FunctionLowering::lower(const kir::Assign& assign) {
-  if (is_copied_in_place(*assign.value)) {
-    const Place source = place_of(*assign.value);
-    return copy(place_of(*assign.place), &source);
-  }
+  if (is_copied_in_place(*assign.value)) return assign_in_place(*assign.place, *assign.value);
   if (assign.old == nullptr) {
     const Leaves value = lower(*assign.value);
     return store(place_of(*assign.place), value);
