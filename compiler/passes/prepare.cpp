@@ -6,6 +6,7 @@
 
 #include "compiler/passes/call_chains.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/waiting.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
@@ -86,6 +87,7 @@ void prepare(Unit& unit, Destination destination) {
     for (llvm::CallInst* call : calls_to(marker)) call->eraseFromParent();
     marker->eraseFromParent();
   }
+  keep_accesses_behind_flags(module);
   apply_restrict(module);
   apply_block_size(module);
   if (unit.options.max_registers > 0) limit_registers(module, unit.options.max_registers);

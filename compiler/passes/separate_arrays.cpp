@@ -35,18 +35,10 @@ bool holds_pointer(const llvm::Type* type) {
 void observe_call(const llvm::CallInst& call, Conduct& conduct) {
   if (const auto* ptx = llvm::dyn_cast<llvm::InlineAsm>(call.getCalledOperand())) {
     conduct.finds_pointers |= ptx->getAsmString().contains('[') || holds_pointer(call.getType());
-    conduct.may_wait |= may_synchronise(call);
-    return;
-  }
-  const llvm::StringRef name = call.getCalledOperand()->getName();
-  if (llvm::isa<llvm::IntrinsicInst>(call)) {
+  } else if (llvm::isa<llvm::IntrinsicInst>(call)) {
     conduct.finds_pointers |= holds_pointer(call.getType());
-    const bool is_within_block =
-        llvm::any_of(std::array{"barrier.", "bar.", "shfl.", "vote.", "match.", "redux."},
-                     [&](const char* kind) { return name.starts_with(std::string("llvm.nvvm.") + kind); });
-    conduct.may_wait |= may_synchronise(call) && !is_within_block;
-  } else if (may_synchronise(call)) {
-    conduct.finds_pointers = conduct.may_wait = true;
+  } else {
+    conduct.finds_pointers |= may_synchronise(call);
   }
 }
 
@@ -60,6 +52,7 @@ Conduct conduct_of(llvm::Function& kernel) {
     conduct.polls |= waiting.polls;
     for (llvm::Instruction& instruction : llvm::instructions(*functions[next])) {
       conduct.synchronises |= may_synchronise(instruction);
+      conduct.may_wait |= may_fence(instruction);
       conduct.finds_pointers |= llvm::isa<llvm::IntToPtrInst>(instruction) ||
                                 llvm::any_of(instruction.operands(), has_foreign_address);
       if (auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
@@ -70,8 +63,7 @@ Conduct conduct_of(llvm::Function& kernel) {
           functions.insert(callee);
       } else if (instruction.mayReadFromMemory()) {
         conduct.finds_pointers |= holds_pointer(instruction.getType());
-        conduct.may_wait |= llvm::isa<llvm::FenceInst>(instruction) ||
-                            (may_synchronise(instruction) && !instruction.use_empty());
+        conduct.may_wait |= may_synchronise(instruction) && !instruction.use_empty();
       }
     }
   }

@@ -1,10 +1,12 @@
-// Loops that may wait for another thread, or for the host. Numba has no `volatile`, so its users do that with
+// Code that may wait for another thread, or for the host. Numba has no `volatile`, so its users do that with
 // plain loads too.
 #pragma once
 
 namespace llvm {
 class Function;
-}
+class Instruction;
+class Module;
+}  // namespace llvm
 
 namespace kirc {
 
@@ -16,5 +18,17 @@ struct Waiting {
 
 // Of the function's own loops, once its variables are in registers.
 Waiting waiting_in(llvm::Function& function);
+
+// Whether it may order the thread's accesses with those of another launch or the host: a fence, an atomic
+// that is more than relaxed, or code that we cannot see. A block's barrier does not.
+bool may_fence(const llvm::Instruction& instruction);
+
+// Whether it is an atomic or volatile read that may tell the thread that data is ready. Counting is not, and
+// neither is an update that is made with a loop of compare-and-swap.
+bool may_read_flag(const llvm::Instruction& instruction);
+
+// LLVM moves plain accesses across a relaxed read. This keeps them on their side of one that may read a flag,
+// with a fence that only the compiler sees.
+void keep_accesses_behind_flags(llvm::Module& module);
 
 }  // namespace kirc

@@ -23,6 +23,16 @@ bool may_synchronise(const llvm::Instruction& instruction) {
          name != "vprintf" && name != ir::fail && name != ir::declare_local;
 }
 
+llvm::AtomicOrdering ordering_of(const llvm::Instruction& instruction) {
+  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) return load->getOrdering();
+  if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction)) return store->getOrdering();
+  if (const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction)) return update->getOrdering();
+  if (const auto* claim = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction))
+    return claim->getMergedOrdering();
+  const auto* fence = llvm::dyn_cast<llvm::FenceInst>(&instruction);
+  return fence != nullptr ? fence->getOrdering() : llvm::AtomicOrdering::NotAtomic;
+}
+
 bool is_only_read(const llvm::Value* pointer) {
   llvm::SmallPtrSet<const llvm::Value*, 16> seen{pointer};
   llvm::SmallVector<const llvm::Value*> work{pointer};
