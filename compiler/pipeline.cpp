@@ -10,6 +10,7 @@
 #include "compiler/kir/printer.h"
 #include "compiler/lower/lower.h"
 #include "compiler/passes/array_uses.h"
+#include "compiler/passes/atomics.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/contain.h"
 #include "compiler/support/encoding.h"
@@ -98,6 +99,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
       options.bounds_check || checked ? BoundsChecks::All : BoundsChecks::ExceptOnArguments;
   KIRC_CHECK(make_module(sources, unit, checks, checked));
   if (unit.is_imported) KIRC_CHECK(adapt_import_to_host(unit, checked));
+  if (checked) show_orderings_to_checker(*unit.module);
   prepare(unit, checked ? Destination::Checker : Destination::Host);
   record_array_uses(unit);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));

@@ -1,12 +1,14 @@
 // Numba's IR is full of what LLVM calls undefined, and its programs rely on what libNVVM's code then does.
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include "compiler/import/float_remainders.h"
 #include "compiler/import/integer_divisions.h"
 #include "compiler/import/steps.h"
+#include "compiler/passes/copy_faults.h"
 #include "compiler/support/ir_conventions.h"
+#include "compiler/support/ir_effects.h"
 
 namespace kirc::importing {
 namespace {
@@ -53,26 +55,6 @@ void settle_conversion(llvm::CastInst& conversion) {
   Value* whole =
       builder.Insert(llvm::CastInst::Create(conversion.getOpcode(), conversion.getOperand(0), wide));
   replace_instruction(&conversion, builder.CreateTrunc(builder.CreateFreeze(whole), type));
-}
-
-// libNVVM's formula, which is exact only for small quotients. Spelled out, it is the same on the CPU device.
-void expand_remainder(Instruction& remainder) {
-  namespace id = llvm::Intrinsic;
-  llvm::IRBuilder<> builder(&remainder);
-  llvm::Type* type = remainder.getType();
-  Value* dividend = remainder.getOperand(0);
-  Value* a = builder.CreateUnaryIntrinsic(id::fabs, dividend);
-  Value* b = builder.CreateUnaryIntrinsic(id::fabs, remainder.getOperand(1));
-  // As an intrinsic, the division stays exact under -prec-div=0.
-  Value* ratio =
-      type->isFloatTy() ? builder.CreateIntrinsic(type, id::nvvm_div_rn_f, {a, b}) : builder.CreateFDiv(a, b);
-  Value* quotient = builder.CreateUnaryIntrinsic(id::floor, ratio);
-  // `a < b` keeps an infinite divisor from giving NaN.
-  Value* rest = builder.CreateSelect(builder.CreateFCmpOLT(a, b), a,
-                                     builder.CreateFMA(builder.CreateFNeg(quotient), b, a));
-  replace_instruction(&remainder,
-                      builder.CreateSelect(builder.CreateFCmpOLT(dividend, llvm::ConstantFP::getZero(type)),
-                                           builder.CreateFNeg(rest), rest));
 }
 
 // Numba finds the elements of a strided array with integers, which hides the array and its address space.
@@ -126,6 +108,16 @@ void clear_at_once(llvm::StoreInst& store) {
   store.eraseFromParent();
 }
 
+// Numba assigns a record as one array of bytes. On its way to a local array, LLVM would give each byte a
+// register of its own.
+void copy_large_records(llvm::Module& module) {
+  constexpr uint64_t longest_split = 1024;
+  for (llvm::StoreInst* store : instructions_of<llvm::StoreInst>(module)) {
+    const llvm::Type* type = store->getValueOperand()->getType();
+    if (type->isArrayTy() && type->getArrayNumElements() > longest_split) copy_instead_of_storing(*store);
+  }
+}
+
 bool lacks_extension(const llvm::Type* type, llvm::AttributeSet attributes) {
   return type->isIntegerTy() && type->getIntegerBitWidth() < 32 &&
          !attributes.hasAttribute(llvm::Attribute::SExt);
@@ -161,6 +153,14 @@ void settle_call(llvm::CallInst& call) {
   }
 }
 
+// LLVM takes an update that names no scope to be for the whole system. Numba's are all relaxed and name none,
+// and libNVVM makes them for the device.
+void settle_scope(Instruction& update) {
+  if (ordering_of(update) == llvm::AtomicOrdering::Monotonic &&
+      llvm::getAtomicSyncScopeID(&update) == llvm::SyncScope::System)
+    llvm::setAtomicSyncScopeID(&update, update.getContext().getOrInsertSyncScopeID("device"));
+}
+
 void settle(Instruction& instruction) {
   // A NaN or an infinity under `fast` would be poison. libNVVM approximates only when an option says so.
   if (llvm::isa<llvm::FPMathOperator>(instruction)) {
@@ -168,8 +168,6 @@ void settle(Instruction& instruction) {
     instruction.setHasNoInfs(false);
     instruction.setHasApproxFunc(false);
   }
-  // libNVVM's atomics are all relaxed, and reach as far as the device.
-  const auto device = [&] { return instruction.getContext().getOrInsertSyncScopeID("device"); };
   switch (instruction.getOpcode()) {
     case Instruction::Add:
     case Instruction::Sub:
@@ -189,12 +187,7 @@ void settle(Instruction& instruction) {
     case Instruction::Store: return clear_at_once(llvm::cast<llvm::StoreInst>(instruction));
     case Instruction::Call: return settle_call(llvm::cast<llvm::CallInst>(instruction));
     case Instruction::AtomicRMW:
-      llvm::cast<llvm::AtomicRMWInst>(instruction).setOrdering(llvm::AtomicOrdering::Monotonic);
-      return llvm::setAtomicSyncScopeID(&instruction, device());
-    case Instruction::AtomicCmpXchg:
-      llvm::cast<llvm::AtomicCmpXchgInst>(instruction).setSuccessOrdering(llvm::AtomicOrdering::Monotonic);
-      llvm::cast<llvm::AtomicCmpXchgInst>(instruction).setFailureOrdering(llvm::AtomicOrdering::Monotonic);
-      return llvm::setAtomicSyncScopeID(&instruction, device());
+    case Instruction::AtomicCmpXchg: return settle_scope(instruction);
     default: return;
   }
 }
@@ -222,6 +215,18 @@ void drop_needless_alignment(llvm::GlobalVariable& global) {
     global.setAlignment(std::min(global.getAlign().valueOrOne(), widest_access));
 }
 
+// Numba subtracts in a loop of compare-and-swap. In f64, one atomic add of the negative gives the same value.
+void subtract_in_one_step(llvm::Module& module) {
+  for (llvm::CallInst* call : calls_to(module.getFunction("___numba_atomic_double_sub"))) {
+    llvm::IRBuilder<> builder(call);
+    llvm::Type* type = builder.getDoubleTy();
+    if (call->getFunctionType() != llvm::FunctionType::get(type, {builder.getPtrTy(), type}, false)) continue;
+    replace_instruction(call, builder.CreateAtomicRMW(llvm::AtomicRMWInst::FAdd, call->getArgOperand(0),
+                                                      builder.CreateFNeg(call->getArgOperand(1)), {},
+                                                      llvm::AtomicOrdering::Monotonic));
+  }
+}
+
 // All arrays of dynamic shared memory are the same bytes, and LLVM takes two globals to be apart.
 void merge_dynamic_shared(llvm::Module& module) {
   llvm::GlobalVariable* window = nullptr;
@@ -243,6 +248,8 @@ void merge_dynamic_shared(llvm::Module& module) {
 
 void keep_libnvvm_meaning(llvm::Module& module) {
   merge_dynamic_shared(module);
+  subtract_in_one_step(module);
+  copy_large_records(module);
   for (llvm::GlobalVariable& global : module.globals()) {
     if (global.isDeclaration() || !global.getValueType()->isArrayTy()) continue;
     const llvm::DataLayout& layout = module.getDataLayout();

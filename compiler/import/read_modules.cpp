@@ -93,6 +93,36 @@ Status upgrade_annotations(const Source& source, llvm::Module& module) {
   return {};
 }
 
+// NVVM's own atomics are relaxed, and LLVM's upgrade makes them sequentially consistent.
+void upgrade_and_relax(llvm::Function& intrinsic) {
+  std::vector<llvm::Instruction*> followers;
+  for (llvm::CallInst* call : calls_to(&intrinsic)) {
+    llvm::IRBuilder<> builder(call->getParent(), std::next(call->getIterator()));
+    followers.push_back(builder.CreateFence(llvm::AtomicOrdering::Acquire));  // it marks the place
+  }
+  llvm::UpgradeCallsToIntrinsic(&intrinsic);
+  for (llvm::Instruction* follower : followers) {
+    if (auto* update = llvm::dyn_cast_or_null<llvm::AtomicRMWInst>(follower->getPrevNode()))
+      update->setOrdering(llvm::AtomicOrdering::Monotonic);
+    follower->eraseFromParent();
+  }
+}
+
+// Bitcode is upgraded as it is read, so only its table of names tells which updates were NVVM's.
+void relax_upgraded_atomics(llvm::StringRef bitcode, llvm::Module& module) {
+  using Update = llvm::AtomicRMWInst;
+  for (const auto& [name, operation] : {std::pair("llvm.nvvm.atomic.load.add.", Update::FAdd),
+                                        std::pair("llvm.nvvm.atomic.load.inc.", Update::UIncWrap),
+                                        std::pair("llvm.nvvm.atomic.load.dec.", Update::UDecWrap)}) {
+    if (!bitcode.contains(name)) continue;
+    for (Update* update : instructions_of<Update>(module)) {
+      if (update->getOperation() == operation && update->getSyncScopeID() == llvm::SyncScope::System &&
+          update->getOrdering() == llvm::AtomicOrdering::SequentiallyConsistent)
+        update->setOrdering(llvm::AtomicOrdering::Monotonic);
+    }
+  }
+}
+
 Status upgrade_intrinsics(const Source& source, llvm::Module& module, const OldIntrinsic& old) {
   const std::string prefix = disguised(old.prefix);
   for (llvm::Function& function : llvm::make_early_inc_range(module)) {
@@ -115,7 +145,7 @@ Status upgrade_intrinsics(const Source& source, llvm::Module& module, const OldI
       const llvm::Align natural = module.getDataLayout().getABITypeAlign(call->getType()->getScalarType());
       call->setArgOperand(1, llvm::ConstantInt::get(call->getArgOperand(1)->getType(), natural.value()));
     }
-    llvm::UpgradeCallsToIntrinsic(&function);
+    upgrade_and_relax(function);
   }
   return {};
 }
@@ -156,6 +186,7 @@ Result<Module> parse(const Source& source, Unit& unit) {
   KIRC_CHECK(distrust(source));
   llvm::Expected<Module> module = llvm::parseBitcodeFile({source.text, source.name}, *unit.context);
   if (!module) return invalid(source, llvm::toString(module.takeError()));
+  relax_upgraded_atomics(source.text, **module);
   return std::move(*module);
 }
 

@@ -1,5 +1,10 @@
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/PassInfo.h>
+#include <llvm/Target/TargetMachine.h>
 
+#include "compiler/passes/copy_faults.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
@@ -27,6 +32,15 @@ void split_masked_loads(llvm::Module& module) {
   }
 }
 
+// Only the backend's own pass manager has this pass.
+void expand_large_copies(llvm::Module& module, const llvm::TargetMachine& machine) {
+  for (llvm::Function& function : module) protect_large_copies(function);
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  passes.add(llvm::Pass::lookupPassInfo(llvm::StringRef("nvptx-lower-aggr-copies"))->createPass());
+  passes.run(module);
+}
+
 }  // namespace
 
 bool has_strided_arrays(const llvm::Module& module) {
@@ -44,6 +58,7 @@ Status rehearse_backend(const Unit& unit, llvm::Module& module) {
                      has_strided_arrays(module) ? for_strides : "early-cse",
                      ",hide-extended-indices,load-store-vectorizer)")));
   split_masked_loads(module);
+  expand_large_copies(module, *unit.machine);
   return {};
 }
 

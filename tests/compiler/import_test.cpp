@@ -437,6 +437,48 @@ TEST(NvvmOptions, TakeAnUnknownGpuForTheOneBelowIt) {
               HasSubstr("the one below it: sm_103"));
 }
 
+TEST(Import, GivesExactRemaindersOfEveryType) {
+  const auto rest = [](const std::string& type, const std::string& a, const std::string& b) {
+    return value_of(cat("%m = frem ", type, ' ', a, ", ", b, "\n%r = fptosi ", type, " %m to i64"));
+  };
+  EXPECT_EQ(rest("double", "1.0e17", "7.0"), "5");
+  EXPECT_EQ(rest("float", "0x4630000000000000", "-7.0"), "2");  // 2^100
+  EXPECT_EQ(rest("half", "-60000.0", "7.0"), "-3");
+  EXPECT_EQ(rest("bfloat", "0x4630000000000000", "7.0"), "2");
+  EXPECT_EQ(value_of("%m = frem <2 x double> <double 1.0, double 1.0e22>, <double 2.0, double 3.0>\n"
+                     "%l = extractelement <2 x double> %m, i32 1\n%r = fptosi double %l to i64"),
+            "1");
+}
+
+TEST(Import, TheCheckerKnowsReleaseAndAcquire) {
+  const auto findings = [](const std::string& release, const std::string& acquire) {
+    const Source source{"test.ll", kernel("",
+                                          cat(R"(%thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+        switch i32 %thread, label %done [i32 0, label %wait i32 32, label %publish]
+      publish:
+        store i32 9, ptr addrspace(3) @payload
+        atomicrmw xchg ptr addrspace(1) @flag, i32 1 )",
+                                              release, R"(
+        br label %done
+      wait:
+        %seen = load atomic i32, ptr addrspace(1) @flag )",
+                                              acquire, R"(, align 4
+        %is_set = icmp ne i32 %seen, 0
+        br i1 %is_set, label %take, label %wait
+      take:
+        %taken = load i32, ptr addrspace(3) @payload
+        store i32 %taken, ptr addrspace(1) @out
+        br label %done
+      done:)"),
+                                          "@payload = addrspace(3) global i32 undef\n@flag = addrspace(1) "
+                                          "global i32 0\n@out = addrspace(1) global i32 0")};
+    const auto checker = open_cpu_device({.check = true});
+    return error_of(must(checker->load({&source, 1}, with({})))->run("k", {{1}, {64}}, {}));
+  };
+  EXPECT_EQ(findings("release", "acquire"), "");
+  EXPECT_THAT(findings("monotonic", "monotonic"), HasSubstr("race"));
+}
+
 TEST(Import, TakesAllDynamicSharedArraysToBeOne) {
   EXPECT_EQ(
       value_of("store i64 1, ptr addrspace(3) @a\nstore i64 2, ptr addrspace(3) @b\n%r = load i64, ptr "

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from harness import needs
+from harness import assert_same, edge_values, needs, pairs
 from numba import cuda
 
 import kirc
@@ -48,6 +48,64 @@ def test_floor_division(run, dtype):
     out = np.zeros((2, 3), dtype)
     run(kernel)[1, 3](np.array([-6, 6, -7], dtype), np.array([5, -5, 3], dtype), out)
     assert out.tolist() == [[-2, -2, -3], [4, -4, 2]]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_float_remainders_are_exact(dtype, device):
+    def kernel(a, b, out):
+        i = cuda.grid(1)
+        out[0, i], out[1, i] = a[i] % b[i], a[i] // b[i]
+        out[3, i], out[2, i] = divmod(a[i], b[i])
+
+    rng = np.random.default_rng(0)
+    edges = edge_values({"f4": "f32", "f8": "f64"}[dtype])
+    divisors = rng.uniform(-9, 9, 4000).astype(dtype)
+    # Beside a multiple, the quotient rounds up to an integer.
+    multiples = (divisors * np.floor(2 ** rng.uniform(0, 60, 4000))).astype(dtype)
+    any_bits = rng.integers(0, 256, (2, 8000 * edges.itemsize), "u1").view(dtype)
+    a = np.concatenate([pairs(edges, edges)[0], multiples, np.nextafter(multiples, 0), any_bits[0]])
+    b = np.concatenate([pairs(edges, edges)[1], divisors, divisors, any_bits[1]])
+    out = np.zeros((4, len(a)), dtype)
+    if device == "cpu":
+        on_cpu(cuda.jit(kernel))[len(a), 1](a, b, out)
+    else:
+        needs("GPU")
+        kirc.numba.enable(strict=True)
+        try:
+            on_device = cuda.to_device(out)
+            cuda.jit(kernel)[len(a), 1](cuda.to_device(a), cuda.to_device(b), on_device)
+            out = on_device.copy_to_host()
+        finally:
+            kirc.numba.disable()
+    with np.errstate(all="ignore"):
+        for row, expected in zip(out, [a % b, a // b] * 2, strict=True):
+            assert_same("% and //", row, expected, a, b)
+
+
+@pytest.mark.parametrize("backend", ["nvptx", "nvvm"])
+def test_an_unused_atomic_is_a_reduction(backend):
+    def kernel(d, f, u):
+        i = cuda.grid(1)
+        cuda.atomic.add(d, i, 2)
+        cuda.atomic.sub(d, 0, d[i])
+        cuda.atomic.add(f, i, 2)
+        cuda.atomic.inc(u, i, 2)
+        cuda.atomic.max(u, 0, u[i])
+
+    ptx = ptx_of(kernel, np.zeros(2), np.zeros(2, "f4"), np.zeros(2, "u4"), backend=backend)
+    assert re.findall(r"\b(red|atom)\S*\.(\w+\.\w+)\s", ptx) == [
+        ("red", operation) for operation in ("add.f64", "add.f64", "add.f32", "inc.u32", "max.u32")
+    ]
+
+
+def test_an_atomic_subtraction_returns_the_old_value(run):
+    def kernel(x):
+        x[1] = cuda.atomic.sub(x, 0, x[1])
+
+    x = np.array([5, 1.5])
+    run(kernel)[1, 1](x)
+    assert x.tolist() == [3.5, 5]
 
 
 @pytest.mark.parametrize("dtype", SIGNED + UNSIGNED)

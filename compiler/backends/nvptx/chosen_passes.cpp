@@ -6,7 +6,9 @@
 #include <llvm/PassInfo.h>
 
 #include "compiler/backends/nvptx/recompute_addresses.h"
+#include "compiler/backends/nvptx/selection_faults.h"
 #include "compiler/passes/address_faults.h"
+#include "compiler/passes/copy_faults.h"
 #include "compiler/passes/long_functions.h"
 #include "compiler/passes/passes.h"
 
@@ -67,6 +69,8 @@ void ChosenPasses::add(llvm::Pass* pass) {
   if (separates_offsets) PassManager::add(new OwnPass(fence_wrapping_indices));
   if (name == "load-store-vectorizer") PassManager::add(new OwnPass(hide_extended_indices));
   if (name == "nvptx-isel") PassManager::add(new OwnPass(cut_blocks_for_selection, /*keeps_blocks=*/false));
+  if (name == "nvptx-lower-aggr-copies") PassManager::add(new OwnPass(protect_large_copies));
+  if (name == "alloca-hoisting") PassManager::add(new OwnPass(avoid_selection_faults));
   PassManager::add(pass);
   if (name == "codegenprepare") PassManager::add(new OwnPass(recompute_addresses));
   if (separates_offsets) PassManager::add(new OwnPass(remove_index_fences));

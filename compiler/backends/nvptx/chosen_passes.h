@@ -6,7 +6,7 @@
 namespace kirc {
 
 // Takes the passes that LLVM's backend asks for, but for those that would not pay on this module. Leaving one
-// out here also saves the analyses that it needs. It puts passes/address_faults.h round those that need it.
+// out here also saves the analyses that it needs. It adds the passes that steer round LLVM's faults.
 class ChosenPasses : public llvm::legacy::PassManager {
  public:
   explicit ChosenPasses(const llvm::Module& module);

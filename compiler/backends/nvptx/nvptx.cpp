@@ -7,9 +7,11 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include "compiler/backends/nvptx/chosen_passes.h"
+#include "compiler/backends/nvptx/initial_values.h"
 #include "compiler/backends/nvptx/long_names.h"
 #include "compiler/backends/nvptx/reductions.h"
 #include "compiler/backends/nvptx/workarounds.h"
+#include "compiler/passes/atomics.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 
@@ -65,14 +67,16 @@ Result<std::string> emit_ptx(Unit& unit) {
   if (version != unit.target.min_ptx)
     unit.machine = create_nvptx_machine(unit.target, version, unit.options.opt_level);
 
+  KIRC_CHECK(simplify_initial_values(*unit.module));
+  spell_out_atomics(unit);
   mask_wide_shift_counts(*unit.module);
   // ptxas may still inline the functions that are left.
   keep_nan_from_min(*unit.module,
                     /*constants_are_final=*/llvm::all_of(*unit.module, [](const llvm::Function& function) {
                       return function.isDeclaration() || function.use_empty();
                     }));
-  const std::string ptx = use_reductions(
-      protect_narrow_stores(escape_quotes_in_paths(drop_debug_indices(KIRC_TRY(generate(unit))))));
+  std::string ptx = escape_quotes_in_paths(drop_debug_indices(KIRC_TRY(generate(unit))));
+  ptx = use_reductions(widen_short_negations(protect_narrow_stores(ptx)));
   return unit.is_imported && unit.options.flush_subnormals ? keep_subnormal_halves(ptx) : ptx;
 }
 

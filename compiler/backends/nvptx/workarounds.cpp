@@ -90,6 +90,23 @@ std::string protect_narrow_stores(std::string_view ptx) {
   return result;
 }
 
+std::string widen_short_negations(std::string ptx) {
+  if (ptx.find("neg.s16") == std::string::npos && ptx.find("abs.s16") == std::string::npos) return ptx;
+  std::string result;
+  for (const StringRef line : llvm::split(StringRef(ptx).rtrim('\n'), '\n')) {
+    const auto [opcode, operands] = llvm::getToken(line);
+    const auto [to, from] = operands.split(';').first.split(',');
+    if ((opcode == "neg.s16" || opcode == "abs.s16") && line.ends_with(';') && line.count(';') == 1) {
+      result +=
+          cat("\t{ .reg .b32 %wide; cvt.s32.s16 %wide, ", from.trim().str(), "; ", opcode.take_front(3).str(),
+              ".s32 %wide, %wide; cvt.u16.u32 ", to.trim().str(), ", %wide; }\n");
+    } else {
+      result += cat(line.str(), '\n');
+    }
+  }
+  return result;
+}
+
 std::string drop_debug_indices(std::string ptx) {
   for (size_t at = 0; (at = ptx.find("\n\t.section\t.debug_pub", at)) != std::string::npos;)
     ptx.erase(at, ptx.find('}', at) + 1 - at);

@@ -1,5 +1,5 @@
-// Ways around wrong code from LLVM 22 and ptxas 13. tests/files/language/backend_faults.kir runs the first
-// three.
+// Ways around wrong code from LLVM 22 and ptxas 13. tests/files/language/backend_faults.kir runs those
+// that KIR can meet.
 #pragma once
 
 #include <string>
@@ -22,6 +22,10 @@ void keep_nan_from_min(llvm::Module& module, bool constants_are_final);
 // When a narrow store takes its bits straight from the result of a float instruction, ptxas converts the
 // float to an integer instead of truncating its bits. A `mov` in between prevents that.
 std::string protect_narrow_stores(std::string_view ptx);
+
+// ptxas computes `neg.s16` and `abs.s16` in 32 bits and forgets to wrap, so -32768 gives 32768. That holds
+// for the PTX of both backends. An explicit trip through 32 bits is compiled correctly.
+std::string widen_short_negations(std::string ptx);
 
 // LLVM extends f32's flushing of subnormals to f16 and bf16, which CUDA's headers never flush.
 std::string keep_subnormal_halves(std::string_view ptx);

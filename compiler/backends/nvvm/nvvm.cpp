@@ -5,6 +5,7 @@
 #include "compiler/backends/nvptx/nvptx.h"
 #include "compiler/backends/nvptx/reductions.h"
 #include "compiler/backends/nvptx/workarounds.h"
+#include "compiler/passes/atomics.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
@@ -14,6 +15,7 @@ namespace kirc {
 
 Result<std::string> to_nvvm_ir(Unit& unit) {
   KIRC_CHECK(lowest_ptx_version(unit));  // libNVVM picks the version, but the same limits hold
+  spell_out_atomics(unit);
   keep_nan_from_min(*unit.module, /*constants_are_final=*/false);
   legalise_for_nvvm(*unit.module, unit.target, unit.options.fastmath || unit.options.flush_subnormals);
   KIRC_CHECK(unit.verify());
@@ -43,7 +45,7 @@ Result<std::string> compile_with_libnvvm(const Unit& unit, const std::string& nv
                                                quote(name), "; use --backend nvptx"));
     }
   }
-  return use_reductions(escape_quotes_in_paths(ptx));
+  return use_reductions(widen_short_negations(escape_quotes_in_paths(ptx)));
 }
 
 }  // namespace kirc

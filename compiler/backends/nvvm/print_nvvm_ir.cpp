@@ -30,6 +30,11 @@ bool is_packed(const llvm::Type* type) {
   return type->isStructTy() && llvm::cast<llvm::StructType>(type)->isPacked();
 }
 
+// spell_out_atomics() marks an update as for the device where that is enough. libNVVM has no wider scope.
+bool is_for_system(const Instruction& update) {
+  return llvm::getAtomicSyncScopeID(&update) == llvm::SyncScope::System;
+}
+
 std::string_view linkage_of(const llvm::GlobalValue& symbol) {
   if (symbol.hasLocalLinkage()) return "internal ";
   if (symbol.hasCommonLinkage()) return "common ";
@@ -373,12 +378,13 @@ class Printer {
         return element_address(llvm::cast<llvm::GetElementPtrInst>(instruction));
       case Instruction::AtomicRMW: {
         const auto& update = llvm::cast<llvm::AtomicRMWInst>(instruction);
-        if (update.getOperation() > llvm::AtomicRMWInst::UMin) break;
+        if (update.getOperation() > llvm::AtomicRMWInst::UMin || is_for_system(update)) break;
         return cat("atomicrmw ", llvm::AtomicRMWInst::getOperationName(update.getOperation()).str(), ' ',
                    address(update.getPointerOperand(), update.getType()), ", ", typed(update.getValOperand()),
                    " monotonic");
       }
       case Instruction::AtomicCmpXchg:
+        if (is_for_system(instruction)) break;
         return cat("cmpxchg ", address(instruction.getOperand(0), instruction.getOperand(1)->getType()), ", ",
                    typed_list(llvm::drop_begin(instruction.operands())), " monotonic monotonic");
       case Instruction::Call: return call(llvm::cast<llvm::CallInst>(instruction));
