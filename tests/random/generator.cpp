@@ -1,6 +1,7 @@
 #include "tests/random/generator.h"
 
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "compiler/support/text.h"
@@ -25,6 +26,7 @@ class Generator {
 
   RandomProgram run() && {
     for (uint64_t count = below(4); count > 0; --count) function();
+    if (below(3) == 0) recursive_function();
     kernel();
     RandomProgram program{std::move(out_)};
     std::vector<std::string> ints;
@@ -243,6 +245,36 @@ class Generator {
     line("return " + expression(made.result, 3));
     --indent_;
     line("}\n");
+    functions_.push_back(made);
+  }
+
+  // Each call has a local array of its own, which must outlast the calls below it. The stack stays small,
+  // because the driver cannot size it for a kernel that recurs.
+  void recursive_function() {
+    const Scalar type = pick(numbers);
+    const Function made{fresh('r'), type, {U8, type}};
+    const Array kept{fresh('t'), type, 3, true};
+    variables_ = {{"depth", U8}, {"given", type}};
+    line(cat("fn ", made.name, "(depth: u8, given: ", name_of(type), ") -> ", name_of(type), " {"));
+    ++indent_;
+    line(cat("local ", kept.name, ": ", name_of(type), '[', kept.extent, ']'));
+    line(cat(kept.name, "[:] = given"));
+    // Calls of other functions would multiply the depth.
+    const std::vector<Function> others = std::exchange(functions_, {});
+    arrays_ = {kept};
+    const std::string target = element(kept, 2);
+    line(cat(target, " = ", expression(type, 2)));
+    line(cat("if depth % 3 == 0 { return ", element(kept, 1), " }"));
+    for (uint64_t calls = 1 + below(2); calls > 0; --calls) {
+      const std::string place = element(kept, 1);
+      line(cat(place, " = ", made.name, "(depth % 3 - 1, ", expression(type, 1), ')'));
+    }
+    const std::string first = element(kept, 1);
+    line(cat("return max(", first, ", ", expression(type, 2), ')'));
+    --indent_;
+    line("}\n");
+    arrays_.clear();
+    functions_ = others;
     functions_.push_back(made);
   }
 
