@@ -161,6 +161,10 @@ bool keep_lane_order(llvm::Function& function) {
   for (llvm::LoadInst* load : kept) {
     load->setOperand(llvm::LoadInst::getPointerOperandIndex(),
                      llvm::IRBuilder<>(load).CreateGEP(load->getType(), load->getPointerOperand(), zero));
+    // LLVM takes a store of the very value that was loaded for one that cannot change it.
+    load->setMetadata(llvm::LLVMContext::MD_noundef, nullptr);
+    auto* value = new llvm::FreezeInst(load, "", std::next(load->getIterator()));
+    load->replaceUsesWithIf(value, [&](const llvm::Use& use) { return use.getUser() != value; });
   }
   return !kept.empty();
 }

@@ -132,6 +132,9 @@ void lower_llvm_limits() {
   std::call_once(once, [] {
     // In a function with fewer blocks, CodeGenPrepare starts again from the top after many of its changes.
     llvm::cl::getRegisteredOptions().lookup("cgpp-huge-func")->addOccurrence(0, "", "64");
+    // instcombine would reuse a load across a store before keep-lane-order can tell whether another lane's
+    // store changes it. early-cse and gvn reuse the others.
+    llvm::cl::getRegisteredOptions().lookup("available-load-scan-limit")->addOccurrence(0, "", "1");
   });
 }
 

@@ -1,6 +1,5 @@
 // The only file that includes PassBuilder.h, which is slow to compile.
 #include <llvm/Analysis/LazyCallGraph.h>
-#include <llvm/Analysis/Loads.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -119,9 +118,6 @@ void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
 Status run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
                   const TuningChoices& tuning) {
   lower_llvm_limits();
-  // instcombine would reuse a load across a store before keep-lane-order can tell whether another lane's
-  // store changes it. early-cse and gvn reuse the others.
-  [[maybe_unused]] static const unsigned looks_back = llvm::DefMaxInstsToScan = 1;
   llvm::PassInstrumentationCallbacks callbacks;
   llvm::PassBuilder builder(&machine, llvm::PipelineTuningOptions(), std::nullopt, &callbacks);
   add_own_names(builder, tuning);

@@ -1,8 +1,8 @@
 // NVIDIA's PTX Compiler API, which newer drivers serve from the library that holds their assembler.
 //
 // The driver's linker assembles each input as if other code might call it or be called by it. A division or
-// square root then costs up to a third more registers, and a shared array has no fixed address. This one
-// assembles a whole program, needs no context, and can be stopped.
+// square root then costs up to half as many registers again, and a shared array has no fixed address. This
+// one assembles a whole program, needs no context, and can be stopped.
 #pragma once
 
 #include <llvm/ADT/STLFunctionalExtras.h>

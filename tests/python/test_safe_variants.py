@@ -85,8 +85,18 @@ def butterfly(x, out):
     out[cuda.grid(1)] = s[t]
 
 
+def ring(x, out):
+    s, t = cuda.shared.array(BLOCK, int32), cuda.threadIdx.x
+    s[t] = x[cuda.grid(1)]
+    total = 0
+    for _ in range(cuda.blockDim.x // 4):
+        total += s[t]
+        s[t] = s[t - t % 32 + (t + 1) % 32]
+    out[cuda.grid(1)] = total
+
+
 def broadcast(x, out):
-    s, t = cuda.shared.array(BLOCK // 32, int32), cuda.threadIdx.x
+    s, t = cuda.shared.array(BLOCK, int32), cuda.threadIdx.x
     if t % 32 == 31:
         s[t // 32] = x[cuda.grid(1)]
     out[cuda.grid(1)] = s[t // 32]
@@ -106,6 +116,7 @@ EXCHANGES = {
     barriers_only_above_a_warp: X.reshape(BLOCKS, -1).sum(1),
     warp_scan: WARPS.cumsum(1).ravel(),
     butterfly: WARPS.sum(1).repeat(32),
+    ring: WARPS.sum(1).repeat(32),
     broadcast: WARPS[:, 31].repeat(32),
     in_global_memory: WARPS.sum(1),
 }
