@@ -2,6 +2,7 @@
 #include <llvm/Analysis/LazyCallGraph.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar/LoopUnrollPass.h>
 
@@ -118,6 +119,10 @@ void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
 Status run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
                   const TuningChoices& tuning) {
   lower_llvm_limits();
+  // dse would merge an atomic or volatile store into an earlier, wider one, which is neither.
+  [[maybe_unused]] static const bool is_refused = llvm::cl::getRegisteredOptions()
+                                                      .lookup("enable-dse-partial-store-merging")
+                                                      ->addOccurrence(0, "", "false");
   llvm::PassInstrumentationCallbacks callbacks;
   llvm::PassBuilder builder(&machine, llvm::PipelineTuningOptions(), std::nullopt, &callbacks);
   add_own_names(builder, tuning);

@@ -39,6 +39,12 @@ define ptx_kernel void @pass_on(ptr %p, ptr %q) {
   ret void
 }
 
+define ptx_kernel void @within_a_wider_store(ptr %p) {
+  store i64 0, ptr %p
+  store atomic i32 1, ptr %p monotonic, align 4
+  ret void
+}
+
 define ptx_kernel void @fences(ptr %p) {
   fence syncscope("singlethread") seq_cst
   store i32 1, ptr %p
@@ -69,6 +75,8 @@ define ptx_kernel void @fences(ptr %p) {
 ; CHECK-LABEL: .entry pass_on
 ; CHECK: ld.acquire.gpu
 ; CHECK: st.release.sys
+; CHECK-LABEL: .entry within_a_wider_store
+; CHECK: st.relaxed.sys
 ; CHECK-LABEL: .entry fences
 ; CHECK-NOT: fence.
 ; CHECK: st.global
