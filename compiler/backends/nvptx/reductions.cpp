@@ -107,13 +107,17 @@ std::string use_reductions(std::string ptx) {
   if (!module) return std::move(source.text);  // malformed inline PTX, which the assembler reports
 
   std::string result;
-  const char* copied = source.text.data();
+  const auto start_of = [&](const Token& token) -> size_t {
+    return token.text.begin() - source.text.c_str();
+  };
+  size_t copied = 0;
   for (const Tokens atom : unused_atomics(*module)) {
-    result.append(copied, atom[0].text.data()).append("red");
-    result.append(atom[1].text.data(), atom[atom.size() - 3].text.data());
-    copied = atom.back().text.data();
+    const size_t modifiers = start_of(atom[1]);
+    result.append(source.text, copied, start_of(atom[0]) - copied).append("red");
+    result.append(source.text, modifiers, start_of(atom[atom.size() - 3]) - modifiers);
+    copied = start_of(atom.back());
   }
-  return result.append(copied);
+  return result.append(source.text, copied);
 }
 
 }  // namespace kirc
