@@ -1,6 +1,7 @@
 #include "compiler/kir/memory_rules.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 
@@ -31,12 +32,16 @@ class Flow {
 
   void run() {
     // Origins only grow, so this ends. One round is enough but for loops, and for callees declared late.
+    // A chain of those takes one round from the other end.
     do {
       changed_ = false;
       for (const Expr& expr : program_.expressions) {
         if (const auto* bind = expr.as<Bind>()) flow(bind->value, held_[bind->variable]);
       }
       for (const Function& function : program_.functions) {
+        for_each_statement(function.body, [&](const Stmt& statement) { propagate(function, statement); });
+      }
+      for (const Function& function : std::views::reverse(program_.functions)) {
         for_each_statement(function.body, [&](const Stmt& statement) { propagate(function, statement); });
       }
     } while (changed_);

@@ -38,10 +38,13 @@ size_t address_steps(const Function& function) {
   llvm::DenseMap<const llvm::Value*, size_t> steps;
   size_t most = 0;
   for (const Instruction& instruction : llvm::instructions(function)) {
-    const auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
-    if (address == nullptr) continue;
-    const size_t own = steps.lookup(address->getPointerOperand()) + 1;
-    most = std::max(most, steps[address] = own);
+    if (!instruction.getType()->isPointerTy() ||
+        !llvm::isa<llvm::GetElementPtrInst, llvm::SelectInst>(instruction))
+      continue;
+    size_t before = 0;
+    for (const llvm::Value* operand : instruction.operands())
+      before = std::max(before, steps.lookup(operand));
+    most = std::max(most, steps[&instruction] = before + 1);
   }
   return most;
 }
@@ -180,7 +183,7 @@ bool unbound_combining(Function& function) {
   return changed;
 }
 
-bool cut_blocks_for_selection(Function& function) {
+bool cut_long_blocks(Function& function) {
   constexpr size_t longest_block = 1024;
   constexpr size_t piece = 512;
   std::vector<Instruction*> cuts;

@@ -22,7 +22,8 @@ void lower_llvm_limits();
 bool bound_combining(llvm::Function& function);
 bool unbound_combining(llvm::Function& function);
 
-// For instruction selection, which takes a block at a time. The backend joins the pieces again.
-bool cut_blocks_for_selection(llvm::Function& function);
+// For instruction selection, which takes a block at a time, and for code that splits a block at many places,
+// moving the rest of it each time. The backend joins the pieces again.
+bool cut_long_blocks(llvm::Function& function);
 
 }  // namespace kirc

@@ -43,6 +43,12 @@ def call_chain(size: int, body: str, attribute: str = "") -> Shape:
     return Shape(size, lambda count: f"{first}{each(count, head)}\n{kernel(f'sum = step{count}(x, sum)')}")
 
 
+def view_chain(count: int) -> str:
+    """Each function comes before the one that it calls."""
+    links = each(count, "fn step$k(x: f32[::1]) -> f32[::1] { return step$j(x) }")
+    return f"{links}\nfn step{count}(x: f32[::1]) -> f32[::1] {{ return x }}\n{kernel('sum = step0(x)[h]')}"
+
+
 def call_tree(count: int) -> str:
     def body(k: int) -> str:
         return f"step{2 * k + 1}(a) * step{2 * k + 2}(a + {k})" if 2 * k + 2 < count else f"a * {k}.5 + 1"
@@ -109,11 +115,13 @@ SHAPES: dict[str, Shape] = {
     "loads and stores": repeated(200, "out[i + $k] = m[i, $k] * sum"),
     "scattered updates": repeated(100, "out[ids[i + $k]] += sum"),
     "slices": repeated(50, "v = v[1:]\nsum += v[i]", "var v = y"),
+    "choices of a view": repeated(100, "if x[$k] > 0 { v = out[$k:] }\nv[i] += 1", "var v = x"),
     "atomics": repeated(100, "atomic_add(out[i + $k], sum)"),
     "atomic maxima": repeated(50, "sum += atomic_max(out[$k], sum)"),
     "barriers": repeated(100, "s[t] = sum\nsyncthreads()\nsum += s[(t + $k) & 1023]\nsyncthreads()", TILE),
     "barriers and branches": repeated(100, "if t < $j { s[t] += s[t + $k] }\nsyncthreads()", TILE),
     "barriers and global memory": repeated(100, "out[i] += x[i + $k]\nsyncthreads()"),
+    "steps within a warp": repeated(100, "s[t] += s[t + $k]", TILE),
     "shuffles": repeated(100, "sum += shfl_xor_sync(0xFFFFFFFF, sum, $k & 31)"),
     "prints": repeated(100, 'print("step $k", sum + $k)'),
     "assertions": repeated(100, 'assert x[i + $k] > sum, "step $k"'),
@@ -167,6 +175,7 @@ SHAPES: dict[str, Shape] = {
     "fields of a copied record": with_record(50, "var r = rs[i]", "r.a$k += sum", "rs[h] = r"),
     "array arguments": with_parameters(40, "a$k: f32[::1]", "a$k[i] += sum"),
     "array arguments and barriers": with_parameters(40, "a$k: f32[:]", "a$k[i] += sum\nsyncthreads()"),
+    "restrict arguments": with_parameters(40, "restrict a$k: f32[::1]", "a$k[i] += sum"),
     "scalar arguments": with_parameters(200, "a$k: i64", "h = h * 3 + a$k"),
     "calls in a chain": call_chain(200, "return step$k(x, a) * 1.5 + $k"),
     "calls in a chain, with branches": call_chain(
@@ -174,6 +183,7 @@ SHAPES: dict[str, Shape] = {
     ),
     "calls in a chain, with stores": call_chain(100, "x[$k] += a\nreturn step$k(x, a * 1.5)"),
     "calls in a chain, not inlined": call_chain(50, "return step$k(x, a) * 1.5 + $k", "@noinline\n"),
+    "calls in a chain, of views": Shape(100, view_chain),
     "calls in a tree": Shape(200, call_tree),
     "functions": with_functions(100, "fn step$k(a: f32) -> f32 { return a * a + $k }", "sum = step$k(sum)"),
     "functions with loops": with_functions(

@@ -4,6 +4,7 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "compiler/passes/long_functions.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
@@ -114,6 +115,7 @@ llvm::Instruction* Backend::split_unlikely(Value* condition, llvm::Instruction* 
 }
 
 void Backend::read_source_operations() {
+  if (checked_) llvm::for_each(module_, cut_long_blocks);
   for (llvm::Instruction* instruction : instructions_of(module_)) {
     if (checked_ && llvm::isa<llvm::ReturnInst>(instruction) &&
         instruction->getFunction()->getCallingConv() == llvm::CallingConv::PTX_Kernel) {
@@ -164,6 +166,7 @@ void Backend::add_entry(llvm::Function& kernel, size_t index) {
 }
 
 Result<std::unique_ptr<Program>> Backend::compile() {
+  llvm::for_each(module_, cut_long_blocks);
   for (const auto& [info, kernel] : llvm::zip_equal(unit_.kernels, program_->kernels)) {
     kernel.site = program_->sites.size();
     program_->sites.push_back(site_of(*module_.getFunction(info.name)));
