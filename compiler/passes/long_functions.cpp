@@ -61,7 +61,7 @@ constexpr auto bounds = std::to_array<Bound>({
     {"PostOrderFunctionAttrsPass", parameters, 512},
     {"GVNPass", instructions, 16384},
     {"GVNPass", blocks, 512},
-    {"GVNPass", address_steps, 256},
+    {"GVNPass", address_steps, 128},
     {"LoopRotatePass", blocks, 4096},
     {"DSEPass", writes, 512},
     {"gvn", instructions, 16384},
@@ -135,6 +135,8 @@ void lower_llvm_limits() {
   std::call_once(once, [] {
     // In a function with fewer blocks, CodeGenPrepare starts again from the top after many of its changes.
     llvm::cl::getRegisteredOptions().lookup("cgpp-huge-func")->addOccurrence(0, "", "64");
+    // For each load, GVN searches up to this many blocks for the same value; LLVM's limit is 200.
+    llvm::cl::getRegisteredOptions().lookup("memdep-block-number-limit")->addOccurrence(0, "", "64");
     // instcombine would reuse a load across a store before keep-lane-order can tell whether another lane's
     // store changes it. early-cse and gvn reuse the others.
     llvm::cl::getRegisteredOptions().lookup("available-load-scan-limit")->addOccurrence(0, "", "1");

@@ -70,7 +70,8 @@ class Backend {
   llvm::DenseMap<llvm::Use*, ArrayId> accessed_arrays_;
   llvm::DenseMap<std::tuple<llvm::Function*, ArrayId, uint64_t>, std::pair<Value*, Value*>> bounds_;
   llvm::DenseMap<llvm::Function*, llvm::AllocaInst*> warp_words_;
-  llvm::DenseMap<const llvm::BasicBlock*, SiteId> return_sites_;
+  std::vector<std::pair<llvm::BasicBlock*, SiteId>> return_sites_;  // until a barrier needs the next
+  llvm::DenseMap<const llvm::BasicBlock*, std::vector<SiteId>> later_returns_;
   bool has_unknown_access_ = false;
 };
 

@@ -1,5 +1,6 @@
 // What only a GPU has becomes a read of the thread's state or a call of a hook.
 #include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/ADT/SCCIterator.h>
 #include <llvm/ADT/StringSwitch.h>
 
 #include "compiler/backends/host/arithmetic.h"
@@ -39,19 +40,29 @@ Access* unguarded(Access* access) {
   return access;
 }
 
+// A block in a loop has no later returns: a thread may take one in a round before the others get there.
+auto find_later_returns(llvm::Module& module,
+                        const std::vector<std::pair<llvm::BasicBlock*, SiteId>>& returns) {
+  llvm::DenseMap<const llvm::BasicBlock*, std::vector<SiteId>> later;
+  for (const auto& [end, site] : returns) {
+    for (const llvm::BasicBlock* block : llvm::inverse_depth_first(end)) later[block].push_back(site);
+  }
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    for (auto group = llvm::scc_begin(&function); !group.isAtEnd(); ++group) {
+      if (!group.hasCycle()) continue;
+      for (const llvm::BasicBlock* block : *group) later.erase(block);
+    }
+  }
+  return later;
+}
+
 }  // namespace
 
-// A call in a loop has no later returns: a thread may take one in a round before the others get here.
 SiteId Backend::add_meeting_site(llvm::CallInst& call, Operation operation) {
   const SiteId site = add_site(call, operation);
-  if (!checked_) return site;
-  llvm::BasicBlock* home = call.getParent();
-  std::vector<SiteId> returns;
-  for (llvm::BasicBlock* block : llvm::depth_first(home)) {
-    if (llvm::is_contained(llvm::successors(block), home)) return site;
-    if (const SiteId found = return_sites_.lookup(block); found != 0) returns.push_back(found);
-  }
-  program_->sites[site].later_returns = std::move(returns);
+  if (!return_sites_.empty()) later_returns_ = find_later_returns(module_, std::exchange(return_sites_, {}));
+  program_->sites[site].later_returns = later_returns_.lookup(call.getParent());
   return site;
 }
 
@@ -188,8 +199,8 @@ bool Backend::replace_call(llvm::CallInst& call) {
 
 Status Backend::replace_gpu_operations() {
   for (llvm::CallInst* marker : calls_to(module_.getFunction(return_marker))) {
-    return_sites_[marker->getParent()] =
-        llvm::cast<llvm::ConstantInt>(marker->getArgOperand(0))->getZExtValue();
+    return_sites_.emplace_back(marker->getParent(),
+                               llvm::cast<llvm::ConstantInt>(marker->getArgOperand(0))->getZExtValue());
   }
   for (llvm::CallInst* call : instructions_of<llvm::CallInst>(module_)) {
     if (replace_call(*call)) continue;
