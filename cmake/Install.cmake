@@ -9,6 +9,7 @@ if(SKBUILD)
   set(name_link NAMELINK_SKIP)  # a wheel holds no links, so it would hold the library twice
 endif()
 install(TARGETS kirc kirc_command EXPORT kirc LIBRARY ${name_link})
+install(TARGETS kirc_assembler RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR}/kirc)
 install(DIRECTORY include/kirc TYPE INCLUDE)
 install(EXPORT kirc NAMESPACE kirc:: FILE kirc-targets.cmake DESTINATION ${package_folder})
 

@@ -10,6 +10,13 @@ target_link_libraries(kirc_command PRIVATE kirc_subcommands kirc)
 set_target_properties(kirc_command PROPERTIES OUTPUT_NAME kirc)
 add_executable(kirc::command ALIAS kirc_command)
 
+add_executable(kirc_assembler assembler/main.cpp)
+target_include_directories(kirc_assembler PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(kirc_assembler PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(kirc_assembler PROPERTIES
+  OUTPUT_NAME kirc-assembler RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/kirc)
+add_dependencies(kirc kirc_assembler)
+
 add_executable(kirc_timer bench/timer.cpp)
 target_link_libraries(kirc_timer PRIVATE kirc_subcommands kirc Threads::Threads)
 

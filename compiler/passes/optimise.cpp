@@ -64,14 +64,30 @@ std::string finishing(bool is_gpu, bool unrolls) {
              "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce");
 }
 
+void cast_to(ir::AddressSpace space, llvm::Argument& pointer) {
+  llvm::BasicBlock& entry = pointer.getParent()->getEntryBlock();
+  llvm::IRBuilder<> builder(&entry, entry.getFirstNonPHIOrDbgOrAlloca());
+  if (pointer.getType() != builder.getPtrTy() || pointer.use_empty() || pointer.hasByValAttr()) return;
+  llvm::Value* specific = builder.CreateAddrSpaceCast(&pointer, builder.getPtrTy(space));
+  pointer.replaceUsesWithIf(builder.CreateAddrSpaceCast(specific, builder.getPtrTy()),
+                            [&](const llvm::Use& use) { return use.getUser() != specific; });
+}
+
 // A kernel's pointers are to global memory. Saying so first tells them from shared and local arrays.
 void cast_to_global_memory(llvm::Function& kernel) {
-  llvm::IRBuilder<> builder(&kernel.getEntryBlock(), kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
-  for (llvm::Argument& argument : kernel.args()) {
-    if (argument.getType() != builder.getPtrTy() || argument.use_empty() || argument.hasByValAttr()) continue;
-    llvm::Value* global = builder.CreateAddrSpaceCast(&argument, builder.getPtrTy(ir::Global));
-    argument.replaceUsesWithIf(builder.CreateAddrSpaceCast(global, builder.getPtrTy()),
-                               [&](const llvm::Use& use) { return use.getUser() != global; });
+  for (llvm::Argument& argument : kernel.args()) cast_to(ir::Global, argument);
+}
+
+// Numba's functions give their results through a pointer to the caller's stack. A generic store takes two
+// more registers, which each call must save.
+void cast_to_local_memory(llvm::Function& function) {
+  if (!function.hasLocalLinkage() || function.use_empty() || function.hasAddressTaken()) return;
+  const std::vector<llvm::CallInst*> calls = calls_to(&function);
+  for (llvm::Argument& argument : function.args()) {
+    if (function.hasNUses(calls.size()) && llvm::all_of(calls, [&](const llvm::CallInst* call) {
+          return llvm::isa<llvm::AllocaInst>(call->getArgOperand(argument.getArgNo()));
+        }))
+      cast_to(ir::Local, argument);
   }
 }
 
@@ -192,7 +208,10 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
   }
   if (tuning.takes_more_registers)
     KIRC_CHECK(allow_more_registers(*module.getFunction(unit.options.variant_of)));
-  if (is_gpu) align_shared_arrays(module);
+  if (is_gpu) {
+    llvm::for_each(module, cast_to_local_memory);
+    align_shared_arrays(module);
+  }
   KIRC_CHECK(run(simplifying(is_gpu, unrolls, has_facts)));
   if (tuning.merging.count > 1) KIRC_CHECK(merge(unit, tuning));
   KIRC_CHECK(run(finishing(is_gpu, unrolls)));

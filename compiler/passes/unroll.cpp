@@ -31,6 +31,7 @@ struct Body {
   bool divides = false;
   bool touches_memory = false;
   bool stores_to_argument = false;
+  bool updates_one_place = false;  // by an atomic
   bool has_branches = false;
   bool is_convergent = false;
   bool can_be_copied = true;
@@ -54,6 +55,8 @@ Body body_of(const llvm::Loop& loop) {
           body.stores_to_argument |= llvm::isa<llvm::StoreInst>(instruction);
           may_overwrite |= !is_apart && llvm::isa<llvm::StoreInst>(instruction);
         }
+      } else if (const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction)) {
+        body.updates_one_place |= loop.isLoopInvariant(update->getPointerOperand());
       } else if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
         body.is_convergent |= call->isConvergent();
         body.can_be_copied &= !call->cannotDuplicate();
@@ -202,6 +205,11 @@ bool unroll_inner_loops(llvm::Function& function, const PassContext& context) {
     const Body body = body_of(*loop);
     if (body.multiplies_index) function.addFnAttr(ir::strided_attribute);
     unsigned copies = copies_for(*loop, body, context.tuning, unroller.evolution);
+    // A burst of atomics on one address holds up those on all others.
+    if (body.updates_one_place) {
+      loop->setLoopAlreadyUnrolled();
+      continue;
+    }
     const bool has_waits = body.loads > 0 || (context.tuning.batches_divisions && body.divides);
     // Otherwise only the counting is saved, and the wait for a store to let go of its registers.
     if (!has_waits) {

@@ -156,6 +156,8 @@ void run_in_background(std::function<void()> work) {
   Workers::get()->add(std::move(work));
 }
 
+bool is_in_background() { return is_worker(); }
+
 bool should_stop() { return is_worker() && Workers::get()->is_ending(); }
 
 void run_in_driver(llvm::function_ref<void()> work) {

@@ -12,6 +12,8 @@ namespace kirc::jit {
 // throw.
 void run_in_background(std::function<void()> work);
 
+bool is_in_background();
+
 // Whether this is such a thread, and the process is ending. It then stays so.
 bool should_stop();
 

@@ -72,8 +72,10 @@ class Variant::Build {
       current.emplace(context_);
       beside.emplace(context_.api);
     }
-    if (Result<std::string> image = cuda::assemble_image(capability_, {"the variant", ptx}, options_,
-                                                         [this] { return is_abandoned_ || should_stop(); }))
+    const auto is_unwanted = [this] { return is_abandoned_ || should_stop(); };
+    if (Result<std::string> image =
+            cuda::assemble_image(capability_, {"the variant", ptx}, options_,
+                                 is_in_background() ? llvm::function_ref<bool()>(is_unwanted) : nullptr))
       cubin = *std::move(image);
   }
 

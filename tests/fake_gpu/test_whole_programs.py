@@ -4,11 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-START = """import ctypes, sys, time, kirc
+START = """import ctypes, os, sys, time, kirc
 driver, compiler = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL("libnvidia-ptxjitcompiler.so.1")
 SUM = "kernel k(x: f32[:]) { for i in range(x.size) { x[grid.x] += 1 } }"
 x = kirc.gpu().zeros(100, "f4")
@@ -24,7 +25,7 @@ def run(tmp_path):
     def run(program):
         environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "KIRC_CACHE_SIZE": "0"}
         command = [sys.executable, "-c", START + program]
-        return subprocess.check_output(command, text=True, env=environment, timeout=120).split()
+        return subprocess.check_output(command, text=True, env=environment, timeout=25).split()
 
     return run
 
@@ -48,16 +49,41 @@ for options in {}, {"link": [library]}, {"max_registers": 40}:
     print(b"--gpu-name=sm_90a" in overload.library.get_cubin().code)""") == ["True", "False", "False"]
 
 
-@pytest.mark.parametrize("ending", ["pass", "ctypes.CDLL(None).exit(0)", "del kernel; wait_for(False)"])
-def test_nobody_waits_for_a_variant_that_will_never_run(run, ending):
-    assert run(f"""tick = ctypes.CFUNCTYPE(None)(lambda: driver.fake_pass_time(ctypes.c_double(1)))
+HOT = """tick = ctypes.CFUNCTYPE(None)(lambda: driver.fake_pass_time(ctypes.c_double(1)))
 driver.fake_observe((ctypes.c_void_p * 3)(ctypes.cast(tick, ctypes.c_void_p)))
-def wait_for(is_compiling):
-    while bool(compiler.fake_compiles_under_way()) != is_compiling: time.sleep(0.01)
 kernel = kirc.compile(SUM).k
 kernel[4, 64](x)
-compiler.fake_compile_endlessly()
+"""
+
+
+def test_the_background_assembles_in_processes_that_the_host_does_not_see(run):
+    assert run(f"""{HOT}
+while not kernel.specialisation.is_settled: kernel[4, 64](x)
+print(max(variant.tier for variant in kernel.specialisation.variants), kernel.specialisation.failures)
+print(compiler.fake_compiles(), driver.fake_links())
+try: os.wait()
+except ChildProcessError: print("childless")""") == ["2", "[]", "2", "0", "childless"]
+
+
+def is_running(process):
+    try:
+        return "zombie" not in Path(f"/proc/{process}/status").read_text()
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("ending", ["pass", "ctypes.CDLL(None).exit(0)", "os._exit(0)", "del kernel"])
+def test_nobody_waits_for_a_variant_that_will_never_run(run, tmp_path, ending):
+    assemblers = tmp_path / "assemblers"
+    assert run(f"""{HOT}
+os.environ["FAKE_ENDLESS_COMPILES"] = {str(assemblers)!r}
 for _ in range(10): kernel[4, 64](x)
-wait_for(True)
+while not os.path.exists({str(assemblers)!r}): time.sleep(0.01)
+time.sleep(0.1)
 print("done", flush=True)
 {ending}""") == ["done"]
+    for _ in range(1000):
+        if not any(map(is_running, assemblers.read_text().split())):
+            return
+        time.sleep(0.01)
+    pytest.fail("an assembler outlives its host")

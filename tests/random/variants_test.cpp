@@ -131,7 +131,7 @@ void compare_variants(Device& device, uint64_t default_count) {
     const KernelInfo& kernel = (*plain)->kernels()[0];
     for (const CompileOptions& options : variants_for(kernel, launch.measure(kernel))) {
       const auto module = load_text(device, source, options);
-      if (!module && module.error().text().find("cannot be merged") != std::string::npos) continue;
+      if (!module && module.error().does_not_suit) continue;
       const auto result = module ? launch.run(device, **module) : module.error();
       if (!result) return failure(options, result.error().text());
       if (*result != *expected) return failure(options, "the result differs");

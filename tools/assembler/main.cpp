@@ -1,0 +1,30 @@
+// kirc-assembler LIBRARY FLAG...: assembles a variant for libkirc.so. runtime/cuda/assembler_process.h says why.
+//
+// The standard input and output are one socket. PTX comes in, and PtxCompiler's answer goes out.
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <sstream>
+#include <thread>
+
+#include "runtime/cuda/ptx_compiler_api.h"
+
+int main(int count, const char* const* words) {
+  // As nobody's child, it is not found by a host that waits for any of its own.
+  if (count < 2 || ::fork() != 0) return 0;
+  ::syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+  std::thread([] {
+    pollfd until_closed{STDIN_FILENO, 0, 0};
+    while (::poll(&until_closed, 1, -1) <= 0) continue;
+    ::_exit(0);
+  }).detach();
+
+  std::ios::sync_with_stdio(false);
+  const auto compiler = kirc::cuda::PtxCompiler::load(words[1]);
+  std::ostringstream ptx;
+  ptx << std::cin.rdbuf();
+  if (compiler) std::cout << compiler->compile(ptx.str(), {words + 2, words + count}) << std::flush;
+  ::_exit(0);
+}
