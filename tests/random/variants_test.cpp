@@ -117,7 +117,7 @@ std::vector<CompileOptions> variants_for(const KernelInfo& kernel, const Measure
 
 void compare_variants(Device& device, uint64_t default_count) {
   const auto cpu = open_cpu_device({.threads = 1});
-  std::atomic<int> merged = 0;
+  std::atomic<uint64_t> merged = 0;
   try_seeds(default_count, [&](uint64_t seed) -> std::string {
     const std::string source = generate_index_program(seed);
     const auto failure = [&](const CompileOptions& options, const std::string& what) {
@@ -139,7 +139,8 @@ void compare_variants(Device& device, uint64_t default_count) {
     }
     return "";
   });
-  EXPECT_GT(merged, 0) << "no variant had merged threads";
+  EXPECT_GT(merged.load(), setting("KIRC_PROGRAMS", default_count) / 2)
+      << "too few variants had merged threads";
 }
 
 TEST(RandomVariants, AgreeOnTheCpu) { compare_variants(*open_cpu_device({.threads = 1}), 60); }
@@ -155,9 +156,8 @@ TEST(RandomVariants, Assemble) {
     const std::string source = generate_index_program(seed);
     const KernelInfo kernel = must(compile_text(source, {}, Stage::Llvm)).kernels[0];
     for (const CompileOptions& options : variants_for(kernel, RandomLaunch(seed).measure(kernel))) {
-      const std::string error = error_of(compile_text(source, options, Stage::Cubin));
-      if (!error.empty() && error.find("cannot be merged") == std::string::npos)
-        return cat("seed ", seed, ": ", error);
+      const Result<Compiled> cubin = compile_text(source, options, Stage::Cubin);
+      if (!cubin && !cubin.error().does_not_suit) return cat("seed ", seed, ": ", error_of(cubin));
     }
     return std::string();
   });
