@@ -64,9 +64,7 @@ std::string finishing(bool is_gpu, bool unrolls) {
              "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce");
 }
 
-void cast_to(ir::AddressSpace space, llvm::Argument& pointer) {
-  llvm::BasicBlock& entry = pointer.getParent()->getEntryBlock();
-  llvm::IRBuilder<> builder(&entry, entry.getFirstNonPHIOrDbgOrAlloca());
+void cast_to(ir::AddressSpace space, llvm::Argument& pointer, llvm::IRBuilder<>& builder) {
   if (pointer.getType() != builder.getPtrTy() || pointer.use_empty() || pointer.hasByValAttr()) return;
   llvm::Value* specific = builder.CreateAddrSpaceCast(&pointer, builder.getPtrTy(space));
   pointer.replaceUsesWithIf(builder.CreateAddrSpaceCast(specific, builder.getPtrTy()),
@@ -75,7 +73,8 @@ void cast_to(ir::AddressSpace space, llvm::Argument& pointer) {
 
 // A kernel's pointers are to global memory. Saying so first tells them from shared and local arrays.
 void cast_to_global_memory(llvm::Function& kernel) {
-  for (llvm::Argument& argument : kernel.args()) cast_to(ir::Global, argument);
+  llvm::IRBuilder<> builder(&kernel.getEntryBlock(), kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  for (llvm::Argument& argument : kernel.args()) cast_to(ir::Global, argument, builder);
 }
 
 // Numba's functions give their results through a pointer to the caller's stack. A generic store takes two
@@ -83,11 +82,13 @@ void cast_to_global_memory(llvm::Function& kernel) {
 void cast_to_local_memory(llvm::Function& function) {
   if (!function.hasLocalLinkage() || function.use_empty() || function.hasAddressTaken()) return;
   const std::vector<llvm::CallInst*> calls = calls_to(&function);
+  llvm::IRBuilder<> builder(&function.getEntryBlock(),
+                            function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
   for (llvm::Argument& argument : function.args()) {
     if (function.hasNUses(calls.size()) && llvm::all_of(calls, [&](const llvm::CallInst* call) {
           return llvm::isa<llvm::AllocaInst>(call->getArgOperand(argument.getArgNo()));
         }))
-      cast_to(ir::Local, argument);
+      cast_to(ir::Local, argument, builder);
   }
 }
 

@@ -29,9 +29,9 @@ Causes causes_of(const Instruction& effect, const llvm::Loop& loop) {
   return causes;
 }
 
-bool takes_lock(const Instruction* instruction) {
-  const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(instruction);
-  const auto* claim = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(instruction);
+bool takes_lock(const Instruction& instruction) {
+  const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction);
+  const auto* claim = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction);
   return (update != nullptr && update->getOperation() == llvm::AtomicRMWInst::Xchg) ||
          (claim != nullptr && claim->getCompareOperand() != claim->getNewValOperand());
 }
@@ -71,27 +71,58 @@ bool is_update(const Instruction& instruction) {
   });
 }
 
-void observe_exit(const Instruction& branch, const llvm::Loop& loop, Waiting& waiting) {
-  const Causes causes = causes_of(branch, loop);
-  if (llvm::none_of(causes, std::mem_fn(&Instruction::mayReadFromMemory))) return;
+// The instructions of the loop with an operand that depends on one there that passes `test`.
+llvm::DenseSet<const Instruction*> effects_of(const llvm::Loop& loop,
+                                              llvm::function_ref<bool(const Instruction&)> test) {
+  llvm::SmallVector<const Instruction*> work;
+  for (const llvm::BasicBlock* block : loop.blocks())
+    llvm::append_range(work, llvm::make_pointer_range(llvm::make_filter_range(*block, test)));
+  llvm::DenseSet<const Instruction*> effects;
+  while (!work.empty()) {
+    for (const llvm::User* user : work.pop_back_val()->users()) {
+      const auto* effect = llvm::cast<Instruction>(user);
+      if (loop.contains(effect) && effects.insert(effect).second) work.push_back(effect);
+    }
+  }
+  return effects;
+}
+
+bool reads_what_may_be_awaited(const Instruction& instruction) {
+  // An amount that is not a constant may be 0.
+  const bool may_only_read =
+      llvm::isa<llvm::AtomicRMWInst>(instruction) && !llvm::isa<llvm::Constant>(instruction.getOperand(1));
+  return instruction.mayReadFromMemory() && (may_only_read || !is_update(instruction));
+}
+
+void observe(const llvm::Loop& loop, Waiting& waiting) {
+  llvm::SmallVector<llvm::BasicBlock*> exits;
+  loop.getExitingBlocks(exits);
+  const auto read = effects_of(loop, std::mem_fn(&Instruction::mayReadFromMemory));
+  if (llvm::none_of(exits,
+                    [&](const llvm::BasicBlock* exit) { return read.contains(exit->getTerminator()); }))
+    return;
   const auto holds = [&](auto test) {
     return llvm::any_of(loop.blocks(),
                         [&](const llvm::BasicBlock* block) { return llvm::any_of(*block, test); });
   };
-  waiting.in_step |= holds(may_synchronise) && llvm::any_of(causes, [](const Instruction* cause) {
-                       // An amount that is not a constant may be 0.
-                       const bool may_only_read = llvm::isa<llvm::AtomicRMWInst>(cause) &&
-                                                  !llvm::isa<llvm::Constant>(cause->getOperand(1));
-                       return cause->mayReadFromMemory() && (may_only_read || !is_update(*cause));
-                     });
-  const bool advances = llvm::any_of(loop.getHeader()->phis(), [&](const llvm::PHINode& variable) {
-    return causes.contains(&variable) && causes_of(variable, loop).contains(&variable);
+  const auto awaited = effects_of(loop, reads_what_may_be_awaited);
+  const auto synchronised = effects_of(loop, may_synchronise);
+  const auto locked = effects_of(loop, takes_lock);
+  const auto advancing = effects_of(loop, [&](const Instruction& variable) {
+    return llvm::isa<llvm::PHINode>(variable) && variable.getParent() == loop.getHeader() &&
+           causes_of(variable, loop).contains(&variable);
   });
-  if (advances) return;
-  waiting.polls |= llvm::none_of(causes, [](const Instruction* cause) { return may_synchronise(*cause); });
-  waiting.spins |= llvm::none_of(causes, takes_lock) && !holds([](const Instruction& instruction) {
-                     return llvm::isa<llvm::StoreInst>(instruction);
-                   });
+  const bool synchronises = holds(may_synchronise);
+  // A loop that has another way out may be a count with a test for stopping early.
+  bool only_spins = !holds(llvm::IsaPred<llvm::StoreInst>);
+  for (const llvm::BasicBlock* exit : exits) {
+    const Instruction* branch = exit->getTerminator();
+    const bool stands_still = read.contains(branch) && !advancing.contains(branch);
+    waiting.in_step |= synchronises && awaited.contains(branch);
+    waiting.polls |= stands_still && !synchronised.contains(branch);
+    only_spins &= stands_still && !locked.contains(branch);
+  }
+  waiting.spins |= only_spins;
 }
 
 }  // namespace
@@ -128,20 +159,7 @@ void keep_accesses_behind_flags(llvm::Module& module) {
 Waiting waiting_in(llvm::Function& function) {
   Waiting waiting;
   const llvm::LoopInfo loops{llvm::DominatorTree(function)};
-  for (const llvm::Loop* loop : loops.getLoopsInPreorder()) {
-    llvm::SmallVector<llvm::BasicBlock*> exits;
-    loop->getExitingBlocks(exits);
-    // A loop that has another way out may be a count with a test for stopping early.
-    bool only_spins = !exits.empty();
-    for (const llvm::BasicBlock* exit : exits) {
-      Waiting one;
-      observe_exit(*exit->getTerminator(), *loop, one);
-      waiting.in_step |= one.in_step;
-      waiting.polls |= one.polls;
-      only_spins &= one.spins;
-    }
-    waiting.spins |= only_spins;
-  }
+  for (const llvm::Loop* loop : loops.getLoopsInPreorder()) observe(*loop, waiting);
   return waiting;
 }
 
