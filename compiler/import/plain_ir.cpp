@@ -179,7 +179,7 @@ TextSurvey survey_text(std::string_view text) {
     } else if (first == '!' || is_in_word(first)) {
       word = rest.take_front(1 + rest.drop_front().take_while(is_in_word).size());
       rest = rest.drop_front(word.size());
-      survey.is_plain &= is_plain_word(word) || (first != '!' && rest.starts_with(':'));
+      if (survey.is_plain) survey.is_plain = is_plain_word(word) || (first != '!' && rest.starts_with(':'));
       if (word == "!" && !std::exchange(is_in_list, false) && survey.is_plain)
         survey.is_plain =
             rest.starts_with('"') || (rest.starts_with('{') && is_plain_node(rest.drop_front()));

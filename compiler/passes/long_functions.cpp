@@ -71,7 +71,7 @@ constexpr auto bounds = std::to_array<Bound>({
     {"load-store-vectorizer", instructions, 16384},
     {"load-store-vectorizer", address_steps, 64},
     {"codegenprepare", instructions, 16384},
-    {"codegenprepare", blocks, 4096},
+    {"codegenprepare", blocks, 1024},
     {"machine-sink", instructions, 4096},
     {"machine-sink", blocks, 512},
     {"register-coalescer", instructions, 16384},

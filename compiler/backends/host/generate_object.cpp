@@ -1,9 +1,9 @@
 #include "compiler/backends/host/generate_object.h"
 
 #include <llvm/IR/LegacyPassManager.h>
-#include <llvm/Pass.h>
 #include <llvm/PassInfo.h>
 
+#include "compiler/backends/own_pass.h"
 #include "compiler/passes/long_functions.h"
 
 namespace kirc::host {
@@ -13,13 +13,15 @@ class BoundedPasses final : public llvm::legacy::PassManager {
  public:
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* known = llvm::Pass::lookupPassInfo(pass->getPassID());
+    const llvm::StringRef name = known != nullptr ? known->getPassArgument() : "";
     // A guard's other way out never returns. So this pass would move a sum below all the guards of its terms,
     // which would then have to be kept.
-    if (known != nullptr && known->getPassArgument() == "machine-sink") {
+    if (name == "machine-sink") {
       delete pass;
       return;
     }
     PassManager::add(pass);
+    if (name == "codegenprepare") PassManager::add(new OwnPass(cut_long_blocks, /*keeps_blocks=*/false));
   }
 };
 

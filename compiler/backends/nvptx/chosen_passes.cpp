@@ -2,11 +2,11 @@
 // less than 1%: ptxas schedules, allocates and simplifies the code again anyway.
 #include "compiler/backends/nvptx/chosen_passes.h"
 
-#include <llvm/Pass.h>
 #include <llvm/PassInfo.h>
 
 #include "compiler/backends/nvptx/recompute_addresses.h"
 #include "compiler/backends/nvptx/selection_faults.h"
+#include "compiler/backends/own_pass.h"
 #include "compiler/passes/address_faults.h"
 #include "compiler/passes/copy_faults.h"
 #include "compiler/passes/long_functions.h"
@@ -31,22 +31,6 @@ constexpr auto left_to_ptxas = std::to_array<llvm::StringLiteral>(
 // it.
 constexpr auto for_strides =
     std::to_array<llvm::StringLiteral>({"slsr", "gvn", "nary-reassociate", "canon-freeze", "loop-reduce"});
-
-class OwnPass final : public llvm::FunctionPass {
- public:
-  explicit OwnPass(bool (*change)(llvm::Function&), bool keeps_blocks = true)
-      : FunctionPass(identity), change_(change), keeps_blocks_(keeps_blocks) {}
-
-  bool runOnFunction(llvm::Function& function) override { return change_(function); }
-  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
-    if (keeps_blocks_) usage.setPreservesCFG();
-  }
-
- private:
-  static inline char identity = 0;  // LLVM uses only its address
-  bool (*change_)(llvm::Function&);
-  bool keeps_blocks_;
-};
 
 }  // namespace
 
