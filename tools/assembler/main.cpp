@@ -1,4 +1,4 @@
-// kirc-assembler LIBRARY FLAG...: assembles a variant for libkirc.so. runtime/cuda/assembler_process.h says why.
+// kirc-assembler LIBRARY FLAG...: assembles a variant. runtime/cuda/assembler_process.h says why.
 //
 // The standard input and output are one socket. PTX comes in, and PtxCompiler's answer goes out.
 #include <poll.h>
