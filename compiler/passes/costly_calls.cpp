@@ -28,7 +28,8 @@ bool is_costly(const llvm::CallInst* call) {
 bool may_be_invariant(const llvm::Value* value, const llvm::Loop& loop, int& budget) {
   if (loop.isLoopInvariant(value)) return true;
   const auto* instruction = llvm::cast<llvm::Instruction>(value);
-  return --budget >= 0 && !llvm::isa<llvm::PHINode>(instruction) &&
+  --budget;
+  return budget >= 0 && !llvm::isa<llvm::PHINode>(instruction) &&
          llvm::all_of(instruction->operands(),
                       [&](const llvm::Value* operand) { return may_be_invariant(operand, loop, budget); });
 }

@@ -14,8 +14,6 @@
 namespace kirc {
 namespace {
 
-constexpr unsigned warp_size = 32;
-
 using Factors = std::vector<std::pair<const Unknown*, uint32_t>>;
 
 Factors sorted_factors(const ThreadSum& sum) {
@@ -24,7 +22,11 @@ Factors sorted_factors(const ThreadSum& sum) {
   return factors;
 }
 
-// The stores to one array between two barriers. An unknown is taken to be the same in all lanes.
+bool counts_lanes_unseen(const ThreadSum& sum) {
+  return llvm::any_of(sum.factors, [](const auto& term) { return term.first->may_count_lanes; });
+}
+
+// The stores to one array between two barriers.
 class Stores {
  public:
   Stores(ThreadAddresses& addresses, const llvm::DenseSet<const llvm::Loop*>& loops_with_barriers)
@@ -36,19 +38,29 @@ class Stores {
     for (const unsigned thread : store.threads->set_bits()) lanes[place_of(store, thread)] |= lane_of(thread);
     auto& known = writers_[sorted_factors(store.offset)];
     for (const auto& [place, mask] : lanes) known.try_emplace(place, mask).first->second &= mask;
+    const auto remember = [&](std::vector<ThreadAccess>& some) {
+      if (some.size() < most_compared) some.push_back(store);
+    };
+    const bool is_unseen = counts_lanes_unseen(store.offset);
+    if (is_unseen) remember(by_unseen_lanes_[sorted_factors(store.offset)]);
     const llvm::Loop* loop = open_loop_of(access);
-    if (loop != nullptr && !llvm::all_equal(store.offset.own) && in_loops_[loop].size() < most_in_loop)
-      in_loops_[loop].push_back(std::move(store));
+    if (loop != nullptr && (is_unseen || !llvm::all_equal(store.offset.own))) remember(in_loops_[loop]);
   }
 
   bool reach(const Access& access) {
     const ThreadAccess load = addresses_.locate(access);
     const Factors factors = sorted_factors(load.offset);
+    // As in `s[t] += s[t + 16]`, with each unknown the same in all lanes.
     const auto& known = writers_[factors];
     for (const unsigned thread : load.threads->set_bits()) {
       const auto writers = known.find(place_of(load, thread));
       if (writers != known.end() && (writers->second & lane_of(thread)) == 0) return true;
     }
+    // The same, where `t` itself is an unknown.
+    if (llvm::any_of(by_unseen_lanes_[factors], [&](const ThreadAccess& store) {
+          return store.offset.own != load.offset.own && may_overlap(store, load);
+        }))
+      return true;
     // As in `s[t] += s[t + step]`, where the step changes from round to round.
     return llvm::any_of(in_loops_[open_loop_of(access)], [&](const ThreadAccess& store) {
       const Factors others = sorted_factors(store.offset);
@@ -60,12 +72,12 @@ class Stores {
 
  private:
   using Place = std::pair<unsigned, uint32_t>;  // a warp, and an offset
-  static constexpr size_t most_in_loop = 16;
+  static constexpr size_t most_compared = 16;
 
   static Place place_of(const ThreadAccess& access, unsigned thread) {
-    return {thread / warp_size, access.offset.own[thread]};
+    return {thread / warp_lanes, access.offset.own[thread]};
   }
-  static uint32_t lane_of(unsigned thread) { return uint32_t{1} << (thread % warp_size); }
+  static uint32_t lane_of(unsigned thread) { return uint32_t{1} << (thread % warp_lanes); }
 
   // The outermost loop round it that has no barrier.
   const llvm::Loop* open_loop_of(const Access& access) const {
@@ -79,6 +91,7 @@ class Stores {
   ThreadAddresses& addresses_;
   const llvm::DenseSet<const llvm::Loop*>& loops_with_barriers_;
   std::map<Factors, llvm::DenseMap<Place, uint32_t>> writers_;  // the lanes that are in each store to a place
+  std::map<Factors, std::vector<ThreadAccess>> by_unseen_lanes_;
   llvm::DenseMap<const llvm::Loop*, std::vector<ThreadAccess>> in_loops_;
 };
 
@@ -139,9 +152,7 @@ void mark_warp_operations(llvm::Module& module) {
 bool keep_lane_order(llvm::Function& function) {
   const std::vector<Traffic> all = traffic_in(function);
   if (all.empty()) return false;
-  // Two warps along x stand for a block that is not known.
-  ThreadAddresses addresses(function,
-                            dimensions(function, ir::block_attribute).value_or(Dim3{2 * warp_size}));
+  ThreadAddresses addresses(function, dimensions(function, ir::block_attribute));
   llvm::DenseSet<const llvm::Loop*> loops_with_barriers;
   for (const llvm::BasicBlock& block : function) {
     if (llvm::none_of(block, is_any_barrier)) continue;

@@ -110,8 +110,12 @@ bool may_overlap(const ThreadAccess& a, const ThreadAccess& b) {
   return false;
 }
 
-ThreadAddresses::ThreadAddresses(llvm::Function& kernel, const Dim3& block)
-    : block_(block), dominators_(kernel), loops_(dominators_), ranges_(kernel, dominators_, loops_) {}
+ThreadAddresses::ThreadAddresses(llvm::Function& kernel, const std::optional<Dim3>& block)
+    : block_(block.value_or(Dim3{int64_t{2} * warp_lanes})),
+      is_block_known_(block.has_value()),
+      dominators_(kernel),
+      loops_(dominators_),
+      ranges_(kernel, dominators_, loops_) {}
 
 ThreadAccess ThreadAddresses::locate(const Access& access) {
   Value* pointer = access.pointer;
@@ -153,6 +157,7 @@ const llvm::BitVector& ThreadAddresses::threads_in(llvm::BasicBlock* block) {
         threads.reset(thread);
     }
   }
+  if (threads.none() && !is_block_known_) threads.set();  // it is for later warps
   return threads_[block] = std::move(threads);
 }
 
@@ -184,8 +189,13 @@ ThreadAddresses::Constants ThreadAddresses::evaluate(Value* value) {
       values.push_back(llvm::ConstantInt::get(value->getType(), thread / step % extent));
   };
   if (match(value, m_Intrinsic<id::nvvm_read_ptx_sreg_tid_x>())) count_along(1, block_.x);
-  if (match(value, m_Intrinsic<id::nvvm_read_ptx_sreg_tid_y>())) count_along(block_.x, block_.y);
-  if (match(value, m_Intrinsic<id::nvvm_read_ptx_sreg_tid_z>())) count_along(block_.x * block_.y, block_.z);
+  if (match(value, m_Intrinsic<id::nvvm_read_ptx_sreg_laneid>())) count_along(1, warp_lanes);
+  if (match(value, m_Intrinsic<id::nvvm_read_ptx_sreg_warpsize>()))
+    values.assign(block_.count(), llvm::ConstantInt::get(value->getType(), warp_lanes));
+  if (is_block_known_) {
+    if (match(value, m_Intrinsic<id::nvvm_read_ptx_sreg_tid_y>())) count_along(block_.x, block_.y);
+    if (match(value, m_Intrinsic<id::nvvm_read_ptx_sreg_tid_z>())) count_along(block_.x * block_.y, block_.z);
+  }
   if (!is_arithmetic(value)) return values;
 
   auto& instruction = llvm::cast<Instruction>(*value);
@@ -214,7 +224,10 @@ const ThreadSum& ThreadAddresses::sum_of(Value* value) {
   if (auto* instruction = llvm::dyn_cast<Instruction>(value); instruction != nullptr && has_low_bits(value)) {
     if (std::optional<ThreadSum> parts = decompose(*instruction)) return sums_[value] = *std::move(parts);
   }
-  Unknown& unknown = unknowns_[value] = {.is_common = is_common(value)};
+  const Origin origin = origin_of(value);
+  Unknown& unknown = unknowns_[value] = {
+      .is_common = origin == Origin::Launch,
+      .may_count_lanes = origin == Origin::ThreadIndex && !match(value, m_Mul(m_Value(), m_Value()))};
   unsigned zeros = 0;  // at its low end, which go into its factor
   if (has_low_bits(value)) {
     zeros = std::min(llvm::computeKnownBits(value, layout()).countMinTrailingZeros(), 30U);
@@ -269,16 +282,20 @@ ThreadSum ThreadAddresses::number(uint32_t value) const {
   return {.own = std::vector<uint32_t>(block_.count(), value)};
 }
 
-bool ThreadAddresses::is_common(const Value* value) {
-  if (llvm::isa<llvm::Argument, llvm::ConstantInt>(value)) return true;
-  if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(value);
-      call != nullptr && call->getCalledFunction()->getName().contains("ctaid."))
-    return true;
-  if (!is_arithmetic(value)) return false;
-  if (const auto known = common_.find(value); known != common_.end()) return known->second;
-  const bool answer = llvm::all_of(inputs_of(llvm::cast<Instruction>(*value)),
-                                   [&](const Value* input) { return is_common(input); });
-  return common_[value] = answer;
+ThreadAddresses::Origin ThreadAddresses::origin_of(const Value* value) {
+  if (llvm::isa<llvm::Argument, llvm::ConstantInt>(value)) return Origin::Launch;
+  if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(value)) {
+    const llvm::StringRef name = call->getCalledFunction()->getName();
+    if (name.contains(".tid.") || name.ends_with(".laneid")) return Origin::ThreadIndex;
+    if (name.contains("ctaid.") || name.contains(".ntid.") || name.ends_with(".warpsize"))
+      return Origin::Launch;
+  }
+  if (!is_arithmetic(value)) return Origin::Elsewhere;
+  if (const auto known = origins_.find(value); known != origins_.end()) return known->second;
+  Origin origin = Origin::Launch;
+  for (const Value* input : inputs_of(llvm::cast<Instruction>(*value)))
+    origin = std::max(origin, origin_of(input));
+  return origins_[value] = origin;
 }
 
 }  // namespace kirc

@@ -15,9 +15,12 @@
 
 namespace kirc {
 
+constexpr unsigned warp_lanes = 32;
+
 // A number that is not known at compile time, in a sum.
 struct Unknown {
-  bool is_common = false;  // it has one value in all of a block, for the whole launch
+  bool is_common = false;        // it has one value in all of a block, for the whole launch
+  bool may_count_lanes = false;  // it comes from threadIdx, as `grid.x % 32` does, and is no product
   llvm::ConstantRange range = llvm::ConstantRange::getFull(64);
 };
 
@@ -39,7 +42,8 @@ bool may_overlap(const ThreadAccess& a, const ThreadAccess& b);
 
 class ThreadAddresses {
  public:
-  ThreadAddresses(llvm::Function& kernel, const Dim3& block);
+  // Two warps along x stand for a block that is not known. The answers then prove nothing.
+  ThreadAddresses(llvm::Function& kernel, const std::optional<Dim3>& block);
 
   // Its pointer must not be null.
   ThreadAccess locate(const Access& access);
@@ -47,6 +51,7 @@ class ThreadAddresses {
 
  private:
   using Constants = std::vector<llvm::Constant*>;  // one for each thread, or none when they are not known
+  enum class Origin : uint8_t { Launch, ThreadIndex, Elsewhere };  // an operation has the last of its inputs'
 
   const Constants& constants_of(llvm::Value* value);
   Constants evaluate(llvm::Value* value);
@@ -57,10 +62,11 @@ class ThreadAddresses {
   std::optional<ThreadSum> decompose(llvm::Instruction& instruction);
   std::optional<ThreadSum> decompose_counter(llvm::PHINode& counter);
   ThreadSum number(uint32_t value) const;
-  bool is_common(const llvm::Value* value);
+  Origin origin_of(const llvm::Value* value);
   const llvm::DataLayout& layout() const { return dominators_.getRoot()->getDataLayout(); }
 
   Dim3 block_;
+  bool is_block_known_;
   llvm::DominatorTree dominators_;
   llvm::LoopInfo loops_;
   Ranges ranges_;
@@ -69,7 +75,7 @@ class ThreadAddresses {
   std::map<const llvm::Value*, ThreadSum> sums_;
   std::map<const llvm::Value*, Unknown> unknowns_;
   std::map<const llvm::BasicBlock*, llvm::BitVector> threads_;
-  llvm::DenseMap<const llvm::Value*, bool> common_;
+  llvm::DenseMap<const llvm::Value*, Origin> origins_;
 };
 
 }  // namespace kirc

@@ -101,6 +101,12 @@ TEST(Lanes, SeeEachOthersStoresInOrder) {
                     "shared", assume),
               "llslslsl");
     EXPECT_EQ(order("for d in range(3) { x[i] += x[i + (4 >> d)] }", "global", assume), "llslsls");
+    for (const char* lane : {"laneid", "i % 32", "threadIdx.y + 2 * blockDim.y * t", "(t + n) & 31"}) {
+      EXPECT_THAT(order(cat("let u = ", lane, "\ns[u] += s[u + 4]; s[u] += s[u + 2]; out[i] = s[u]"),
+                        "shared", assume),
+                  testing::StartsWith("llsls"))
+          << lane;
+    }
     EXPECT_EQ(order("let v = s[t + 1]; s[t] = v; out[i] = s[t + 1]", "shared", assume), "lsl");
   }
 }

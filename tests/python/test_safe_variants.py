@@ -85,6 +85,27 @@ def butterfly(x, out):
     out[cuda.grid(1)] = s[t]
 
 
+def by_lane_number(x, out):
+    s, warp, lane = cuda.shared.array((4, 32), int32), cuda.threadIdx.x // 32, cuda.laneid
+    s[warp, lane] = x[cuda.grid(1)]
+    if lane < 16:
+        for k in range(5):
+            s[warp, lane] += s[warp, lane + (16 >> k)]
+    if lane == 0:
+        out[cuda.grid(1) // 32] = s[warp, 0]
+
+
+def by_place_in_the_grid(x, out):
+    s, i = cuda.shared.array(BLOCK, int32), cuda.grid(1)
+    t = i % BLOCK
+    s[t] = x[i]
+    if i % 32 < 16:
+        for k in range(5):
+            s[t] += s[t + (16 >> k)]
+    if i % 32 == 0:
+        out[i // 32] = s[t]
+
+
 def ring(x, out):
     s, t = cuda.shared.array(BLOCK, int32), cuda.threadIdx.x
     s[t] = x[cuda.grid(1)]
@@ -116,6 +137,8 @@ EXCHANGES = {
     barriers_only_above_a_warp: X.reshape(BLOCKS, -1).sum(1),
     warp_scan: WARPS.cumsum(1).ravel(),
     butterfly: WARPS.sum(1).repeat(32),
+    by_lane_number: WARPS.sum(1),
+    by_place_in_the_grid: WARPS.sum(1),
     ring: WARPS.sum(1).repeat(32),
     broadcast: WARPS[:, 31].repeat(32),
     in_global_memory: WARPS.sum(1),
