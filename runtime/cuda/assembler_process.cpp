@@ -42,12 +42,18 @@ std::optional<std::string> assemble_in_process_of_its_own(const std::string& lib
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return std::nullopt;
   const int own = ends[0];
-  const llvm::scope_exit close([&] { ::close(own); });  // which ends the program
+  pid_t worker = 0;
+  const llvm::scope_exit end([&] {
+    ::shutdown(own, SHUT_RDWR);  // which ends the program
+    ::close(own);
+    if (worker > 0) ::waitpid(worker, nullptr, 0);  // the first process of a container adopts it
+  });
   std::vector<const char*> words{program.c_str(), library.c_str()};
   words.insert(words.end(), flags.begin(), flags.end());
   const bool has_started = start(std::move(words), ends[1]);
   ::close(ends[1]);
-  if (!has_started) return std::nullopt;
+  if (!has_started || ::recv(own, &worker, sizeof worker, MSG_WAITALL) != sizeof worker || worker <= 0)
+    return std::nullopt;
 
   for (ssize_t sent = 0; !ptx.empty(); ptx.remove_prefix(sent)) {
     sent = ::send(own, ptx.data(), ptx.size(), MSG_NOSIGNAL);

@@ -2,6 +2,8 @@
 
 import ctypes
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -148,3 +150,18 @@ def test_numba_does_not_copy_back_what_its_kernel_only_reads(cuda, driver):
     assert driver.events[-1][0] == "wait"
     copy[1, 1]((to, cuda.InOut(x)))
     assert x.tolist() == [9, 0]
+
+
+def test_nor_does_a_kernel_from_numbas_disk_cache(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros(4096, "i4"))
+    (tmp_path / "script.py").write_text("""import numpy as np
+from numba import cuda
+
+@cuda.jit(cache=True)
+def copy(to, x): to[0] = x[0]
+
+copy[128, 1](np.zeros(1, "i4"), np.asarray(np.load("x.npy", mmap_mode="r")))
+print(sum(copy.stats.cache_hits.values()))
+""")
+    command = [sys.executable, "-m", "kirc.numba", "script.py"]
+    assert [subprocess.check_output(command, cwd=tmp_path, text=True) for _ in range(2)] == ["0\n", "1\n"]

@@ -56,8 +56,10 @@ kernel[4, 64](x)
 """
 
 
-def test_the_background_assembles_in_processes_that_the_host_does_not_see(run):
-    assert run(f"""{HOT}
+@pytest.mark.parametrize("adopts_orphans", [0, 1])
+def test_the_background_assembles_in_processes_that_the_host_does_not_see(run, adopts_orphans):
+    assert run(f"""ctypes.CDLL(None).prctl(36, {adopts_orphans}, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+{HOT}
 while not kernel.specialisation.is_settled: kernel[4, 64](x)
 print(max(variant.tier for variant in kernel.specialisation.variants), kernel.specialisation.failures)
 print(compiler.fake_compiles(), driver.fake_links())

@@ -1,6 +1,7 @@
 // kirc-assembler LIBRARY FLAG...: assembles a variant. runtime/cuda/assembler_process.h says why.
 //
-// The standard input and output are one socket. PTX comes in, and PtxCompiler's answer goes out.
+// The standard input and output are one socket. PTX comes in. The number of the process that does the work
+// goes out, and then PtxCompiler's answer.
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,7 +14,9 @@
 
 int main(int count, const char* const* words) {
   // As nobody's child, it is not found by a host that waits for any of its own.
-  if (count < 2 || ::fork() != 0) return 0;
+  if (count < 2) return 1;
+  if (const pid_t worker = ::fork(); worker != 0)
+    return ::write(STDOUT_FILENO, &worker, sizeof worker) < 0 ? 1 : 0;
   ::syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
   std::thread([] {
     pollfd until_closed{STDIN_FILENO, 0, 0};

@@ -35,6 +35,15 @@ bool is_for_system(const Instruction& update) {
   return llvm::getAtomicSyncScopeID(&update) == llvm::SyncScope::System;
 }
 
+bool computes_on_halves(const Instruction& instruction) {
+  const bool on_halves = instruction.getType()->getScalarType()->is16bitFPTy() ||
+                         (instruction.getNumOperands() > 0 &&
+                          instruction.getOperand(0)->getType()->getScalarType()->is16bitFPTy());
+  const bool computes = instruction.isBinaryOp() || llvm::isa<llvm::CmpInst>(instruction) ||
+                        (instruction.isCast() && instruction.getOpcode() != Instruction::BitCast);
+  return on_halves && computes;
+}
+
 std::string_view linkage_of(const llvm::GlobalValue& symbol) {
   if (symbol.hasLocalLinkage()) return "internal ";
   if (symbol.hasCommonLinkage()) return "common ";
@@ -314,12 +323,7 @@ class Printer {
     const std::string name = instruction.getOpcodeName();
     const auto first = [&] { return typed(instruction.getOperand(0)); };
     const auto both = [&] { return cat(first(), ", ", operand(instruction.getOperand(1))); };
-    const bool on_halves = instruction.getType()->getScalarType()->is16bitFPTy() ||
-                           (instruction.getNumOperands() > 0 &&
-                            instruction.getOperand(0)->getType()->getScalarType()->is16bitFPTy());
-    const bool computes = instruction.isBinaryOp() || llvm::isa<llvm::CmpInst>(instruction) ||
-                          (instruction.isCast() && instruction.getOpcode() != Instruction::BitCast);
-    if (on_halves && computes) return refuse(to_text(instruction));
+    if (computes_on_halves(instruction)) return refuse(to_text(instruction));
     if (instruction.isCast()) return cat(name, ' ', first(), " to ", type(instruction.getType()));
     if (instruction.isBinaryOp()) {
       const auto* wrapping = llvm::dyn_cast<llvm::OverflowingBinaryOperator>(&instruction);

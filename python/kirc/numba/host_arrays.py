@@ -11,22 +11,24 @@ from numba.cuda.cudadrv import devices
 from kirc import _native
 from kirc.numba.patches import Patches
 
-ONLY_READ = "_kirc_only_read"  # on a code library: for each kernel, the positions of such pointers
+# For each kernel, the positions of such pointers. It is kept among a library's linker logs, since Numba's
+# disk cache stores those.
+ONLY_READ = "kirc: only read"
 ARRAY_HEADER = 4  # the parameters before an array's address
 
 
 def remember(library: Any, signatures: Iterable[_native.Signature]) -> None:
-    only_read = vars(library).setdefault(ONLY_READ, {})
+    only_read = library._linkerinfo_cache.setdefault(ONLY_READ, {})
     for kernel in signatures:
         only_read[kernel.name] = {at for at, one in enumerate(kernel.parameters) if one.type.use == "read"}
 
 
 def is_only_read(kernel: Any, type_: Any, first_parameter: int) -> bool:
-    """False for a kernel that libNVVM compiled, or that came from Numba's disk cache."""
+    """False for a kernel that libNVVM compiled."""
     if kernel.extensions or not isinstance(type_, types.Array | types.Record):
         return False
     address = first_parameter + (ARRAY_HEADER if isinstance(type_, types.Array) else 0)
-    return address in vars(kernel._codelibrary).get(ONLY_READ, {}).get(kernel.entry_name, ())
+    return address in kernel._codelibrary._linkerinfo_cache.get(ONLY_READ, {}).get(kernel.entry_name, ())
 
 
 def wait_for_default_stream() -> None:
