@@ -34,13 +34,12 @@ size_t writes(const Function& function) {
 }
 
 // The most addresses that are each computed from the one before, as by slicing a slice.
-size_t address_steps(const Function& function) {
+template <class... Steps>
+size_t longest_chain(const Function& function) {
   llvm::DenseMap<const llvm::Value*, size_t> steps;
   size_t most = 0;
   for (const Instruction& instruction : llvm::instructions(function)) {
-    if (!instruction.getType()->isPointerTy() ||
-        !llvm::isa<llvm::GetElementPtrInst, llvm::SelectInst>(instruction))
-      continue;
+    if (!instruction.getType()->isPointerTy() || !llvm::isa<Steps...>(instruction)) continue;
     size_t before = 0;
     for (const llvm::Value* operand : instruction.operands())
       before = std::max(before, steps.lookup(operand));
@@ -48,6 +47,9 @@ size_t address_steps(const Function& function) {
   }
   return most;
 }
+
+constexpr auto address_steps = longest_chain<llvm::GetElementPtrInst, llvm::SelectInst>;
+constexpr auto address_choices = longest_chain<llvm::PHINode, llvm::SelectInst>;
 
 struct Bound {
   llvm::StringLiteral pass;
@@ -59,6 +61,7 @@ struct Bound {
 // tools/bench/growth_shapes.py.
 constexpr auto bounds = std::to_array<Bound>({
     {"PostOrderFunctionAttrsPass", parameters, 512},
+    {"InstCombinePass", address_choices, 512},
     {"GVNPass", instructions, 16384},
     {"GVNPass", blocks, 512},
     {"GVNPass", address_steps, 128},

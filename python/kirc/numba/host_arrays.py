@@ -40,7 +40,7 @@ def wrap_prepare_args(original: Callable[..., None]) -> Callable[..., None]:
         kernel: Any, ty: Any, val: Any, stream: Any, retr: list[Any], kernelargs: list[Any]
     ) -> None:
         is_on_host = isinstance(val, np.ndarray | np.void) and not hasattr(val, "__cuda_array_interface__")
-        if is_on_host and is_only_read(kernel, ty, len(kernelargs)):
+        if is_on_host and (not val.flags.writeable or is_only_read(kernel, ty, len(kernelargs))):
             val = hints.In(val)
             # A program may count on the wait that came with the copy.
             if not int(getattr(stream, "handle", stream)) and wait_for_default_stream not in retr:
