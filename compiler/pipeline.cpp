@@ -9,7 +9,7 @@
 #include "compiler/kir/front_end.h"
 #include "compiler/kir/printer.h"
 #include "compiler/lower/lower.h"
-#include "compiler/passes/array_uses.h"
+#include "compiler/analysis/array_uses.h"
 #include "compiler/passes/atomics.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/contain.h"

@@ -5,7 +5,7 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "compiler/passes/function_passes.h"
-#include "compiler/passes/ranges.h"
+#include "compiler/analysis/ranges.h"
 #include "compiler/support/ir_helpers.h"
 
 namespace kirc {

@@ -5,8 +5,8 @@
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "compiler/passes/lanes.h"
-#include "compiler/passes/shared_accesses.h"
-#include "compiler/passes/thread_addresses.h"
+#include "compiler/analysis/shared_accesses.h"
+#include "compiler/analysis/thread_addresses.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"

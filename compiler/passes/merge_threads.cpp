@@ -14,7 +14,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
-#include "compiler/passes/lanes.h"
+#include "compiler/analysis/exchanges.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"

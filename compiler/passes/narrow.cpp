@@ -6,7 +6,7 @@
 
 #include "compiler/passes/function_passes.h"
 #include "compiler/passes/low_halves.h"
-#include "compiler/passes/ranges.h"
+#include "compiler/analysis/ranges.h"
 #include "compiler/support/ir_helpers.h"
 
 namespace kirc {

@@ -7,7 +7,7 @@
 #include "compiler/passes/costly_calls.h"
 #include "compiler/passes/lanes.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/waiting.h"
+#include "compiler/analysis/waiting.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/text.h"

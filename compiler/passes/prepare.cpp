@@ -6,7 +6,7 @@
 
 #include "compiler/passes/call_chains.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/waiting.h"
+#include "compiler/passes/flag_order.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"

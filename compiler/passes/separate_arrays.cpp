@@ -7,7 +7,7 @@
 #include <llvm/IR/MDBuilder.h>
 
 #include "compiler/passes/passes.h"
-#include "compiler/passes/waiting.h"
+#include "compiler/analysis/waiting.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_effects.h"
 #include "compiler/support/ir_helpers.h"

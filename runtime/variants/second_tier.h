@@ -1,23 +1,23 @@
-// Notices which of a kernel's launches are hot, and what repeats in them, and starts a race for those.
+// Notices which of a kernel's launches are hot, and what repeats in them, and autotunes for those.
 #pragma once
 
 #include <list>
 
-#include "runtime/variants/race.h"
+#include "runtime/variants/autotuner.h"
 
 namespace kirc::jit {
 
 class SecondTier {
  public:
-  // Reads the verdicts of earlier processes.
-  SecondTier(const Subject& subject, Variants& variants);
+  // Reads the autotuning results of earlier processes.
+  SecondTier(const GenericKernel& generic, Variants& variants);
 
   // `first_tier` may compile, so it is called only if its choice is needed.
-  Choice choose(Occasion& now, llvm::function_ref<Choice()> first_tier);
+  Choice choose(PendingLaunch& pending, llvm::function_ref<Choice()> first_tier);
 
  private:
   // The launches of one shape, or all those whose shape is new, that one variant of the first tier takes.
-  struct Habit {
+  struct LaunchProfile {
     Variant* first = nullptr;
     uint64_t shape = 0;
     uint64_t last_seen = 0;
@@ -27,17 +27,17 @@ class SecondTier {
     llvm::SmallVector<double, 3> times;
   };
 
-  Race* race_for(const Measurement& launch);
-  Choice watch(Variant& first, Occasion& now, bool is_covered);
-  Habit& habit_of(Variant& first, uint64_t shape);
-  void note(Habit& habit, const Measurement& launch) const;
-  Choice follow(Habit& habit, Occasion& now);
+  Autotuner* autotuner_for(const Measurement& launch);
+  Choice watch(Variant& first, PendingLaunch& pending, bool is_covered);
+  LaunchProfile& profile_of(Variant& first, uint64_t shape);
+  void note(LaunchProfile& profile, const Measurement& launch) const;
+  Choice follow(LaunchProfile& profile, PendingLaunch& pending);
 
-  const Subject& subject_;
+  const GenericKernel& generic_;
   Variants& variants_;
-  std::list<Race> races_;
-  int races_started_ = 0;
-  std::array<Habit, 16> habits_;
+  std::list<Autotuner> autotuners_;
+  int autotuners_started_ = 0;
+  std::array<LaunchProfile, 16> profiles_;
   uint64_t clock_ = 0;
 };
 

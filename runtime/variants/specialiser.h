@@ -9,8 +9,8 @@ namespace kirc::jit {
 // Any thread may call it, with the context current. A variant runs only where its facts were seen to hold.
 class Specialiser {
  public:
-  // `first_launch` is the patience of the kernel's first launch. All later ones wait.
-  Specialiser(Subject subject, const Tiers& tiers, Patience first_launch);
+  // `first_launch` is for the kernel's first launch. All later ones wait.
+  Specialiser(GenericKernel generic, const Tiers& tiers, BuildPolicy first_launch);
 
   // No variant runs that needs more local memory than the generic code, or than the context holds anyway.
   void set_generic(const KernelResources& resources);
@@ -20,21 +20,21 @@ class Specialiser {
   // that fails is an error.
   Result<bool> launch(const Launch& launch, std::span<const uint64_t> slots, const void* const* parameters);
 
-  const Subject& subject() const { return subject_; }
+  const GenericKernel& generic() const { return generic_; }
   Specialisation report() const;
 
  private:
   void measure(const Launch& launch, std::span<const uint64_t> slots);
-  Choice choose(Occasion& now);
-  Choice first_tier(Occasion& now);
-  Variant* forced(Occasion& now);
+  Choice choose(PendingLaunch& pending);
+  Choice first_tier(PendingLaunch& pending);
+  Variant* forced(PendingLaunch& pending);
   Facts first_facts() const;
 
-  Subject subject_;
+  GenericKernel generic_;
   const Tiers tiers_;
 
   mutable std::mutex mutex_;  // for the rest
-  Patience patience_;
+  BuildPolicy policy_;
   Variants variants_;
   std::vector<Variant*> first_tier_;
   std::unique_ptr<SecondTier> second_tier_;  // from the first launch on

@@ -11,30 +11,30 @@
 
 namespace kirc::jit {
 
-Recipe::Recipe(std::vector<Source> texts, CompileOptions given)
+ModuleInputs::ModuleInputs(std::vector<Source> texts, CompileOptions given)
     : sources(std::move(texts)), options(std::move(given)) {
   options.remarks = false;
   options.tiers = CompileOptions().tiers;  // so that the cache serves every setting
 }
 
-Subject::Subject(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const Recipe> origin,
+GenericKernel::GenericKernel(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const ModuleInputs> origin,
                  const KernelInfo& info, cuda::FailureWatch* failures)
-    : context(std::move(owner)), recipe(std::move(origin)), kernel(info), quantities(info), watch(failures) {}
+    : context(std::move(owner)), inputs(std::move(origin)), kernel(info), quantities(info), watch(failures) {}
 
-std::string Subject::identity() const {
-  return digest(encode(recipe->sources, to_named_options(recipe->options), kernel.name));
+std::string GenericKernel::identity() const {
+  return digest(encode(inputs->sources, to_named_options(inputs->options), kernel.name));
 }
 
 // The part that a background thread shares, and may outlive the variant with.
 class Variant::Build {
  public:
-  Build(const Subject& subject, const Facts& facts, const Tuning& tuning)
-      : recipe_(subject.recipe),
-        options_(recipe_->options),
-        context_(*subject.context),
+  Build(const GenericKernel& generic, const Facts& facts, const Tuning& tuning)
+      : inputs_(generic.inputs),
+        options_(inputs_->options),
+        context_(*generic.context),
         capability_(context_.capability()) {
-    options_.variant_of = subject.kernel.name;
-    options_.assume = to_text(subject.quantities, facts);
+    options_.variant_of = generic.kernel.name;
+    options_.assume = to_text(generic.quantities, facts);
     options_.tuning = tuning.name;
   }
 
@@ -43,7 +43,7 @@ class Variant::Build {
     const std::scoped_lock lock(working_);
     if (is_done) return;
     compiled = guard_llvm([this]() -> Status {
-      ptx = KIRC_TRY(compile_cached(recipe_->sources, options_)).output;
+      ptx = KIRC_TRY(compile_cached(inputs_->sources, options_)).output;
       run_in_driver([this] { assemble(); });
       return {};
     });
@@ -79,7 +79,7 @@ class Variant::Build {
       cubin = *std::move(image);
   }
 
-  std::shared_ptr<const Recipe> recipe_;
+  std::shared_ptr<const ModuleInputs> inputs_;
   CompileOptions options_;
   const cuda::Context& context_;  // until it is abandoned
   int capability_;
@@ -88,18 +88,18 @@ class Variant::Build {
   std::atomic<bool> is_abandoned_ = false;
 };
 
-Variant::Variant(const Subject& subject, int own_tier, Facts own_facts, Tuning own_tuning)
+Variant::Variant(const GenericKernel& generic, int own_tier, Facts own_facts, Tuning own_tuning)
     : tier(own_tier),
       facts(std::move(own_facts)),
       tuning(std::move(own_tuning)),
-      subject_(subject),
-      build_(std::make_shared<Build>(subject, facts, tuning)) {}
+      generic_(generic),
+      build_(std::make_shared<Build>(generic, facts, tuning)) {}
 
 Variant::~Variant() {
   build_->abandon();
   if (module_ == nullptr) return;
-  const cuda::Context::Current current(*subject_.context);
-  subject_.context->api.unload_module(module_);
+  const cuda::Context::Current current(*generic_.context);
+  generic_.context->api.unload_module(module_);
 }
 
 void Variant::build_in_background() {
@@ -126,21 +126,21 @@ const Error* Variant::failure() const {
 }
 
 Status Variant::load_code() {
-  const cuda::Context& context = *subject_.context;
+  const cuda::Context& context = *generic_.context;
   const auto load = [&](std::string code) {
-    return cuda::load_image(context, {"the variant", std::move(code)}, subject_.recipe->options);
+    return cuda::load_image(context, {"the variant", std::move(code)}, generic_.inputs->options);
   };
   const Result<cuda::ModuleHandle> assembled = load(std::move(build_->cubin));
   module_ = assembled ? *assembled : KIRC_TRY(load(ptx()));
   cuda::FunctionHandle handle = nullptr;
-  KIRC_CHECK(context.api.check(context.api.get_function(&handle, module_, subject_.kernel.name.c_str()),
+  KIRC_CHECK(context.api.check(context.api.get_function(&handle, module_, generic_.kernel.name.c_str()),
                                "load the variant"));
   // The driver would reserve that much for every thread that the GPU can hold, and never give it back.
-  const int64_t local_bytes = cuda::Function(context, handle, subject_.kernel).resources().local_bytes;
-  if (local_bytes > std::max(subject_.generic_local_bytes, cuda::reserved_stack_bytes(context.api)))
+  const int64_t local_bytes = cuda::Function(context, handle, generic_.kernel).resources().local_bytes;
+  if (local_bytes > std::max(generic_.local_bytes, cuda::reserved_stack_bytes(context.api)))
     return unsuited({ErrorKind::Option, "the variant needs more local memory than the generic code"});
-  if (subject_.watch != nullptr) KIRC_CHECK(subject_.watch->add(module_));
-  function_.emplace(context, handle, subject_.kernel);
+  if (generic_.watch != nullptr) KIRC_CHECK(generic_.watch->add(module_));
+  function_.emplace(context, handle, generic_.kernel);
   return {};
 }
 
@@ -156,7 +156,7 @@ bool Variant::launch(Launch launch, const void* const* parameters) {
 
 KernelVariant Variant::describe() const {
   return {.tier = tier,
-          .facts = to_text(subject_.quantities, facts),
+          .facts = to_text(generic_.quantities, facts),
           .tuning = tuning.name,
           .launches = launches_,
           .seconds = seconds,

@@ -13,33 +13,33 @@ class FailureWatch;
 namespace kirc::jit {
 
 // What a module's generic code was compiled from.
-struct Recipe {
-  Recipe(std::vector<Source> texts, CompileOptions given);
+struct ModuleInputs {
+  ModuleInputs(std::vector<Source> texts, CompileOptions given);
 
   std::vector<Source> sources;
   CompileOptions options;
 };
 
-// What the variants of a kernel share.
-struct Subject {
-  Subject(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const Recipe> origin, const KernelInfo& info,
+// The kernel that the variants stand in for, and all that they share.
+struct GenericKernel {
+  GenericKernel(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const ModuleInputs> origin, const KernelInfo& info,
           cuda::FailureWatch* failures);
 
   // Names the kernel's code, in any process.
   std::string identity() const;
 
   std::shared_ptr<cuda::Context> context;
-  std::shared_ptr<const Recipe> recipe;
+  std::shared_ptr<const ModuleInputs> inputs;
   KernelInfo kernel;
   Quantities quantities;
   cuda::FailureWatch* watch;        // null when the code cannot fail
-  int64_t generic_local_bytes = 0;  // for each thread
+  int64_t local_bytes = 0;  // for each thread
 };
 
 // Any thread may launch it once it is loaded. All else is for one thread at a time.
 class Variant {
  public:
-  Variant(const Subject& subject, int own_tier, Facts own_facts, Tuning own_tuning);
+  Variant(const GenericKernel& generic, int own_tier, Facts own_facts, Tuning own_tuning);
   Variant(const Variant&) = delete;
   ~Variant();
 
@@ -72,7 +72,7 @@ class Variant {
 
   Status load_code();
 
-  const Subject& subject_;
+  const GenericKernel& generic_;
   std::shared_ptr<Build> build_;
   bool is_queued_ = false;
   bool is_tried_ = false;

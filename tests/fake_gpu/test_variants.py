@@ -241,7 +241,7 @@ def test_an_integer_that_varies_is_no_constant(slow):
     assert (winner.tier, "x.size == 100" in winner.facts, " n ==" in winner.facts) == (2, True, False)
 
 
-def test_an_integer_that_changes_late_costs_one_more_race(slow):
+def test_an_integer_that_changes_late_is_autotuned_once_more(slow):
     kernel, arguments = new_kernel(), pair()
     for n in range(10):
         settle(slow, kernel, lambda n=n: kernel[4, 64](*arguments, n))
@@ -282,7 +282,7 @@ def test_alternating_shapes_each_get_a_winner(slow):
         assert f"x.size == {size}," in winner.facts
 
 
-def test_ever_changing_shapes_have_one_race(slow):
+def test_ever_changing_shapes_are_autotuned_once(slow):
     kernel, sizes = new_kernel(), itertools.count(10000)
     seconds = slow.seconds
     slow.layout, slow.seconds = "qqq", lambda launch: seconds(launch) * launch.parameters[2] / 10000
@@ -295,7 +295,7 @@ def test_ever_changing_shapes_have_one_race(slow):
     assert ("y.size == 100," in winner.facts, "x.size ==" in winner.facts) == (True, False)
 
 
-def test_races_are_few(slow):
+def test_a_kernel_is_autotuned_only_a_few_times(slow):
     kernel = new_kernel()
     for size in range(100, 112):
         variants = settle(slow, kernel, lambda size=size: kernel[4, 64](*pair(size), 1))
@@ -415,7 +415,7 @@ HOT = """import ctypes, os, sys, kirc
 driver, x = ctypes.CDLL("libcuda.so.1"), kirc.gpu().zeros(100, "f4")
 tick = ctypes.CFUNCTYPE(None)(lambda: driver.fake_pass_time(ctypes.c_double(1)))
 driver.fake_observe((ctypes.c_void_p * 3)(ctypes.cast(tick, ctypes.c_void_p)))
-def start_race():
+def start_autotuning():
     kernel = kirc.compile(sys.argv[1]).k
     for _ in range(10): kernel[4, 64](x, x, 5)
     assert not kernel.specialisation.is_settled
@@ -425,13 +425,13 @@ def start_race():
 
 @pytest.mark.parametrize("ending", ["pass", "ctypes.CDLL(None).exit(0)"])
 def test_a_process_may_end_while_variants_compile(ending):
-    program = f"{HOT}\nkernel = start_race()\nprint('done', flush=True)\n{ending}"
+    program = f"{HOT}\nkernel = start_autotuning()\nprint('done', flush=True)\n{ending}"
     assert run_python(program, SUM, KIRC_CACHE_SIZE="0") == ["done"]
 
 
 def test_a_process_may_fork_while_variants_compile():
     program = f"""{HOT}
-kernel = start_race()
+kernel = start_autotuning()
 if os.fork() == 0:
     sys.exit(0 if "entry" in kirc.emit("kernel other() {{}}").text else 1)
 print(os.wait()[1])
@@ -443,7 +443,7 @@ print(max(variant.tier for variant in kernel.specialisation.variants))"""
 def test_memory_stays_flat():
     program = f"""{HOT}
 def rounds(count):
-    for _ in range(count): start_race()
+    for _ in range(count): start_autotuning()
     return int(open("/proc/self/statm").read().split()[1]) * 4096, driver.fake_live_objects()
 (before, objects), (after, objects_after) = rounds(1000), rounds(9000)
 print(after - before, objects_after - objects)"""

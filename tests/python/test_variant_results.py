@@ -242,7 +242,7 @@ def test_the_formula_for_counts(language):
 
 @needs_gpu
 @pytest.mark.parametrize("batch", [1, 300])
-def test_a_race_runs_each_launch_once(language, batch):
+def test_autotuning_runs_each_launch_once(language, batch):
     kirc.clear_cache()
     kernel, start = Kernel(language, "count", 2), np.arange(4096, dtype=np.int32)
     x = kirc.gpu().array(start)

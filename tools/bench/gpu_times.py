@@ -40,14 +40,14 @@ def load_kirc(path: object, name: str, backend: str) -> Any:
     return module.get_function(name)
 
 
-def workload_times(work: GpuWork, twins: Any, races: dict[str, list[kirc.Variant]]) -> dict[str, float]:
+def workload_times(work: GpuWork, twins: Any, variants_of: dict[str, list[kirc.Variant]]) -> dict[str, float]:
     name, grid, block = work.name, work.work.grid, work.work.block
     twin = functools.partial(twins.get_function(name), grid, block, twin_abi(work.arguments))
     times = {"CUDA C++": work.measure("CUDA C++", twin)}
 
     def measure(who: str, kernel: kirc.Kernel) -> float:
         launch = functools.partial(kernel[grid, block], *work.arguments)
-        races[name] = settle(launch, lambda: kernel.specialisation)
+        variants_of[name] = settle(launch, lambda: kernel.specialisation)
         return work.measure(who, launch)
 
     return times | {who: measure(who, kirc.compile(kir_path(name), **how)[name]) for who, how in WAYS.items()}
@@ -76,10 +76,10 @@ def report(names: list[str]) -> None:
     gpu = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
     source = (ROOT / "tools/bench/twins.cu").read_text()
     twins = cupy.RawModule(code=source, options=("--ftz=false",), backend="nvcc")
-    races: dict[str, list[kirc.Variant]] = {}
-    rows = [(work, workload_times(work, twins, races)) for work in load(*names)]
+    variants_of: dict[str, list[kirc.Variant]] = {}
+    rows = [(work, workload_times(work, twins, variants_of)) for work in load(*names)]
     print_table(f"Kernel time on {gpu}, against CUDA C++", "µs", ((work.name, times) for work, times in rows))
     against_numba = ((work.name, {"Numba": work.numba_seconds} | times) for work, times in rows)
     print_table(f"Kernel time on {gpu}, against Numba", "µs", against_numba)
-    print_variants("The variants of KIR kernels", races)
+    print_variants("The variants of KIR kernels", variants_of)
     print_table("Tensor cores", "µs", [("4096³ matmul, f16", tensor_core_times())])

@@ -49,9 +49,9 @@ def settle(launch: Launch, specialisation: Callable[[], kirc.Specialisation]) ->
     raise AssertionError(f"no variant is chosen among {specialisation().variants}")
 
 
-def print_variants(title: str, races: dict[str, list[kirc.Variant]]) -> None:
+def print_variants(title: str, variants_of: dict[str, list[kirc.Variant]]) -> None:
     print(f"\n### {title}\n\n| | µs; the chosen one is bold |\n|---|---|")
-    for name, variants in races.items():
+    for name, variants in variants_of.items():
         cells = []
         for variant in variants:
             cell = f"{variant.tuning or f'tier {variant.tier}'} {variant.seconds * 1e6:.0f}"

@@ -10,13 +10,13 @@ import kirc.numba
 
 
 def compare(title: str, works: Iterable[GpuWork]) -> None:
-    races = {}
+    variants_of = {}
 
     def measure(work: GpuWork, who: str, tiers: int) -> float:
         kirc.numba.enable(strict=True, tiers=tiers)
         kernel = cuda.jit(work.work.kernel)
         launch = work.by_numba(kernel)
-        races[work.name] = settle(launch, lambda: kirc.numba.specialisation(kernel))
+        variants_of[work.name] = settle(launch, lambda: kirc.numba.specialisation(kernel))
         return work.measure(who, launch)
 
     def row(work: GpuWork) -> tuple[str, dict[str, float]]:
@@ -25,7 +25,7 @@ def compare(title: str, works: Iterable[GpuWork]) -> None:
         return work.name, {"Numba": work.numba_seconds} | times
 
     print_table(f"Kernel time, {title}", "µs", map(row, works))
-    print_variants(f"The variants of {title}", races)
+    print_variants(f"The variants of {title}", variants_of)
     kirc.numba.disable()
 
 

@@ -1,4 +1,4 @@
-#include "compiler/passes/waiting.h"
+#include "compiler/analysis/waiting.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
@@ -146,14 +146,6 @@ bool may_fence(const Instruction& instruction) {
 bool may_read_flag(const Instruction& instruction) {
   return !llvm::isa<llvm::CallBase>(instruction) && may_synchronise(instruction) &&
          !instruction.use_empty() && !is_update(instruction);
-}
-
-void keep_accesses_behind_flags(llvm::Module& module) {
-  for (Instruction* read : instructions_of(module)) {
-    if (!may_read_flag(*read)) continue;
-    llvm::IRBuilder<>(read->getNextNode())
-        .CreateFence(llvm::AtomicOrdering::Acquire, llvm::SyncScope::SingleThread);
-  }
 }
 
 Waiting waiting_in(llvm::Function& function) {

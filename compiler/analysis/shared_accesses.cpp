@@ -1,4 +1,4 @@
-#include "compiler/passes/shared_accesses.h"
+#include "compiler/analysis/shared_accesses.h"
 
 #include <llvm/ADT/IntEqClasses.h>
 #include <llvm/Analysis/MemoryLocation.h>

@@ -5,7 +5,7 @@
 #include "compiler/support/target.h"
 #include "compiler/support/try.h"
 #include "kirc/cache.h"
-#include "runtime/cuda/cuda_module.h"
+#include "runtime/gpu/cuda_module.h"
 #include "runtime/jit/package.h"
 
 namespace kirc {

@@ -3,7 +3,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/PatternMatch.h>
 
-#include "compiler/passes/ranges.h"
+#include "compiler/analysis/ranges.h"
 
 namespace kirc {
 namespace {

@@ -9,8 +9,8 @@
 
 #include <map>
 
-#include "compiler/passes/ranges.h"
-#include "compiler/passes/shared_accesses.h"
+#include "compiler/analysis/ranges.h"
+#include "compiler/analysis/shared_accesses.h"
 #include "kirc/types.h"
 
 namespace kirc {

@@ -5,7 +5,6 @@
 namespace llvm {
 class Function;
 class Instruction;
-class Module;
 }  // namespace llvm
 
 namespace kirc {
@@ -26,9 +25,5 @@ bool may_fence(const llvm::Instruction& instruction);
 // Whether it is an atomic or volatile read that may tell the thread that data is ready. Counting is not, and
 // neither is an update that is made with a loop of compare-and-swap.
 bool may_read_flag(const llvm::Instruction& instruction);
-
-// LLVM moves plain accesses across a relaxed read. This keeps them on their side of one that may read a flag,
-// with a fence that only the compiler sees.
-void keep_accesses_behind_flags(llvm::Module& module);
 
 }  // namespace kirc

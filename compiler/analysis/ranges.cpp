@@ -1,6 +1,6 @@
 // Each sweep walks the dominator tree and starts from what the last one found. Every sweep's result is sound,
 // so they can stop at any time.
-#include "compiler/passes/ranges.h"
+#include "compiler/analysis/ranges.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/LoopInfo.h>

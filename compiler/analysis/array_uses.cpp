@@ -1,7 +1,7 @@
 // An address is followed forwards from the kernel's parameter: through arithmetic, structures, local
 // variables and calls. A call's results go back only to the calls that brought the same thing in, so a helper
 // that serves an input and an output does not mix them up.
-#include "compiler/passes/array_uses.h"
+#include "compiler/analysis/array_uses.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InlineAsm.h>

@@ -1,7 +1,7 @@
-// The proof that the threads of a block keep to their own data between barriers.
-#include "compiler/passes/lanes.h"
-#include "compiler/passes/shared_accesses.h"
-#include "compiler/passes/thread_addresses.h"
+#include "compiler/analysis/exchanges.h"
+
+#include "compiler/analysis/shared_accesses.h"
+#include "compiler/analysis/thread_addresses.h"
 #include "compiler/support/ir_conventions.h"
 
 namespace kirc {

@@ -1,4 +1,4 @@
-#include "runtime/variants/contest.h"
+#include "runtime/variants/comparison.h"
 
 #include <deque>
 #include <functional>
@@ -18,38 +18,38 @@ struct Outcome {
 
 // `disturbance` multiplies the time of the launch with that number. A time arrives `lag` launches late.
 Outcome run(const std::vector<double>& times, const std::function<double(int)>& disturbance, size_t lag = 0) {
-  jit::Contest contest(times.size());
+  jit::SpeedComparison comparison(times.size());
   Outcome outcome{.launches = std::vector<int>(times.size())};
   std::deque<std::optional<double>> queue;
-  for (int launch = 0; !contest.is_over(); ++launch) {
-    const std::optional<size_t> next = contest.next();
+  for (int launch = 0; !comparison.is_over(); ++launch) {
+    const std::optional<size_t> next = comparison.next();
     if (next) ++outcome.launches[*next];
     queue.push_back(next ? std::optional(times[*next] * disturbance(launch)) : std::nullopt);
     if (queue.size() <= lag) continue;
-    if (const std::optional<double> seconds = queue.front()) contest.record(*seconds);
+    if (const std::optional<double> seconds = queue.front()) comparison.record(*seconds);
     queue.pop_front();
   }
-  outcome.winner = contest.leader();
+  outcome.winner = comparison.fastest();
   return outcome;
 }
 
 double calm(int /*launch*/) { return 1; }
 
-TEST(Contest, DropsLosersTheEarlierTheClearerTheyAre) {
+TEST(SpeedComparison, DropsLosersTheEarlierTheClearerTheyAre) {
   const Outcome outcome = run({3, 1.1, 1.03, 1, 1.002}, calm);
   EXPECT_EQ(outcome.winner, 3);
   EXPECT_THAT(outcome.launches, ElementsAre(2, 4, 6, 8, 8));
 }
 
-TEST(Contest, TheFirstEntrantWinsATie) { EXPECT_EQ(run({1.005, 1, 1}, calm).winner, 0); }
+TEST(SpeedComparison, TheFirstCandidateWinsATie) { EXPECT_EQ(run({1.005, 1, 1}, calm).winner, 0); }
 
-TEST(Contest, OneThatFailsLoses) {
+TEST(SpeedComparison, OneThatFailsLoses) {
   constexpr double failed = std::numeric_limits<double>::infinity();
   EXPECT_EQ(run({failed, 2, failed}, calm).winner, 1);
   EXPECT_EQ(run({failed, failed}, calm).winner, 0);
 }
 
-TEST(Contest, DisturbancesDoNotDecide) {
+TEST(SpeedComparison, DisturbancesDoNotDecide) {
   std::vector<std::function<double(int)>> disturbances{
       [](int launch) { return 1 + (0.1 * launch); },
       [](int launch) { return 100.0 - launch; },

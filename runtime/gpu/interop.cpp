@@ -22,8 +22,8 @@ llvm::SmallVector<const void*, 64> addresses_of(std::span<const uint64_t> slots)
 
 class HostsVariants final : public CudaVariants {
  public:
-  HostsVariants(jit::Subject subject, const jit::Tiers& tiers)
-      : specialiser_(std::move(subject), tiers, jit::Patience::StartsWithout) {}
+  HostsVariants(jit::GenericKernel generic, const jit::Tiers& tiers)
+      : specialiser_(std::move(generic), tiers, jit::BuildPolicy::InBackground) {}
 
   void expect(const Launch& launch, std::span<const uint64_t> slots) override {
     if (suits(launch, slots)) specialiser_.expect(launch, slots);
@@ -41,8 +41,8 @@ class HostsVariants final : public CudaVariants {
  private:
   // Any other launch is left to fail as the host's own does.
   bool suits(const Launch& launch, std::span<const uint64_t> slots) const {
-    const jit::Subject& subject = specialiser_.subject();
-    return std::ssize(slots) == subject.quantities.slot_count && check_shape(subject.kernel, launch);
+    const jit::GenericKernel& generic = specialiser_.generic();
+    return std::ssize(slots) == generic.quantities.slot_count && check_shape(generic.kernel, launch);
   }
 
   jit::Specialiser specialiser_;
@@ -68,8 +68,8 @@ Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sou
   const KernelInfo& kernel = *KIRC_TRY(find_kernel(declared.kernels, {}));
   const std::shared_ptr<cuda::Context> context = KIRC_TRY(cuda::Context::share_current());
   const CompileOptions fitted = KIRC_TRY(within_drivers_reach(options));
-  jit::Subject subject(context, std::make_shared<jit::Recipe>(std::move(sources), fitted), kernel, nullptr);
-  return std::unique_ptr<CudaVariants>(std::make_unique<HostsVariants>(std::move(subject), tiers));
+  jit::GenericKernel generic(context, std::make_shared<jit::ModuleInputs>(std::move(sources), fitted), kernel, nullptr);
+  return std::unique_ptr<CudaVariants>(std::make_unique<HostsVariants>(std::move(generic), tiers));
 }
 
 void* current_cuda_context() {

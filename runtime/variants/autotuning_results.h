@@ -5,7 +5,7 @@
 
 namespace kirc::jit {
 
-struct Verdict {
+struct AutotuningResult {
   std::string facts;
   bool is_for_any_shape = false;
   std::optional<std::string> tuning;  // none when the first tier won
@@ -13,7 +13,7 @@ struct Verdict {
 };
 
 // The newest first.
-std::vector<Verdict> recall_verdicts(const Subject& subject);
-void store_verdict(const Subject& subject, const Verdict& verdict);
+std::vector<AutotuningResult> recall_autotuning_results(const GenericKernel& generic);
+void store_autotuning_result(const GenericKernel& generic, const AutotuningResult& result);
 
 }  // namespace kirc::jit

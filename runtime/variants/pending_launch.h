@@ -7,20 +7,20 @@
 namespace kirc::jit {
 
 // What a launch does about a variant that is not built yet.
-enum class Patience : uint8_t {
-  Waits,
-  StartsWithout,  // it is built for later launches
-  IsExpected,     // the same, and nothing is loaded, because this launch is yet to come
+enum class BuildPolicy : uint8_t {
+  Wait,
+  InBackground,  // it is built for later launches
+  AheadOfLaunch,  // the same, and nothing is loaded, because this launch is yet to come
 };
 
-class Occasion {
+class PendingLaunch {
  public:
-  Occasion(const cuda::Driver& api, StreamRef stream, const Measurement& measured, Patience patience)
-      : values(measured), api_(api), stream_(stream), patience_(patience) {}
+  PendingLaunch(const cuda::Driver& api, StreamRef stream, const Measurement& measured, BuildPolicy policy)
+      : values(measured), api_(api), stream_(stream), policy_(policy) {}
 
   // Whether code may be loaded and events used: not in a graph capture. Only this asks the driver.
-  bool is_free() {
-    if (!std::exchange(has_asked_, true) && patience_ != Patience::IsExpected) {
+  bool is_outside_capture() {
+    if (!std::exchange(has_asked_, true) && policy_ != BuildPolicy::AheadOfLaunch) {
       if (int status = 0; api_.is_capturing(stream_.handle, &status) == cuda::Success && status == 0)
         beside_.emplace(api_);
     }
@@ -31,7 +31,7 @@ class Occasion {
   bool obtain(Variant& variant) {
     if (variant.is_loaded()) return true;
     if (!variant.is_refused()) {
-      if (!is_free() || (patience_ != Patience::Waits && !variant.is_built())) {
+      if (!is_outside_capture() || (policy_ != BuildPolicy::Wait && !variant.is_built())) {
         variant.build_in_background();
       } else if (variant.load()) {
         return true;
@@ -47,20 +47,21 @@ class Occasion {
  private:
   const cuda::Driver& api_;
   StreamRef stream_;
-  Patience patience_;
+  BuildPolicy policy_;
   bool has_asked_ = false;
   std::optional<cuda::BesideCaptures> beside_;
 };
 
-enum class Standing : uint8_t {
-  Open,
+// How long a choice will hold.
+enum class Stability : uint8_t {
+  Provisional,
   Settled,  // unless this shape, which is new, keeps coming
   Final,    // the same launch will always get the same choice
 };
 
 struct Choice {
   Variant* variant = nullptr;  // null for the generic code
-  Standing standing = Standing::Open;
+  Stability stability = Stability::Provisional;
   Stopwatch* stopwatch = nullptr;  // when the launch is to be timed
   double scale = 1;                // for that time
 };

@@ -1,4 +1,4 @@
-#include "runtime/cuda/cuda_module.h"
+#include "runtime/gpu/cuda_module.h"
 
 #include <list>
 
@@ -192,10 +192,10 @@ Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<Context>& cont
   const Context::Current current(*context);
   const Driver& api = context->api;
   const jit::Tiers tiers = parts.sources.empty() ? jit::Tiers() : KIRC_TRY(jit::tiers_for(options));
-  std::shared_ptr<jit::Recipe> recipe;
+  std::shared_ptr<jit::ModuleInputs> inputs;
   if (tiers.count > 0) {
-    recipe = std::make_shared<jit::Recipe>(std::vector(parts.sources.begin(), parts.sources.end()), options);
-    recipe->options.arch = parts.arch;
+    inputs = std::make_shared<jit::ModuleInputs>(std::vector(parts.sources.begin(), parts.sources.end()), options);
+    inputs->options.arch = parts.arch;
   }
   auto module = std::make_unique<CudaModule>();
   ModuleHandle handle = KIRC_TRY(load_image(*context, parts.code, options));
@@ -211,9 +211,9 @@ Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<Context>& cont
     KIRC_CHECK(settle_signature(api, function, parts.signatures, kernel));
     if (kernel.recursive) KIRC_CHECK(reserve_stack_for_recursion(api));
     jit::Specialiser* specialiser = nullptr;
-    if (recipe != nullptr) {
+    if (inputs != nullptr) {
       specialiser = &module->code->specialisers.emplace_back(
-          jit::Subject(context, recipe, kernel, module->code->watch.get()), tiers, jit::Patience::Waits);
+          jit::GenericKernel(context, inputs, kernel, module->code->watch.get()), tiers, jit::BuildPolicy::Wait);
     }
     module->loaded.push_back(std::make_shared<CudaKernel>(module->code, kernel, function, is_c, specialiser));
   }

@@ -1,4 +1,4 @@
-#include "compiler/passes/thread_addresses.h"
+#include "compiler/analysis/thread_addresses.h"
 
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/ValueTracking.h>
