@@ -31,6 +31,7 @@ from kirc.errors import (
     SetUpError,
 )
 from kirc.modules import Module, compile, load
+from kirc.translate import TranslationError, asm, translate
 
 __all__ = [
     "ArgumentError",
@@ -54,10 +55,12 @@ __all__ = [
     "Source",
     "Specialisation",
     "Stream",
+    "TranslationError",
     "Type",
     "Variant",
     "VariantFailure",
     "__version__",
+    "asm",
     "cache_info",
     "clear_cache",
     "compile",
@@ -67,4 +70,5 @@ __all__ = [
     "gpu",
     "gpu_count",
     "load",
+    "translate",
 ]
