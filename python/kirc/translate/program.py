@@ -65,12 +65,11 @@ class Program:
             scalar = kind.value if isinstance(kind, t.Enum) else kind
             assert isinstance(scalar, t.Scalar)
             return scalar.name
-        if not kind.is_aligned:
-            raise unsupported("passing on an array that lies in a packed record")
         axes = [":"] * kind.rank
         if kind.layout != "A":
             axes[-1 if kind.layout == "C" else 0] = "::1"
-        return f"{self.element_name(user, kind.element)}[{', '.join(axes)}]"
+        prefix = "" if kind.is_aligned else "unaligned "
+        return f"{prefix}{self.element_name(user, kind.element)}[{', '.join(axes)}]"
 
     def _record(self, item: Item, record: t.Record) -> list[str]:
         fields: list[str] = []
@@ -80,7 +79,7 @@ class Program:
             if offset < end or offset % alignment:
                 raise unsupported("records whose fields overlap or are out of line")
             if offset - end >= alignment:
-                fields.append(f"padding_at_{end}: u8[{offset - end}]")
+                fields.append(f"_pad_at_{end}: u8[{offset - end}]")
 
         for each in record.fields:
             if each.element is not None and 0 not in each.shape:

@@ -1,6 +1,7 @@
 """Shared, local and constant arrays, atomics, and cache hints."""
 
 import functools
+import math
 
 from kirc.translate import arrays, objects, values
 from kirc.translate import types as t
@@ -11,15 +12,17 @@ from kirc.translate.errors import unsupported, wrong
 from kirc.translate.types import FLOATS, I32, I64, U32, U64
 from kirc.translate.values import Value
 
-_ALIGNMENTS = (8, 16)  # Numba takes no less, and KIR gives every such array 16
 
 
 def _declare(space: str, cx: Context, shape: Value, dtype: Value, alignment: Value = values.NONE) -> Value:
     given = shape.parts if isinstance(shape.type, t.Tuple) else [shape]
     extents = [known_integer(cx, each, f"the shape of a {space} array") for each in given]
     element = objects.element_named_by(dtype)
-    if alignment.type != t.NONE and known_integer(cx, alignment, "the alignment") not in _ALIGNMENTS:
-        raise unsupported("alignments other than 8 and 16")
+    if alignment.type != t.NONE:
+        wanted = known_integer(cx, alignment, "the alignment")
+        # KIR aligns an array to 16 bytes if its size is a multiple of that.
+        if wanted not in (8, 16) or math.prod(extents) * t.size_of(element) % 16:
+            raise unsupported("this alignment")
     is_dynamic = space == "shared" and extents == [0]
     if not is_dynamic and (not extents or min(extents) <= 0):
         raise wrong(f"a {space} array cannot have the shape {tuple(extents)}")
