@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/abi/slots.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "runtime/layout.h"
@@ -105,19 +106,6 @@ Status check_pointed_at(const Name& name, const Type& type, const ArgumentView& 
   return check_array(name, type, array, destination);
 }
 
-void fill_strides(Extents shape, int64_t element_size, bool is_fortran, std::span<int64_t> strides) {
-  uint64_t stride = element_size;
-  for (size_t step = 0; step < shape.size(); ++step) {
-    const size_t axis = is_fortran ? step : shape.size() - 1 - step;
-    strides[axis] = static_cast<int64_t>(std::exchange(stride, stride * shape[axis]));
-  }
-}
-
-// A complex number or a vector takes a slot for each part.
-int64_t part_size(const Type& type) {
-  return type.kind == Type::Kind::Vector ? size_of(type.scalar) : type.alignment;
-}
-
 class Packer {
  public:
   Packer(const Destination& destination, PackedArguments& packed)
@@ -132,8 +120,7 @@ class Packer {
         if (argument.kind != ArgumentView::Kind::Value || !matches(argument.element, type)) break;
         if (type.is_pointer && destination_.location == host_memory)
           packed_.addresses.push_back({name.text(), slots_.size(), type.use != ArrayUse::Read});
-        for (int64_t offset = 0, part = part_size(type); offset < type.size; offset += part)
-          std::memcpy(&slots_.emplace_back(), static_cast<const char*>(argument.data) + offset, part);
+        add_value(abi::ValueSlots::of(type), argument.data);
         return {};
       case Type::Kind::Tuple:
         if (argument.kind != ArgumentView::Kind::Tuple || argument.rank != std::ssize(type.members)) break;
@@ -154,34 +141,31 @@ class Packer {
   }
 
  private:
+  void add_value(const abi::ValueSlots& value, const void* bytes) {
+    slots_.resize_for_overwrite(slots_.size() + value.count);
+    value.write(slots_.end() - value.count, bytes);
+  }
+
   Status add_array(const Name& name, const Type& type, const Type& element, const ArgumentView& array) {
     const Extents shape(array.shape, array.rank);
-    uint64_t count = 1;
+    bool is_empty = false;
     for (const int64_t extent : shape) {
       if (extent < 0) return mismatch(name, type, "an array with a negative extent");
-      count *= extent;
+      is_empty |= extent == 0;
     }
-    const size_t header = type.kind == Type::Kind::Array ? 4 : 0;
-    const size_t data_slot = slots_.size() + header;
-    slots_.resize(data_slot + 1 + (2 * shape.size()));
-    if (header != 0) std::tie(slots_[data_slot - 2], slots_[data_slot - 1]) = std::pair(count, element.size);
-    slots_[data_slot] = reinterpret_cast<uintptr_t>(array.data);
-    auto* const extents = reinterpret_cast<int64_t*>(slots_.data() + data_slot + 1);
-    const std::span strides(extents + shape.size(), shape.size());
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      extents[axis] = shape[axis];
-      if (array.strides != nullptr) strides[axis] = array.strides[axis];
-    }
-    if (array.strides == nullptr) fill_strides(shape, element.size, false, strides);
+    const abi::ArraySlots own = abi::ArraySlots::of(type, slots_.size());
+    slots_.resize_for_overwrite(own.end());
+    own.write(slots_, array.data, element.size, array.shape, array.strides);
+    const Extents strides = own.strides_in(slots_);
 
-    if (count != 0) {  // an empty array has every layout, and is everywhere
+    if (!is_empty) {  // an empty array has every layout, and is everywhere
       if (!has_layout(shape, strides, element.size, type.layout))
         return mismatch(name, type, cat("an array with the strides (", join(strides, ", "), ") in bytes"));
       if (!is_aligned(array.data, shape, strides, element.alignment))
         return mismatch(name, type, cat("an array that is not aligned to ", element.alignment, " bytes"));
       KIRC_CHECK(check_array(name, type, array, destination_));
     }
-    if (destination_.location == host_memory) measure(name, type, array, data_slot, strides);
+    if (destination_.location == host_memory) measure(name, type, array, own.data(), strides);
     return {};
   }
 
@@ -223,16 +207,6 @@ class Packer {
   PackedArguments& packed_;
   llvm::SmallVectorImpl<uint64_t>& slots_;
 };
-
-void add_slot_sizes(const Type& type, std::vector<int64_t>& sizes) {
-  if (type.kind == Type::Kind::Tuple) {
-    for (const Member& member : type.members) add_slot_sizes(member.type, sizes);
-  } else if (type.kind == Type::Kind::Array || type.kind == Type::Kind::Record) {
-    sizes.insert(sizes.end(), type.kind == Type::Kind::Array ? 5 + (2 * type.rank) : 1, sizeof(uint64_t));
-  } else {
-    sizes.insert(sizes.end(), type.size / part_size(type), part_size(type));
-  }
-}
 
 }  // namespace
 
@@ -299,16 +273,14 @@ Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView
   return {};
 }
 
-std::vector<int64_t> slot_sizes(const KernelInfo& kernel) {
-  std::vector<int64_t> sizes;
-  for (const Parameter& parameter : kernel.parameters) add_slot_sizes(parameter.type, sizes);
-  return sizes;
-}
-
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape, int64_t element_size,
                                         bool is_fortran) {
   std::vector<int64_t> strides(shape.size());
-  fill_strides(shape, element_size, is_fortran, strides);
+  uint64_t stride = element_size;
+  for (size_t step = 0; step < shape.size(); ++step) {
+    const size_t axis = is_fortran ? step : shape.size() - 1 - step;
+    strides[axis] = static_cast<int64_t>(std::exchange(stride, stride * shape[axis]));
+  }
   return strides;
 }
 

@@ -32,11 +32,18 @@ struct BareAddress {
 };
 
 struct PackedArguments {
-  // One for each parameter of Numba's ABI, with the value in its low bytes.
-  llvm::SmallVector<uint64_t, 64> slots;
-  std::vector<ArgumentMemory> memory;  // only for the CPU device
-  std::vector<BareAddress> addresses;  // likewise
+  llvm::SmallVector<uint64_t, 64> slots;  // as compiler/abi/slots.h lays them out
+  std::vector<ArgumentMemory> memory;     // only for the CPU device
+  std::vector<BareAddress> addresses;     // likewise
 };
+
+// The driver takes the address of each parameter.
+using ParameterAddresses = llvm::SmallVector<const void*, 64>;
+
+inline void point_at_slots(std::span<const uint64_t> slots, ParameterAddresses& addresses) {
+  addresses.resize_for_overwrite(slots.size());
+  for (size_t at = 0; at < slots.size(); ++at) addresses[at] = &slots[at];
+}
 
 // The device that a launch is for.
 struct Destination {
@@ -72,9 +79,6 @@ Type opaque_type(int64_t size);
 // For a kernel with such parameters: the address of each one's bytes.
 Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
                           const Destination& destination, llvm::SmallVectorImpl<const void*>& addresses);
-
-// Gives the size of each slot that the parameters take.
-std::vector<int64_t> slot_sizes(const KernelInfo& kernel);
 
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape, int64_t element_size,
                                         bool is_fortran);

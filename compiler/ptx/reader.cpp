@@ -27,19 +27,6 @@ int depth_change(const Token& token) {
          static_cast<int>(c == ')' || c == ']' || c == '}');
 }
 
-std::vector<Tokens> split_at_commas(Tokens tokens) {
-  std::vector<Tokens> parts;
-  int depth = 0;
-  size_t start = 0;
-  for (size_t at = 0; at <= tokens.size(); ++at) {
-    if (at < tokens.size()) depth += depth_change(tokens[at]);
-    if (at < tokens.size() && (depth > 0 || tokens[at].text != ",")) continue;
-    if (at > start) parts.push_back(tokens.subspan(start, at - start));
-    start = at + 1;
-  }
-  return parts;
-}
-
 class Reader {
  public:
   Reader(const Source& source, Module& module)
@@ -105,7 +92,7 @@ class Reader {
     if (at_->kind != TokenKind::Modifier) return expected("a directive such as .entry");
     Token* const first = at_;
     while (is_one_of(at_->text, {".visible", ".extern", ".weak", ".common"})) ++at_;
-    if (is_one_of(at_->text, {".entry", ".func"})) return function(first->text == ".visible");
+    if (is_one_of(at_->text, {".entry", ".func"})) return function(Tokens(first, at_));
     const bool declares = at_ != first || starts_declaration(*at_);
     at_ = first;
     if (declares) return declare(KIRC_TRY(until(";")), 0);
@@ -126,8 +113,10 @@ class Reader {
     return {};
   }
 
-  Status function(bool is_exported) {
-    Function function{.is_kernel = (at_++)->text == ".entry", .is_exported = is_exported};
+  Status function(Tokens linkage) {
+    Function function{.is_kernel = (at_++)->text == ".entry",
+                      .is_exported = contains(linkage, ".visible"),
+                      .has_linkage = !linkage.empty()};
     if (accept(".attribute") && accept("(")) KIRC_CHECK(until(")"));
     if (accept("(")) function.results = KIRC_TRY(until(")"));
     if (at_->kind != TokenKind::Name) return expected("the function's name");
@@ -274,6 +263,19 @@ class Reader {
 
 bool contains(Tokens tokens, std::string_view text) {
   return std::ranges::find(tokens, text, &Token::text) != tokens.end();
+}
+
+std::vector<Tokens> split_at_commas(Tokens tokens) {
+  std::vector<Tokens> parts;
+  int depth = 0;
+  size_t start = 0;
+  for (size_t at = 0; at <= tokens.size(); ++at) {
+    if (at < tokens.size()) depth += depth_change(tokens[at]);
+    if (at < tokens.size() && (depth > 0 || tokens[at].text != ",")) continue;
+    if (at > start) parts.push_back(tokens.subspan(start, at - start));
+    start = at + 1;
+  }
+  return parts;
 }
 
 Tokens opcode_of(Tokens instruction) {

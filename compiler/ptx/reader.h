@@ -11,6 +11,9 @@ using Tokens = std::span<Token>;
 
 bool contains(Tokens tokens, std::string_view text);
 
+// Commas within brackets part nothing.
+std::vector<Tokens> split_at_commas(Tokens tokens);
+
 // The name and modifiers of an instruction, which follow its predicate.
 Tokens opcode_of(Tokens instruction);
 
@@ -38,6 +41,7 @@ struct Function {
   int32_t symbol = no_symbol;
   bool is_kernel = false;
   bool is_exported = false;
+  bool has_linkage = false;  // a linker matches it with others of its name
   bool is_defined = false;
   Tokens results;     // between the parentheses
   Tokens parameters;  // likewise

@@ -45,6 +45,31 @@ class KIRC_API CudaVariants {
 KIRC_API Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sources,
                                                                   const CompileOptions& options);
 
+// For a kernel whose generic code the host makes only when no variant runs. The first launch waits for its
+// variant. `kernel` is from compiling the sources to any stage. An empty `options.arch` is the GPU's own.
+KIRC_API Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sources,
+                                                                  const CompileOptions& options,
+                                                                  const KernelInfo& kernel);
+
+// Launches a host's kernel with the arguments that Kernel::launch takes. They are checked and packed in the
+// same way, but the host answers for where their memory lies.
+struct KIRC_API HostedKernel {
+  std::shared_ptr<const KernelInfo> info;
+  void* generic = nullptr;     // its CUfunction or CUkernel; null until the host has loaded it
+  bool cooperative = false;    // of the generic code
+  int64_t max_threads = 1024;  // likewise; no variant takes a larger block
+  std::shared_ptr<CudaVariants> variants;
+
+  // Starts to compile the variant that such a launch would need.
+  void expect(const Launch& launch, std::span<const ArgumentView> arguments) const;
+  // Runs a variant, or else the generic code. False when that is not loaded, or when the arguments or the
+  // launch are refused: the host's own launch then says why. Errors are those of CudaVariants::try_launch.
+  Result<bool> launch(const Launch& launch, std::span<const ArgumentView> arguments) const;
+};
+
+// A function that one piece of PTX declares otherwise than another does. A linker may crash on that.
+KIRC_API Result<std::optional<std::string>> find_misdeclared_function(std::span<const Source> ptx);
+
 // Work that `then` is given from now on starts after all that `first` holds now.
 KIRC_API Status order_cuda_streams(StreamRef first, StreamRef then);
 

@@ -8,20 +8,18 @@ import numpy as np
 
 from kirc import _native
 
-KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 
-
-def scalar_dtype(name: str) -> np.dtype[Any]:
-    if name == "bf16":
+def scalar_dtype(type_: _native.Type) -> np.dtype[Any]:
+    if type_.scalar == "bf16":
         importlib.import_module("ml_dtypes")  # which teaches NumPy the name
-    return np.dtype({"bool": "bool", "bf16": "bfloat16"}.get(name) or KINDS[name[0]] + name[1:])
+    return np.dtype(type_.scalar_dtype)
 
 
 def dtype_of(type_: _native.Type) -> np.dtype[Any]:
     if type_.kind == "scalar":
-        return scalar_dtype(type_.scalar)
+        return scalar_dtype(type_)
     if type_.kind == "vector":
-        return np.dtype((scalar_dtype(type_.scalar), (type_.lanes,)))
+        return np.dtype((scalar_dtype(type_), (type_.lanes,)))
     if type_.kind == "array":
         return np.dtype((dtype_of(type_.members[0].type), tuple(type_.extents)))
     return np.dtype(

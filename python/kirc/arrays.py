@@ -3,26 +3,37 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from kirc import _native
 from kirc.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-    from kirc.devices import Device
-
 Shape = int | Sequence[int]
+
+
+class Owner(Protocol):
+    """What an array asks of the `kirc.Device` that it is on."""
+
+    name: str
+    is_gpu: bool
+    _native: _native.Device
+
+    def array(self, values: "ArrayLike", *, pinned: bool = ...) -> "Array": ...
+
+    def synchronize(self) -> None: ...
 
 
 class Array:
     """In C order. Get one from `Device.zeros` or `Device.array`."""
 
-    def __init__(self, device: "Device", shape: Shape, dtype: "DTypeLike", pinned: bool) -> None:
+    def __init__(self, device: Owner, shape: Shape, dtype: "DTypeLike", pinned: bool) -> None:
         import numpy as np
 
-        self.device = device
+        self.device: Any = device  # a kirc.Device
         self._shape = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
         self._dtype = np.dtype(dtype)
         self.size = math.prod(self.shape)
@@ -90,5 +101,5 @@ class Array:
         self._buffer.write(whole.reshape(-1).view(np.uint8))
 
 
-def _restore(device: "Device", values: "NDArray[Any]", pinned: bool) -> Array:
+def _restore(device: Owner, values: "NDArray[Any]", pinned: bool) -> Array:
     return device.array(values, pinned=pinned)

@@ -4,20 +4,15 @@
 
 #include <algorithm>
 
+#include "compiler/abi/scalars.h"
 #include "runtime/layout.h"
 
 namespace kirc::python {
 namespace {
 
-// NumPy and PyTorch agree on these names.
-constexpr std::array<std::string_view, scalar_count> dtype_names{
-    "bool",   "int8",    "int16",    "int32",   "int64",   "uint8",     "uint16",    "uint32",
-    "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
-
+// PyTorch's names are NumPy's behind "torch.".
 std::optional<Scalar> scalar_named(std::string_view name) {
-  const auto* found = std::ranges::find(dtype_names, name.substr(name.find('.') + 1));
-  if (found == dtype_names.end()) return std::nullopt;
-  return static_cast<Scalar>(found - dtype_names.begin());
+  return abi::find_scalar(&abi::ScalarRow::dtype, name.substr(name.find('.') + 1));
 }
 
 // The scalar types are a few lasting objects. The GIL guards the list.
@@ -224,7 +219,7 @@ bool ArrayReader::read_torch(nb::handle object, ForeignArray& array) {
   if (!is_true(attribute(object, KIRC_NAME("is_cuda")))) return false;
   if (!takes_gradients_ && is_true(attribute(object, KIRC_NAME("requires_grad")))) return false;
   set_dtype(array, attribute(object, KIRC_NAME("dtype")));
-  if (!array.scalar || (*array.scalar >= Scalar::C64 && is_true(call_method(object, KIRC_NAME("is_conj")))))
+  if (!array.scalar || (abi::is_complex(*array.scalar) && is_true(call_method(object, KIRC_NAME("is_conj")))))
     return false;
   array.data = to_pointer(call_method(object, KIRC_NAME("data_ptr")));
   array.location = static_cast<int>(to_integer(call_method(object, KIRC_NAME("get_device"))));

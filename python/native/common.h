@@ -12,8 +12,8 @@ namespace nb = nanobind;
 void bind_compiler(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_launches(nb::module_& module);
+void bind_numba_code(nb::module_& module);
 void bind_numba_launcher(nb::module_& module);
-void bind_numba_variants(nb::module_& module);
 void bind_testing(nb::module_& module);
 
 // Its Python class is ArgumentError.

@@ -6,6 +6,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "compiler/abi/scalars.h"
 #include "kirc/kirc.hpp"
 #include "python/native/common.h"
 
@@ -41,8 +42,7 @@ void bind_signatures(nb::module_& module) {
   nb::enum_<Scalar> scalars(module, "_Scalar");
   nb::enum_<Layout> layouts(module, "_Layout");
   nb::enum_<ArrayUse> uses(module, "_ArrayUse");
-  for (int at = 0; at < scalar_count; ++at)
-    scalars.value(std::string(name_of(static_cast<Scalar>(at))).c_str(), static_cast<Scalar>(at));
+  for (const abi::ScalarRow& row : abi::scalars) scalars.value(std::string(row.name).c_str(), row.scalar);
   for (size_t at = 0; at < kind_names.size(); ++at) kinds.value(kind_names[at], static_cast<Type::Kind>(at));
   for (size_t at = 0; at < layout_names.size(); ++at)
     layouts.value(layout_names[at], static_cast<Layout>(at));
@@ -59,6 +59,7 @@ void bind_signatures(nb::module_& module) {
       .def_ro("is_pointer", &Type::is_pointer)
       .def_prop_ro("kind", [](const Type& type) { return kind_names.at(static_cast<size_t>(type.kind)); })
       .def_prop_ro("scalar", [](const Type& type) { return name_of(type.scalar); })
+      .def_prop_ro("scalar_dtype", [](const Type& type) { return abi::row_of(type.scalar).dtype; })
       .def_prop_ro("layout",
                    [](const Type& type) { return layout_names.at(static_cast<size_t>(type.layout)); })
       .def_ro("name", &Type::name)

@@ -47,7 +47,7 @@ NB_MODULE(_native, module) {
   bind_compiler(module);
   bind_devices(module);
   bind_launches(module);
+  bind_numba_code(module);
   bind_numba_launcher(module);
-  bind_numba_variants(module);
   bind_testing(module);
 }

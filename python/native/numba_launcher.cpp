@@ -2,14 +2,10 @@
 //
 // Numba makes the first launch with each kind of arguments, and the launcher then learns which compiled
 // kernel that was. Whatever it does not know, and any launch that the driver refuses, goes back to Numba.
-#include <nanobind/stl/vector.h>
-
 #include <algorithm>
-#include <memory_resource>
 
 #include "python/native/arrays.h"
-#include "python/native/numba_variants.h"
-#include "python/native/values.h"
+#include "python/native/numba_code.h"
 
 namespace kirc::python {
 namespace {
@@ -19,16 +15,7 @@ enum class Outcome : uint8_t { Launched, NotLearnt, ForNumba };
 // One launch's arguments, with tuples flattened.
 class Call {
  public:
-  struct Leaf {
-    nb::handle scalar;  // null for an array
-    size_t first_slot;
-  };
-
-  explicit Call(nb::handle device_array_type) : device_array_type_(device_array_type) {
-    key.reserve(64);
-    leaves.reserve(32);
-    slots.reserve(128);
-  }
+  explicit Call(nb::handle device_array_type) : device_array_type_(device_array_type) { key.reserve(64); }
 
   // False when an argument is for Numba alone.
   bool add(nb::handle value) {
@@ -40,42 +27,23 @@ class Call {
                                  [this](PyObject* item) { return add(item); });
     }
     if (is_plain_number(value)) {
-      leaves.push_back({value, slots.size()});
-      slots.push_back(0);
-      if (is_complex(value)) slots.push_back(0);
+      arguments.add_number(value);
       return true;
     }
     ForeignArray array;
     if (!(value.type().is(device_array_type_) ? read_numba(value, array) : read_other(value, array)))
       return false;
-    leaves.push_back({{}, slots.size()});
-    uint64_t count = 1;
-    for (int axis = 0; axis < array.rank; ++axis) count *= array.shape[axis];
-    slots.insert(slots.end(), {0, 0, count, static_cast<uint64_t>(array.item_size),
-                               reinterpret_cast<uintptr_t>(array.data)});
-    slots.insert(slots.end(), array.shape.begin(), array.shape.begin() + array.rank);
-    slots.insert(slots.end(), array.strides.begin(), array.strides.begin() + array.rank);
+    arguments.add_array(array);
     return true;
   }
 
- private:
-  std::array<std::byte, 4096> space_;
-  std::pmr::monotonic_buffer_resource memory_{space_.data(), space_.size()};
-
- public:
+  NumbaArguments arguments;
   // Arguments with the same key have the same Numba types.
-  std::pmr::vector<uintptr_t> key{&memory_};
-  std::pmr::vector<Leaf> leaves{&memory_};
-  std::pmr::vector<uint64_t> slots{&memory_};
+  std::pmr::vector<uintptr_t> key{arguments.memory()};
   // The current ones of CuPy and PyTorch. In braces, the pointer would become an element.
-  std::pmr::vector<void*> streams = std::pmr::vector<void*>(&memory_);
+  std::pmr::vector<void*> streams = std::pmr::vector<void*>(arguments.memory());
 
  private:
-  static bool is_complex(nb::handle value) {
-    return PyComplex_Check(value.ptr()) ||
-           std::string_view(Py_TYPE(value.ptr())->tp_name) == "numpy.complex64";
-  }
-
   // The type of a larger int depends on its value.
   static bool is_plain_number(nb::handle value) {
     PyObject* object = value.ptr();
@@ -94,7 +62,6 @@ class Call {
     const nb::object address = attribute(view, KIRC_NAME("ptr"));
     if (!PyLong_CheckExact(address.ptr())) return false;
     array.data = to_pointer(address);
-    array.item_size = to_integer(attribute(attribute(value, KIRC_NAME("dtype")), KIRC_NAME("itemsize")));
     array.rank = read_integers(attribute(value, KIRC_NAME("shape")), array.shape);
     return read_integers(attribute(value, KIRC_NAME("strides")), array.strides) == array.rank;
   }
@@ -130,25 +97,14 @@ class NumbaLauncher {
     }
   }
 
-  // `scalars` has the parameter's type for each number, and -1 for each array. Without code, such
-  // launches stay with Numba.
-  void learn(const nb::tuple& arguments, nb::handle code, const std::vector<int>& scalars, nb::handle owner) {
+  // Without code, such launches stay with Numba. `owner` keeps the generic code loaded.
+  void learn(const nb::tuple& arguments, nb::handle code, nb::handle owner) {
     Call call(device_array_type_);
     if (!call.add(arguments) || overloads_.size() >= max_overloads) return;
     call.key.push_back(reinterpret_cast<uintptr_t>(current_cuda_context()));
-    bool fits = scalars.size() == call.leaves.size();
-    for (size_t at = 0; fits && at < scalars.size(); ++at) {
-      const size_t slots = (at + 1 < scalars.size() ? call.leaves[at + 1].first_slot : call.slots.size()) -
-                           call.leaves[at].first_slot;
-      fits = call.leaves[at].scalar.is_valid()
-                 ? scalars[at] >= 0 && slots == (scalars[at] >= static_cast<int>(Scalar::C64) ? 2U : 1U)
-                 : scalars[at] < 0;
-    }
-    overloads_.push_back(std::make_unique<Overload>(
-        Overload{{call.key.begin(), call.key.end()},
-                 fits && !code.is_none() ? &nb::cast<const NumbaCode&>(code) : nullptr,
-                 scalars,
-                 nb::make_tuple(code, owner)}));
+    overloads_.push_back({{call.key.begin(), call.key.end()},
+                          code.is_none() ? nullptr : &nb::cast<const NumbaCode&>(code),
+                          nb::make_tuple(code, owner)});
   }
 
   static inline int64_t launches = 0;  // of all launchers; the GIL guards it
@@ -157,20 +113,21 @@ class NumbaLauncher {
   struct Overload {
     std::vector<uintptr_t> key;
     const NumbaCode* code;
-    std::vector<int> scalars;
     nb::object owner;
   };
 
   Outcome try_launch(nb::handle configuration, const nb::tuple& arguments) {
     Call call(device_array_type_);
     if (!call.add(arguments)) return Outcome::ForNumba;
-    call.key.push_back(reinterpret_cast<uintptr_t>(current_cuda_context()));
+    void* const context = current_cuda_context();
+    call.key.push_back(reinterpret_cast<uintptr_t>(context));
     const auto found = std::ranges::find_if(
-        overloads_, [&](const auto& known) { return std::ranges::equal(known->key, call.key); });
+        overloads_, [&](const Overload& known) { return std::ranges::equal(known.key, call.key); });
     if (found == overloads_.end())
       return overloads_.size() < max_overloads ? Outcome::NotLearnt : Outcome::ForNumba;
-    const Overload& overload = **found;
-    if (overload.code == nullptr || !write_scalars(overload, call)) return Outcome::ForNumba;
+    if (found->code == nullptr) return Outcome::ForNumba;
+    const HostedKernel kernel = found->code->in_context(context);
+    if (!call.arguments.convert_for(*kernel.info)) return Outcome::ForNumba;
 
     std::optional<Launch> read = read_numba_launch(attribute(configuration, KIRC_NAME("griddim")),
                                                    attribute(configuration, KIRC_NAME("blockdim")),
@@ -178,29 +135,16 @@ class NumbaLauncher {
     if (!read) return Outcome::ForNumba;
     Launch& how = *read;
     how.stream = stream_of(configuration);
-    const NumbaCode code = *overload.code;  // another thread may drop its variants
-    without_gil([&] {
+    const bool has_launched = without_gil([&] {
       // As through DLPack, the launch waits for the arrays' current streams.
       for (void* stream : call.streams) {
         if (stream != how.stream.handle) order_cuda_streams(stream, how.stream).or_throw();
       }
-      return code.launch(how, call.slots);
+      return kernel.launch(how, call.arguments.views());
     });
+    if (!has_launched) return Outcome::ForNumba;
     ++launches;
     return Outcome::Launched;
-  }
-
-  static bool write_scalars(const Overload& overload, Call& call) {
-    for (size_t at = 0; at < call.leaves.size(); ++at) {
-      if (overload.scalars[at] < 0) continue;
-      const auto scalar = static_cast<Scalar>(overload.scalars[at]);
-      uint64_t* slot = &call.slots[call.leaves[at].first_slot];
-      if (write_scalar(call.leaves[at].scalar, scalar, reinterpret_cast<std::byte*>(slot)) !=
-          Conversion::Done)
-        return false;
-      if (scalar == Scalar::C64) slot[1] = slot[0] >> 32;
-    }
-    return true;
   }
 
   // Its handle is slow to read, and seldom changes.
@@ -217,7 +161,7 @@ class NumbaLauncher {
 
   static constexpr size_t max_overloads = 64;
   nb::object device_array_type_;
-  std::vector<std::unique_ptr<Overload>> overloads_;  // which stay in place while another thread learns
+  std::vector<Overload> overloads_;
   nb::object last_stream_;
   void* last_handle_ = nullptr;
 };
@@ -228,7 +172,7 @@ void bind_numba_launcher(nb::module_& module) {
   nb::class_<NumbaLauncher>(module, "NumbaLauncher")
       .def("__init__", [](NumbaLauncher* own, nb::object type) { new (own) NumbaLauncher(std::move(type)); })
       .def("launch", &NumbaLauncher::launch)
-      .def("learn", &NumbaLauncher::learn, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
+      .def("learn", &NumbaLauncher::learn, nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("numba_launches", [] { return NumbaLauncher::launches; });
 }
 

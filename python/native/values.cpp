@@ -1,5 +1,6 @@
 #include "python/native/values.h"
 
+#include "compiler/abi/scalars.h"
 #include "compiler/support/half.h"
 
 namespace kirc::python {
@@ -29,8 +30,8 @@ bool has_kind(nb::handle value, const char* kind) {
 Conversion write_integer(nb::handle value, Scalar scalar, std::byte* bytes) {
   const nb::object whole = nb::steal(PyNumber_Index(value.ptr()));
   if (!whole.is_valid()) return failure();
-  const int64_t size = size_of(scalar);
-  const bool is_signed = scalar <= Scalar::I64;
+  const int64_t size = abi::row_of(scalar).size;
+  const bool is_signed = abi::is_signed(scalar);
   const uint64_t bits = is_signed ? PyLong_AsLongLong(whole.ptr()) : PyLong_AsUnsignedLongLong(whole.ptr());
   if (PyErr_Occurred() != nullptr) return failure();
   const uint64_t from_lowest = bits + (is_signed ? uint64_t{1} << ((8 * size) - 1) : 0);
@@ -54,8 +55,8 @@ Conversion write_scalar(nb::handle value, Scalar scalar, std::byte* bytes) {
     const int truth = PyObject_IsTrue(value.ptr());
     return truth < 0 ? failure() : put(truth == 1, bytes);
   }
-  if (scalar <= Scalar::U64) return write_integer(value, scalar, bytes);
-  if (scalar <= Scalar::F64) return write_float(value, scalar, bytes);
+  if (abi::is_integer(scalar)) return write_integer(value, scalar, bytes);
+  if (abi::is_float(scalar)) return write_float(value, scalar, bytes);
   const Py_complex number = PyComplex_AsCComplex(value.ptr());
   if (PyErr_Occurred() != nullptr) return failure();
   if (scalar == Scalar::C128) return put(number, bytes);

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "compiler/abi/slots.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "runtime/cuda/failure_watch.h"
@@ -63,13 +64,13 @@ class CudaKernel final : public Kernel {
     const auto locate = [this](const void* address) { return context_.locate(address); };
     const Destination destination{context_.ordinal(), locate};
     PackedArguments packed;
-    llvm::SmallVector<const void*, 64> parameters;
+    ParameterAddresses parameters;
     if (is_c_) {
       KIRC_CHECK(point_at_arguments(info_, arguments, destination, parameters));
     } else {
       KIRC_CHECK(pack_arguments(info_, arguments, destination, packed));
       KIRC_CHECK(assumptions_.check(launch, packed.slots));
-      for (const uint64_t& slot : packed.slots) parameters.push_back(&slot);
+      point_at_slots(packed.slots, parameters);
     }
     KIRC_CHECK(function_.make_room(launch));
     if (code_->watch != nullptr && code_->watch->has_failed()) KIRC_CHECK(earlier_failure());
@@ -130,6 +131,12 @@ std::vector<int64_t> parameter_sizes(const Driver& api, FunctionHandle function)
   std::vector<int64_t> sizes;
   for (size_t offset = 0, size = 0; api.get_parameter(function, sizes.size(), &offset, &size) == Success;)
     sizes.push_back(static_cast<int64_t>(size));
+  return sizes;
+}
+
+std::vector<int64_t> slot_sizes(const KernelInfo& kernel) {
+  std::vector<int64_t> sizes;
+  for (const abi::Slot& slot : abi::slots_of(kernel)) sizes.push_back(slot.size);
   return sizes;
 }
 
@@ -194,7 +201,8 @@ Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<Context>& cont
   const jit::Tiers tiers = parts.sources.empty() ? jit::Tiers() : KIRC_TRY(jit::tiers_for(options));
   std::shared_ptr<jit::ModuleInputs> inputs;
   if (tiers.count > 0) {
-    inputs = std::make_shared<jit::ModuleInputs>(std::vector(parts.sources.begin(), parts.sources.end()), options);
+    inputs =
+        std::make_shared<jit::ModuleInputs>(std::vector(parts.sources.begin(), parts.sources.end()), options);
     inputs->options.arch = parts.arch;
   }
   auto module = std::make_unique<CudaModule>();
@@ -213,7 +221,8 @@ Result<std::unique_ptr<Module>> load_module(const std::shared_ptr<Context>& cont
     jit::Specialiser* specialiser = nullptr;
     if (inputs != nullptr) {
       specialiser = &module->code->specialisers.emplace_back(
-          jit::GenericKernel(context, inputs, kernel, module->code->watch.get()), tiers, jit::BuildPolicy::Wait);
+          jit::GenericKernel(context, inputs, kernel, module->code->watch.get()), tiers,
+          jit::BuildPolicy::Wait);
     }
     module->loaded.push_back(std::make_shared<CudaKernel>(module->code, kernel, function, is_c, specialiser));
   }

@@ -1,7 +1,7 @@
 #include "kirc/interop.h"
 
-#include <llvm/ADT/SmallVector.h>
-
+#include "compiler/ptx/prototypes.h"
+#include "compiler/support/llvm_guard.h"
 #include "compiler/support/target.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
@@ -14,16 +14,21 @@
 namespace kirc {
 namespace {
 
-llvm::SmallVector<const void*, 64> addresses_of(std::span<const uint64_t> slots) {
-  llvm::SmallVector<const void*, 64> parameters;
-  for (const uint64_t& slot : slots) parameters.push_back(&slot);
-  return parameters;
+ParameterAddresses addresses_of(std::span<const uint64_t> slots) {
+  ParameterAddresses addresses;
+  point_at_slots(slots, addresses);
+  return addresses;
+}
+
+Status pack_for_host(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
+                     PackedArguments& packed) {
+  return pack_arguments(kernel, arguments, {any_memory, [](const void*) { return any_memory; }}, packed);
 }
 
 class HostsVariants final : public CudaVariants {
  public:
-  HostsVariants(jit::GenericKernel generic, const jit::Tiers& tiers)
-      : specialiser_(std::move(generic), tiers, jit::BuildPolicy::InBackground) {}
+  HostsVariants(jit::GenericKernel generic, const jit::Tiers& tiers, jit::BuildPolicy first_launch)
+      : specialiser_(std::move(generic), tiers, first_launch) {}
 
   void expect(const Launch& launch, std::span<const uint64_t> slots) override {
     if (suits(launch, slots)) specialiser_.expect(launch, slots);
@@ -57,6 +62,16 @@ Result<CompileOptions> within_drivers_reach(CompileOptions options) {
   return options;
 }
 
+Result<std::unique_ptr<CudaVariants>> make_variants(std::vector<Source> sources, CompileOptions options,
+                                                    const KernelInfo& kernel, const jit::Tiers& tiers,
+                                                    jit::BuildPolicy first_launch) {
+  const std::shared_ptr<cuda::Context> context = KIRC_TRY(cuda::Context::share_current());
+  auto inputs = std::make_shared<jit::ModuleInputs>(std::move(sources),
+                                                    KIRC_TRY(within_drivers_reach(std::move(options))));
+  return std::unique_ptr<CudaVariants>(std::make_unique<HostsVariants>(
+      jit::GenericKernel(context, std::move(inputs), kernel, nullptr), tiers, first_launch));
+}
+
 }  // namespace
 
 Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sources,
@@ -66,10 +81,20 @@ Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sou
   const Source declaration{"<signatures>", options.signatures};
   const Compiled declared = KIRC_TRY(compile({&declaration, 1}, {.arch = options.arch}, Stage::Kir));
   const KernelInfo& kernel = *KIRC_TRY(find_kernel(declared.kernels, {}));
-  const std::shared_ptr<cuda::Context> context = KIRC_TRY(cuda::Context::share_current());
-  const CompileOptions fitted = KIRC_TRY(within_drivers_reach(options));
-  jit::GenericKernel generic(context, std::make_shared<jit::ModuleInputs>(std::move(sources), fitted), kernel, nullptr);
-  return std::unique_ptr<CudaVariants>(std::make_unique<HostsVariants>(std::move(generic), tiers));
+  std::unique_ptr<CudaVariants> variants =
+      KIRC_TRY(make_variants(std::move(sources), options, kernel, tiers, jit::BuildPolicy::InBackground));
+  variants->set_generic({});
+  return variants;
+}
+
+Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sources,
+                                                         const CompileOptions& options,
+                                                         const KernelInfo& kernel) {
+  const jit::Tiers tiers = KIRC_TRY(jit::tiers_for(options));
+  if (tiers.count == 0) return std::unique_ptr<CudaVariants>();
+  CompileOptions for_gpu = options;
+  if (options.arch.empty()) for_gpu.arch = KIRC_TRY(open_current_cuda_context())->arch();
+  return make_variants(std::move(sources), std::move(for_gpu), kernel, tiers, jit::BuildPolicy::Wait);
 }
 
 void* current_cuda_context() {
@@ -87,6 +112,27 @@ Result<std::optional<std::string>> assemble_whole_program(const std::string& ptx
       !undefined_functions(ptx).empty())
     return std::optional<std::string>();
   return std::optional(KIRC_TRY(cuda::assemble_image(capability, {"the kernel", ptx}, {})));
+}
+
+void HostedKernel::expect(const Launch& launch, std::span<const ArgumentView> arguments) const {
+  if (PackedArguments packed; variants != nullptr && pack_for_host(*info, arguments, packed))
+    variants->expect(launch, packed.slots);
+}
+
+Result<bool> HostedKernel::launch(const Launch& launch, std::span<const ArgumentView> arguments) const {
+  PackedArguments packed;
+  if (!pack_for_host(*info, arguments, packed)) return false;
+  const Dim3& block = launch.block;
+  if (variants != nullptr && std::max({block.x, block.y, block.z}) <= max_threads &&
+      block.count() <= max_threads) {
+    const bool has_launched = KIRC_TRY(variants->try_launch(launch, packed.slots));
+    if (has_launched) return true;
+  }
+  return generic != nullptr && launch_cuda_function(generic, launch, cooperative, packed.slots);
+}
+
+Result<std::optional<std::string>> find_misdeclared_function(std::span<const Source> ptx) {
+  return guard_llvm([&] { return ptx::first_prototype_mismatch(ptx); });
 }
 
 Status launch_cuda_function(void* function, const Launch& launch, bool cooperative,

@@ -73,6 +73,7 @@ std::atomic<double> clock_milliseconds = 0;
 std::atomic<int64_t> launches = 0;
 std::atomic<int> lag = 0;
 std::atomic<int> local_bytes = 8;
+std::atomic<void (*)(const char*)> on_question = nullptr;
 thread_local CUmodule launched_module = nullptr;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 void (*on_link)() = nullptr;
@@ -91,6 +92,11 @@ int setting(const char* name, int usual) {
 }
 
 int capability_of(CUdevice device) { return device == 0 ? setting("FAKE_CAPABILITY", 90) : 80; }
+
+// For the calls that a launch could make to learn something.
+void note_question(const char* name) {
+  if (const auto tell = on_question.load()) tell(name);
+}
 
 // For a call that would end a capture.
 void mind_capture() {
@@ -155,6 +161,7 @@ void fake_pass_time(double seconds) { clock_milliseconds += seconds * 1e3; }
 void fake_lag(int count) { lag = count; }
 void fake_local_bytes(int bytes) { local_bytes = bytes; }
 void fake_refuse_loads(int on) { refuses_loads = on != 0; }
+void fake_on_question(void (*tell)(const char*)) { on_question = tell; }
 void fake_on_link(void (*tell)()) { on_link = tell; }
 // These two are about this thread's latest launch.
 int fake_launched_module() { return launched_module == nullptr ? 0 : launched_module->number; }
@@ -191,6 +198,7 @@ CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
   return give(uuid, CUuuid{{static_cast<char>(device)}});
 }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  note_question(__func__);
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(value, capability_of(device) / 10);
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return give(value, capability_of(device) % 10);
@@ -204,7 +212,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return give(context, &primary.at(device));
 }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
-CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, current()); }
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  note_question(__func__);
+  return give(context, current());
+}
 CUresult cuCtxPushCurrent(CUcontext context) { return give(&contexts.emplace_back(), context); }
 CUresult cuCtxPopCurrent(CUcontext* context) {
   if (contexts.empty()) return CUDA_ERROR_INVALID_CONTEXT;
@@ -255,6 +266,7 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) 
 }
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
                                 CUdeviceptr address) {
+  note_question(__func__);
   const std::scoped_lock lock(mutex);
   const auto found = std::make_reverse_iterator(allocations.upper_bound(address));
   const bool is_known = found != allocations.rend() && address < found->first + found->second.size;
@@ -273,10 +285,12 @@ CUresult cuStreamCreate(CUstream* stream, unsigned) { return create(reinterpret_
 CUresult cuStreamDestroy(CUstream stream) { return destroy(reinterpret_cast<int*>(stream)); }
 // A test's own small numbers stand for non-blocking streams.
 CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
+  note_question(__func__);
   return give(flags, reinterpret_cast<uintptr_t>(stream) < 4096 ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
 }
 CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return give(context, current()); }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  note_question(__func__);
   return give(status, stream != nullptr && stream == captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE
                                                               : CU_STREAM_CAPTURE_STATUS_NONE);
 }
@@ -302,6 +316,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   return give(event, CUevent_st{stream, clock_milliseconds, launches});
 }
 CUresult cuEventQuery(CUevent event) {
+  note_question(__func__);
   mind_capture();
   return event->launches_before + lag <= launches ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
@@ -371,6 +386,7 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t*, size_t* 
                                                   : CUDA_ERROR_INVALID_VALUE;
 }
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  note_question(__func__);
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return give(value, 1024);
     case CU_FUNC_ATTRIBUTE_NUM_REGS: return give(value, 24);
@@ -385,6 +401,7 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   return give(&function->max_dynamic_shared_bytes, value);
 }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int threads, size_t) {
+  note_question(__func__);
   return give(blocks, 1536 / threads);
 }
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from numba.cuda import codegen
@@ -15,7 +15,6 @@ from kirc import _native
 from kirc.numba import host_arrays, toolkit, without_libnvvm
 from kirc.numba.chores import beside_chores
 from kirc.numba.patches import Patches
-from kirc.numba.prototypes import first_mismatch
 from kirc.numba.record import ledger
 
 Library = Any  # a CUDACodeLibrary
@@ -134,6 +133,16 @@ def assemble_alone(library: Library, cc: tuple[Any, ...]) -> Any:
     return cubin and driver.ObjectCode.from_cubin(cubin)
 
 
+def check_prototypes(modules: Iterable[str | bytes]) -> None:
+    """Numba declares a C function without a result as returning a pointer. LTO forgives that.
+
+    Without it nvJitLink refuses, and may crash as it writes its message, so it must not be asked.
+    """
+    texts = [ptx.encode() if isinstance(ptx, str) else ptx for ptx in modules]
+    if name := _native.find_misdeclared_function([("linked.ptx", text.rstrip(b"\0")) for text in texts]):
+        raise driver.LinkerError(f"{name!r} is declared with other types than it is defined with")
+
+
 def link_without_lto(library: Library, cc: tuple[Any, ...]) -> Any:
     if cubin := assemble_alone(library, cc):
         library._cubin_cache[cc], library._linkerinfo_cache[cc] = cubin, ""
@@ -147,9 +156,7 @@ def link_without_lto(library: Library, cc: tuple[Any, ...]) -> Any:
         library._link_all(linker, cc)
     finally:
         library._linking_files = files
-    texts = [code.code for code in linker._object_codes if code.code_type == "ptx"]
-    if name := first_mismatch(text if isinstance(text, str) else text.decode("latin-1") for text in texts):
-        raise driver.LinkerError(f"{name!r} is declared with other types than it is defined with")
+    check_prototypes(code.code for code in linker._object_codes if code.code_type == "ptx")
     library._cubin_cache[cc] = linker.complete()
     library._linkerinfo_cache[cc] = linker.info_log
     return library._cubin_cache[cc]

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cuda import args as hints
 from numba.cuda import types
-from numba.cuda.np import numpy_support
 
 from kirc.errors import ArgumentError
+from kirc.numba.parameters import Leaf, leaves_in
 from kirc.numba.signatures import FlatArgument, flat_array, flat_record, scalar_name
 
 
@@ -48,43 +48,34 @@ def as_bytes(array: Any) -> Any:
     return array.view(np.dtype([("bytes", np.uint8, (array.dtype.itemsize,))]))
 
 
-def flatten_array(name: str, value: Any) -> Iterator[FlatArgument]:
-    array = np.asarray(value)
-    is_plain = array.dtype.kind in "biufc" and array.flags.aligned
-    *header, data = flat_array(name, array.dtype, [":"] * array.ndim, is_plain)
-    yield from header
-    yield data._replace(value=as_bytes(array) if data.record_size else array)
-
-
-def flatten_one(
-    argument: TypedArgument, extensions: Sequence[Any], write_backs: list[Any]
-) -> Iterator[FlatArgument]:
+def leaf_values(
+    argument: TypedArgument, extensions: Sequence[Any], write_backs: list[Callable[[], object]]
+) -> Iterator[tuple[Leaf, Any]]:
+    """Each is a NumPy array or scalar. Numba's extensions may add to `write_backs`, for after the launch."""
     name, type_, value = argument
     for extension in reversed(extensions):
         type_, value = extension.prepare_args(type_, value, stream=0, retr=write_backs)
     if isinstance(value, hints.ArgHint):
         value = value.value.copy(order="K") if isinstance(value, hints.In) else value.value
-    if isinstance(type_, types.EnumMember):
-        type_, value = type_.dtype, value.value
-    if isinstance(type_, types.Array):
-        yield from flatten_array(name, value)
-    elif isinstance(type_, types.Record):
-        yield flat_record(name, type_.size, as_bytes(np.asarray(value)))
-    elif isinstance(type_, types.BaseTuple):
+    if isinstance(type_, types.BaseTuple):  # the extensions see its members too
         for at, member in enumerate(zip(type_, value, strict=True)):
-            yield from flatten_one(TypedArgument(f"{name}_{at}", *member), extensions, write_backs)
-    elif isinstance(type_, types.NPDatetime | types.NPTimedelta):
-        yield FlatArgument(name, "i64", value.view(np.int64))
-    elif isinstance(type_, types.Boolean | types.Integer | types.Float | types.Complex):
-        dtype = numpy_support.as_dtype(type_)
-        yield FlatArgument(name, scalar_name(dtype), np.asarray(value).astype(dtype)[()])
-    else:
-        raise ArgumentError(f"{name!r} is {type_}, which a kernel on the CPU device cannot take")
+            yield from leaf_values(TypedArgument(f"{name}_{at}", *member), extensions, write_backs)
+        return
+    try:
+        leaves = list(leaves_in(name, type_))
+    except NotImplementedError:
+        raise ArgumentError(f"{name!r} is {type_}, which a kernel on the CPU device cannot take") from None
+    for leaf in leaves:
+        array = np.asarray(leaf.value_in(value))
+        yield leaf, array if leaf.kind in ("array", "record") else array.astype(leaf.dtype)[()]
 
 
-def flatten(
-    dispatcher: Any, typed: Sequence[TypedArgument], write_backs: list[Callable[[], object]]
-) -> list[FlatArgument]:
-    """Numba's extensions may add to `write_backs`, which are for after the launch."""
-    extensions = dispatcher.extensions or ()
-    return [flat for argument in typed for flat in flatten_one(argument, extensions, write_backs)]
+def flatten(leaf: Leaf, value: Any) -> list[FlatArgument]:
+    """For imported code."""
+    if leaf.kind == "record":
+        return [flat_record(leaf.name, leaf.dtype.itemsize, as_bytes(value))]
+    if leaf.kind != "array":
+        return [FlatArgument(leaf.name, scalar_name(leaf.dtype), value)]
+    is_plain = value.dtype.kind in "biufc" and value.flags.aligned
+    *header, data = flat_array(leaf.name, value.dtype, [":"] * value.ndim, is_plain)
+    return [*header, data._replace(value=as_bytes(value) if data.record_size else value)]

@@ -14,7 +14,7 @@ from numba.cuda.errors import missing_launch_config_msg, normalize_kernel_dimens
 
 from kirc import devices, modules
 from kirc.errors import DeviceError
-from kirc.numba.cpu_arguments import flatten, typed_arguments
+from kirc.numba.cpu_arguments import flatten, leaf_values, typed_arguments
 from kirc.numba.cpu_front_end import Translation, translate
 from kirc.numba.signatures import FlatArgument, signature_of
 
@@ -83,7 +83,9 @@ class CpuKernel:
     ) -> None:
         write_backs: list[Callable[[], object]] = []
         typed = typed_arguments(self._dispatcher, arguments)
-        flat = flatten(self._dispatcher, typed, write_backs)
+        extensions = self._dispatcher.extensions or ()
+        leaves = [leaf for argument in typed for leaf in leaf_values(argument, extensions, write_backs)]
+        flat = [one for leaf, value in leaves for one in flatten(leaf, value)]
         build = self._build(tuple(argument.type for argument in typed), flat)
         try:
             build.kernel[grid, block, None, shared_bytes](*(argument.value for argument in flat))

@@ -2,11 +2,10 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from numba.cuda import dispatcher as dispatching
-from numba.cuda import types
 from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 from kirc import _native
@@ -14,24 +13,8 @@ from kirc.numba import variants
 from kirc.numba.patches import Patches
 
 LAUNCHED, NOT_LEARNT, FOR_NUMBA = range(3)
-ARRAY = -1
-# In the order of kirc::Scalar.
-SCALARS = (
-    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", None,
-    "float32", "float64", "complex64", "complex128",
-)  # fmt: skip
 # The launcher lives in its dispatcher, the quickest place to find it.
 LAUNCHER = "_kirc_launcher"
-
-
-def leaves_of(parameters: Iterable[Any]) -> Iterator[int | None]:
-    for parameter in parameters:
-        if isinstance(parameter, types.BaseTuple):
-            yield from leaves_of(parameter)
-        elif isinstance(parameter, types.Array):
-            yield ARRAY
-        else:
-            yield SCALARS.index(parameter.name) if parameter.name in SCALARS else None
 
 
 def kernel_for(configuration: Any, arguments: tuple[Any, ...]) -> Any:
@@ -44,15 +27,10 @@ def kernel_for(configuration: Any, arguments: tuple[Any, ...]) -> Any:
 
 
 def learn(launcher: _native.NumbaLauncher, configuration: Any, arguments: tuple[Any, ...]) -> None:
+    code = None  # where Numba does more than launch the kernel
     if not configuration.dispatcher._launch_config_sensitive:
-        kernel = kernel_for(configuration, arguments)
-        leaves = list(leaves_of(kernel.argument_types))
-        if not (kernel.debug or kernel.extensions or None in leaves):
-            function = kernel._codelibrary.get_cufunc()
-            scalars = [leaf for leaf in leaves if leaf is not None]
-            launcher.learn(arguments, variants.code_of(kernel), scalars, function)
-            return
-    launcher.learn(arguments, None, [], None)  # Numba does more for these than launch them
+        code = variants.code_of(kernel_for(configuration, arguments))
+    launcher.learn(arguments, None if code is None else code.native, code)
 
 
 def install(patches: Patches) -> None:

@@ -1,18 +1,35 @@
-"""A Numba kernel's parameters, as the choice of a variant must know them."""
+"""A Numba kernel's parameters, with tuples flattened. Every launch, on either device, starts from these."""
 
 import inspect
-import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numba.cuda import args as hints
 from numba.cuda import types
 from numba.cuda.np import numpy_support
 
+from kirc import _native
 from kirc.numba.signatures import FlatArgument, flat_array, flat_record, scalar_name, signature_of
 
 NUMBERS = (types.Boolean, types.Integer, types.Float, types.Complex)
+
+
+class Leaf(NamedTuple):
+    """A parameter, or a member of a tuple that is one."""
+
+    name: str
+    path: tuple[int, ...]  # the indices that lead to it from the arguments
+    kind: Literal["array", "record", "number", "time", "none"]
+    dtype: np.dtype[Any]  # of the number that is passed, or of the elements
+    type: Any  # Numba's
+    is_enum: bool = False
+
+    def value_in(self, arguments: Any) -> Any:
+        """A number of any type, or whatever stands for an array or a record."""
+        for index in self.path:
+            arguments = arguments[index]
+        value = arguments.value if self.is_enum else arguments
+        return value.view(np.int64) if self.kind == "time" else 0 if self.kind == "none" else value
 
 
 def dtype_of(type_: Any) -> Any:
@@ -22,69 +39,56 @@ def dtype_of(type_: Any) -> Any:
         raise NotImplementedError(type_) from error
 
 
-def declare_array(name: str, array: Any) -> list[FlatArgument]:
-    axes = [":"] * array.ndim
-    if axes and array.layout != "A":
-        axes[-1 if array.layout == "C" else 0] = "::1"
-    return flat_array(name, dtype_of(array.dtype), axes, isinstance(array.dtype, NUMBERS) and array.aligned)
-
-
-def declare(name: str, type_: Any) -> Iterator[FlatArgument]:
-    if isinstance(type_, types.EnumMember):
-        yield from declare(name, type_.dtype)
-    elif isinstance(type_, types.Array):
-        yield from declare_array(name, type_)
+def leaves_in(name: str, type_: Any, path: tuple[int, ...] = ()) -> Iterator[Leaf]:
+    """Raises NotImplementedError for a type that only Numba can pass."""
+    if isinstance(type_, types.Array):
+        yield Leaf(name, path, "array", dtype_of(type_.dtype), type_)
+    elif isinstance(type_, NUMBERS):
+        yield Leaf(name, path, "number", dtype_of(type_), type_)
     elif isinstance(type_, types.Record):
-        yield flat_record(name, type_.size)
+        yield Leaf(name, path, "record", dtype_of(type_), type_)
     elif isinstance(type_, types.BaseTuple):
         for at, member in enumerate(type_):
-            yield from declare(f"{name}_{at}", member)
+            yield from leaves_in(f"{name}_{at}", member, (*path, at))
+    elif isinstance(type_, types.EnumMember):
+        yield from (leaf._replace(is_enum=True) for leaf in leaves_in(name, type_.dtype, path))
     elif isinstance(type_, types.NPDatetime | types.NPTimedelta):
-        yield FlatArgument(name, "i64")
-    elif isinstance(type_, NUMBERS):
-        yield FlatArgument(name, scalar_name(dtype_of(type_)))
+        yield Leaf(name, path, "time", np.dtype(np.int64), type_)
+    elif isinstance(type_, types.NoneType):
+        yield Leaf(name, path, "none", np.dtype(np.uint64), type_)  # Numba declares a pointer
     else:  # a bare pointer, above all, may reach any of the arrays
         raise NotImplementedError(type_)
 
 
-def declaration_of(entry: str, function: Any, argument_types: tuple[Any, ...]) -> str:
-    """The kernel in KIR. Raises NotImplementedError for a parameter that facts cannot describe."""
+def leaves_of(function: Any, argument_types: Sequence[Any]) -> list[Leaf]:
     names = inspect.getargs(function.__code__).args if function is not None else []
     names += [f"argument{at + 1}" for at in range(len(names), len(argument_types))]
-    flat = [one for name, type_ in zip(names, argument_types, strict=False) for one in declare(name, type_)]
-    return signature_of(entry, flat)
+    return [leaf for at, type_ in enumerate(argument_types) for leaf in leaves_in(names[at], type_, (at,))]
 
 
-def guess_array(value: Any, size: int, slots: list[int]) -> list[int]:
-    """Its address, extents and strides. An array on the host will be copied to memory of its own."""
-    if isinstance(value, np.ndarray | np.void):
-        return [(len(slots) + 1) << 44, *value.shape, *value.strides]
-    view = value.__cuda_array_interface__
-    shape = view["shape"]
-    strides = view.get("strides") or numpy_support.strides_from_shape(
-        shape=shape, itemsize=size, c_contiguous=True, f_contiguous=False
-    )
-    return [view["data"][0], *shape, *strides]
+def code_for(leaves: Sequence[Leaf]) -> _native.NumbaCode:
+    """It packs such arguments, and has nothing to launch yet."""
+
+    def describe(leaf: Leaf) -> str | int | tuple[int, int]:
+        if leaf.kind == "array":
+            return leaf.dtype.itemsize, leaf.type.ndim
+        return leaf.dtype.itemsize if leaf.kind == "record" else leaf.dtype.name
+
+    return _native.NumbaCode([describe(leaf) for leaf in leaves])
 
 
-def guess_slots(type_: Any, value: Any, slots: list[int]) -> None:
-    """Adds what Numba will pass for an argument, before it has copied any. A bad guess wastes a compile."""
-    if isinstance(value, hints.ArgHint):
-        value = value.value
-    if isinstance(type_, types.EnumMember):
-        guess_slots(type_.dtype, value.value, slots)
-    elif isinstance(type_, types.Array):
-        size = dtype_of(type_.dtype).itemsize
-        rest = guess_array(value, size, slots)
-        slots += [0, 0, math.prod(rest[1 : 1 + type_.ndim]), size, *rest]
-    elif isinstance(type_, types.Record):
-        slots += guess_array(value, type_.size, slots)
-    elif isinstance(type_, types.BaseTuple):
-        for member_type, member in zip(type_, value, strict=True):
-            guess_slots(member_type, member, slots)
-    elif isinstance(type_, types.NPDatetime | types.NPTimedelta):
-        slots.append(int(value.view(np.int64)))
-    elif isinstance(type_, types.Boolean | types.Integer):
-        slots.append(int(value))
-    else:
-        slots += [0, 0] if isinstance(type_, types.Complex) else [0]
+def declare(leaf: Leaf) -> list[FlatArgument]:
+    if leaf.kind == "record":
+        return [flat_record(leaf.name, leaf.dtype.itemsize)]
+    if leaf.kind != "array":
+        return [FlatArgument(leaf.name, scalar_name(leaf.dtype))]
+    array = leaf.type
+    axes = [":"] * array.ndim
+    if axes and array.layout != "A":
+        axes[-1 if array.layout == "C" else 0] = "::1"
+    return flat_array(leaf.name, leaf.dtype, axes, isinstance(array.dtype, NUMBERS) and array.aligned)
+
+
+def declaration_of(entry: str, leaves: Sequence[Leaf]) -> str:
+    """The kernel in KIR, which tells the choice of a variant what its imported code takes."""
+    return signature_of(entry, [one for leaf in leaves for one in declare(leaf)])

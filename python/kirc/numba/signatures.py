@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kirc import _native
+
 # Names that Python allows and KIR does not.
 RESERVED = ("_", "const", "false", "fn", "let", "true", "var")
 
@@ -28,8 +30,9 @@ def flat_array(name: str, dtype: np.dtype[Any], axes: Sequence[str], is_plain: b
     """The last holds the data. Unless the elements are plain, which is aligned numbers, they are records."""
     size = dtype.itemsize
     if not axes:  # KIR has no such array, so its parameters are spelled out
-        header = {"meminfo": 0, "parent": 0, "size": 1, "itemsize": size}
-        fields = [FlatArgument(f"{name}_{field}", "i64", number) for field, number in header.items()]
+        fields = [
+            FlatArgument(f"{name}_{field}", "i64", value) for field, value in _native.array_header(size)
+        ]
         return [*fields, flat_record(name, size)]
     element = FlatArgument(name, scalar_name(dtype)) if is_plain else flat_record(name, size)
     return [element._replace(type=f"{element.type}[{', '.join(axes)}]")]

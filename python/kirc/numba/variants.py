@@ -8,14 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.cuda import dispatcher, launchconfig
-from numba.cuda.cudadrv import driver
 
 from kirc import _native
 from kirc.compiler import make_options, read_sources
 from kirc.errors import InputError
 from kirc.numba import backend
 from kirc.numba.chores import while_compiling
-from kirc.numba.parameters import declaration_of, guess_slots
+from kirc.numba.code import Code
+from kirc.numba.parameters import declaration_of, leaves_of
 from kirc.numba.patches import Patches
 from kirc.numba.record import ledger
 
@@ -29,9 +29,7 @@ EXPECTED = "_kirc_expected"  # of a library: code that awaits its first launch
 def may_have_variants(kernel: Kernel, library: backend.Library) -> bool:
     """A variant is the IR alone in a module of its own, which Numba sets nothing up in."""
     return not (
-        kernel.debug
-        or kernel.extensions
-        or kernel.shared_memory_carveout is not None
+        kernel.shared_memory_carveout is not None
         or library.use_cooperative
         or library._setup_functions
         or library._teardown_functions
@@ -40,27 +38,33 @@ def may_have_variants(kernel: Kernel, library: backend.Library) -> bool:
     )
 
 
-def make_code(kernel: Kernel, library: backend.Library, argument_types: tuple[Any, ...]) -> _native.NumbaCode:
-    code = _native.NumbaCode()
+def plain_code(kernel: Kernel, argument_types: tuple[Any, ...]) -> Code | None:
+    """None for a kernel that only Numba can launch."""
+    if kernel.debug or kernel.extensions:
+        return None
+    try:
+        return Code(leaves_of(getattr(kernel, "py_func", None), argument_types))
+    except NotImplementedError:
+        return None
+
+
+def specialise(code: Code, library: backend.Library) -> None:
     if ledger.tiers == 0:
-        return code
+        return
     options = backend.options_for_variants(library)
+    signatures = declaration_of(library._entry_name, code.leaves)
     try:
-        signatures = declaration_of(library._entry_name, getattr(kernel, "py_func", None), argument_types)
-    except NotImplementedError:  # no fact is known of such a type
-        return code
-    try:
-        code.specialise(
+        code.native.specialise(
             read_sources(backend.modules_of(library)),
             make_options(
                 signatures=signatures, max_registers=library._max_registers, tiers=ledger.tiers, **options
             ),
+            None,
         )
     except InputError as error:
         if os.environ.get("KIRC_TIERS", "").startswith("force"):
             raise
-        code.add_failure(str(error))
-    return code
+        code.native.add_failure(str(error))
 
 
 def expect_launch(kernel: Kernel, library: backend.Library) -> None:
@@ -72,14 +76,13 @@ def expect_launch(kernel: Kernel, library: backend.Library) -> None:
         call is None
         or call.dispatcher.py_func is not kernel.py_func
         or not may_have_variants(kernel, library)
+        or (code := plain_code(kernel, kernel.argtypes)) is None
     ):
         return
-    code = library.__dict__[EXPECTED] = make_code(kernel, library, kernel.argtypes)
-    slots: list[int] = []
+    specialise(code, library)
+    library.__dict__[EXPECTED] = code
     with contextlib.suppress(Exception):  # what is wrong with an argument is for the launch to say
-        for type_, value in zip(kernel.argtypes, call.args, strict=True):
-            guess_slots(type_, value, slots)
-        code.expect(call.griddim, call.blockdim, slots)
+        code.expect(call.args, call.griddim, call.blockdim)
 
 
 class Lease:
@@ -90,10 +93,12 @@ class Lease:
         weakref.finalize(self, ledger.drop_specialised, code).atexit = False
 
 
-def start_code(kernel: Kernel, function: Any) -> _native.NumbaCode:
+def start_code(kernel: Kernel, function: Any) -> Code | None:
     library = kernel._codelibrary
-    expected = library.__dict__.pop(EXPECTED, None)
-    code = _native.NumbaCode()
+    expected: Code | None = library.__dict__.pop(EXPECTED, None)
+    code = plain_code(kernel, kernel.argument_types)
+    if code is None:
+        return None
     if (
         may_have_variants(kernel, library)
         and not backend.is_numbas(library)
@@ -101,25 +106,26 @@ def start_code(kernel: Kernel, function: Any) -> _native.NumbaCode:
     ):
         with contextlib.suppress(ReferenceError):  # its context has been reset
             leases = function.module.__dict__.setdefault("_kirc_leases", [])
-            code = expected or make_code(kernel, library, kernel.argument_types)
-            leases.append(Lease(code))
-    code.set_generic(
-        int(function.handle), kernel.cooperative, function.attrs.maxthreads, function.attrs.local
-    )
+            if expected is None:
+                specialise(code, library)
+            code = expected or code
+            leases.append(Lease(code.native))
+    code.set_generic(function, kernel.cooperative)
     return code
 
 
-def code_of(kernel: Kernel) -> _native.NumbaCode:
+def code_of(kernel: Kernel) -> Code | None:
     """For the current device."""
     function = kernel._codelibrary.get_cufunc()
-    codes: dict[object, _native.NumbaCode] = kernel.__dict__.setdefault(CODES, {})
-    return codes.get(function) or codes.setdefault(function, start_code(kernel, function))
+    codes: dict[object, Code | None] = kernel.__dict__.setdefault(CODES, {})
+    return codes[function] if function in codes else codes.setdefault(function, start_code(kernel, function))
 
 
 def specialisations_of(jitted: Any) -> list[_native.Specialisation]:
     dispatchers = [jitted, *jitted.specializations.values(), *jitted._launch_config_specializations.values()]
     kernels = [kernel for one in dispatchers for kernel in one.overloads.values()]
-    return [code.specialisation for kernel in kernels for code in getattr(kernel, CODES, {}).values()]
+    codes = [code for kernel in kernels for code in vars(kernel).get(CODES, {}).values()]
+    return [code.native.specialisation for code in codes if code is not None]
 
 
 def wrap_init(original: Method) -> Method:
@@ -137,17 +143,8 @@ def wrap_launch(original: Method) -> Method:
         kernel: Kernel, args: Any, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0
     ) -> None:
         code = code_of(kernel)
-        if code.has_variants:
-            write_backs: list[Callable[[], object]] = []
-            parameters: list[Any] = []
-            for type_, value in zip(kernel.argument_types, args, strict=False):
-                kernel._prepare_args(type_, value, stream, write_backs, parameters)
-            handle = int(driver._to_core_stream(stream).handle)
-            if code.launch(griddim, blockdim, handle, sharedmem, parameters):
-                for write_back in write_backs:
-                    write_back()
-                return
-        original(kernel, args, griddim, blockdim, stream, sharedmem)  # which raises its own error
+        if code is None or not code.launch(kernel, args, griddim, blockdim, stream, sharedmem):
+            original(kernel, args, griddim, blockdim, stream, sharedmem)  # which raises its own error
 
     return launch
 
