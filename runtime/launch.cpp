@@ -65,15 +65,15 @@ struct Name {
   return refusal(cat(quote(name.text()), " is ", type.name, ", and was given ", given));
 }
 
-Status check_location(const Name& name, const ArgumentView& array, const Destination& destination) {
+Status check_location(const Name& name, const ArgumentView& array, const LaunchDevice& device) {
   if (array.data == nullptr) return refusal(cat(quote(name.text()), " is a null pointer"));
-  const int location = array.location == unknown_memory ? destination.locate(array.data) : array.location;
-  if (location == destination.location || location == any_memory) return {};
+  const int location = array.location == unknown_memory ? device.locate(array.data) : array.location;
+  if (location == device.location || location == any_memory) return {};
   const std::string memory = location == host_memory      ? "in the host's memory"
                              : location == unknown_memory ? "not in the host's memory"
                                                           : cat("on GPU ", location);
   return refusal(cat(quote(name.text()), " is ", memory, ", and the kernel runs on ",
-                     destination.location == host_memory ? "the CPU" : cat("GPU ", destination.location)));
+                     device.location == host_memory ? "the CPU" : cat("GPU ", device.location)));
 }
 
 bool is_aligned(const void* data, Extents shape, Extents strides, int64_t alignment) {
@@ -83,17 +83,17 @@ bool is_aligned(const void* data, Extents shape, Extents strides, int64_t alignm
 }
 
 Status check_array(const Name& name, const Type& type, const ArgumentView& array,
-                   const Destination& destination) {
+                   const LaunchDevice& device) {
   if (array.is_read_only && type.use == ArrayUse::Written) {
     return refusal(cat(quote(name.text()), " is read-only, and the kernel writes to it"))
         .note("pass a copy that can be written");
   }
-  return check_location(name, array, destination);
+  return check_location(name, array, device);
 }
 
 // An array that passes as its pointer. Its elements may be of any type.
 Status check_pointed_at(const Name& name, const Type& type, const ArgumentView& array,
-                        const Destination& destination) {
+                        const LaunchDevice& device) {
   const Extents shape(array.shape, array.rank);
   if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; }))
     return mismatch(name, type, "an array with a negative extent");
@@ -103,13 +103,13 @@ Status check_pointed_at(const Name& name, const Type& type, const ArgumentView& 
   };
   if (array.strides != nullptr && !is_dense(Layout::C) && !is_dense(Layout::Fortran))
     return refusal(cat(quote(name.text()), " passes as a pointer, so it must be contiguous"));
-  return check_array(name, type, array, destination);
+  return check_array(name, type, array, device);
 }
 
 class Packer {
  public:
-  Packer(const Destination& destination, PackedArguments& packed)
-      : destination_(destination), packed_(packed), slots_(packed.slots) {}
+  Packer(const LaunchDevice& device, PackedArguments& packed)
+      : device_(device), packed_(packed), slots_(packed.slots) {}
 
   Status add(const Name& name, const Type& type, const ArgumentView& argument) {
     switch (type.kind) {
@@ -118,7 +118,7 @@ class Packer {
         if (type.is_pointer && argument.kind == ArgumentView::Kind::Array)
           return add_pointer(name, type, argument);
         if (argument.kind != ArgumentView::Kind::Value || !matches(argument.element, type)) break;
-        if (type.is_pointer && destination_.location == host_memory)
+        if (type.is_pointer && device_.location == host_memory)
           packed_.addresses.push_back({name.text(), slots_.size(), type.use != ArrayUse::Read});
         add_value(abi::ValueSlots::of(type), argument.data);
         return {};
@@ -163,16 +163,16 @@ class Packer {
         return mismatch(name, type, cat("an array with the strides (", join(strides, ", "), ") in bytes"));
       if (!is_aligned(array.data, shape, strides, element.alignment))
         return mismatch(name, type, cat("an array that is not aligned to ", element.alignment, " bytes"));
-      KIRC_CHECK(check_array(name, type, array, destination_));
+      KIRC_CHECK(check_array(name, type, array, device_));
     }
-    if (destination_.location == host_memory) measure(name, type, array, own.data(), strides);
+    if (device_.location == host_memory) measure(name, type, array, own.data(), strides);
     return {};
   }
 
   Status add_pointer(const Name& name, const Type& type, const ArgumentView& array) {
-    KIRC_CHECK(check_pointed_at(name, type, array, destination_));
+    KIRC_CHECK(check_pointed_at(name, type, array, device_));
     slots_.push_back(reinterpret_cast<uintptr_t>(array.data));
-    if (destination_.location != host_memory) return {};
+    if (device_.location != host_memory) return {};
     const Extents shape(array.shape, array.rank);
     const std::vector<int64_t> in_c_order = contiguous_strides(shape, size_of(array.element), false);
     measure(name, type, array, slots_.size() - 1,
@@ -203,7 +203,7 @@ class Packer {
           static_cast<uint64_t>(shape[axis] - 1) * strides[axis];
   }
 
-  const Destination& destination_;
+  const LaunchDevice& device_;
   PackedArguments& packed_;
   llvm::SmallVectorImpl<uint64_t>& slots_;
 };
@@ -226,9 +226,9 @@ Status check_shape(const KernelInfo& kernel, const Launch& launch) {
 }
 
 Status pack_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
-                      const Destination& destination, PackedArguments& packed) {
+                      const LaunchDevice& device, PackedArguments& packed) {
   KIRC_CHECK(check_count(kernel, arguments.size()));
-  Packer packer(destination, packed);
+  Packer packer(device, packed);
   for (size_t at = 0; at < arguments.size(); ++at)
     KIRC_CHECK(packer.add({kernel.parameters[at]}, kernel.parameters[at].type, arguments[at]));
   return {};
@@ -256,7 +256,7 @@ Type opaque_type(int64_t size) {
 }
 
 Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
-                          const Destination& destination, llvm::SmallVectorImpl<const void*>& addresses) {
+                          const LaunchDevice& device, llvm::SmallVectorImpl<const void*>& addresses) {
   KIRC_CHECK(check_count(kernel, arguments.size()));
   for (size_t at = 0; at < arguments.size(); ++at) {
     const Parameter& parameter = kernel.parameters[at];
@@ -267,7 +267,7 @@ Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView
     }
     if (argument.kind != ArgumentView::Kind::Array || parameter.type.size != sizeof(void*))
       return mismatch({parameter}, parameter.type, describe(argument));
-    KIRC_CHECK(check_pointed_at({parameter}, parameter.type, argument, destination));
+    KIRC_CHECK(check_pointed_at({parameter}, parameter.type, argument, device));
     addresses.push_back(static_cast<const void*>(&argument.data));
   }
   return {};

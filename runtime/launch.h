@@ -46,7 +46,7 @@ inline void point_at_slots(std::span<const uint64_t> slots, ParameterAddresses& 
 }
 
 // The device that a launch is for.
-struct Destination {
+struct LaunchDevice {
   int location;
   // Where the memory at an address lies; any_memory, too, if this device reaches it.
   llvm::function_ref<int(const void*)> locate;
@@ -56,7 +56,7 @@ struct Destination {
 // GPU.
 Status check_shape(const KernelInfo& kernel, const Launch& launch);
 Status pack_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
-                      const Destination& destination, PackedArguments& packed);
+                      const LaunchDevice& device, PackedArguments& packed);
 
 // What a kernel's code takes for granted, from @assume and CompileOptions::assume.
 class Assumptions {
@@ -78,7 +78,7 @@ class Assumptions {
 Type opaque_type(int64_t size);
 // For a kernel with such parameters: the address of each one's bytes.
 Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
-                          const Destination& destination, llvm::SmallVectorImpl<const void*>& addresses);
+                          const LaunchDevice& device, llvm::SmallVectorImpl<const void*>& addresses);
 
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape, int64_t element_size,
                                         bool is_fortran);

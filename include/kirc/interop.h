@@ -12,6 +12,9 @@ KIRC_API void* current_cuda_context();
 // The PTX version that came with a CUDA release: 84 for 12040.
 KIRC_API int newest_ptx_version(int cuda_version);
 
+// The target for a GPU of this compute capability (90 for 9.0): the newest that it and any driver here take.
+KIRC_API Result<std::string> arch_for_capability(int capability);
+
 // A cubin for the current GPU, from the cache or the driver. It often needs fewer registers than what a
 // linker makes of the same PTX. Nothing if the PTX must be linked or is for another GPU, or the driver is too
 // old.
@@ -46,7 +49,7 @@ KIRC_API Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<So
                                                                   const CompileOptions& options);
 
 // For a kernel whose generic code the host makes only when no variant runs. The first launch waits for its
-// variant. `kernel` is from compiling the sources to any stage. An empty `options.arch` is the GPU's own.
+// variant. `kernel` is from compiling the sources to any stage.
 KIRC_API Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sources,
                                                                   const CompileOptions& options,
                                                                   const KernelInfo& kernel);

@@ -194,6 +194,8 @@ std::optional<Launch> read_numba_launch(nb::handle grid, nb::handle block, nb::h
 
 void bind_numba_code(nb::module_& module) {
   module.def("newest_ptx_version", newest_ptx_version);
+  module.def("arch_for_capability",
+             [](int capability) { return arch_for_capability(capability).or_throw(); });
   module.def("assemble_whole_program", assemble);
   module.def("find_misdeclared_function", [](const nb::list& modules) {
     const std::vector<Source> sources = to_sources(modules);

@@ -62,13 +62,13 @@ class CudaKernel final : public Kernel {
     const Context::Current current(context_);
     KIRC_CHECK(check_shape(info_, launch));
     const auto locate = [this](const void* address) { return context_.locate(address); };
-    const Destination destination{context_.ordinal(), locate};
+    const LaunchDevice device{context_.ordinal(), locate};
     PackedArguments packed;
     ParameterAddresses parameters;
     if (is_c_) {
-      KIRC_CHECK(point_at_arguments(info_, arguments, destination, parameters));
+      KIRC_CHECK(point_at_arguments(info_, arguments, device, parameters));
     } else {
-      KIRC_CHECK(pack_arguments(info_, arguments, destination, packed));
+      KIRC_CHECK(pack_arguments(info_, arguments, device, packed));
       KIRC_CHECK(assumptions_.check(launch, packed.slots));
       point_at_slots(packed.slots, parameters);
     }

@@ -1,5 +1,7 @@
 #include "kirc/interop.h"
 
+#include <climits>
+
 #include "compiler/ptx/prototypes.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/target.h"
@@ -92,9 +94,7 @@ Result<std::unique_ptr<CudaVariants>> make_cuda_variants(std::vector<Source> sou
                                                          const KernelInfo& kernel) {
   const jit::Tiers tiers = KIRC_TRY(jit::tiers_for(options));
   if (tiers.count == 0) return std::unique_ptr<CudaVariants>();
-  CompileOptions for_gpu = options;
-  if (options.arch.empty()) for_gpu.arch = KIRC_TRY(open_current_cuda_context())->arch();
-  return make_variants(std::move(sources), std::move(for_gpu), kernel, tiers, jit::BuildPolicy::Wait);
+  return make_variants(std::move(sources), options, kernel, tiers, jit::BuildPolicy::Wait);
 }
 
 void* current_cuda_context() {
@@ -104,6 +104,11 @@ void* current_cuda_context() {
 }
 
 int newest_ptx_version(int cuda_version) { return ptx_version_for_cuda(cuda_version); }
+
+Result<std::string> arch_for_capability(int capability) {
+  const int newest = cuda::ready_driver() ? ptx_version_for_cuda(cuda::loaded_driver().version) : INT_MAX;
+  return std::string(KIRC_TRY(target_for_device(capability, newest)).name);
+}
 
 Result<std::optional<std::string>> assemble_whole_program(const std::string& ptx, int capability) {
   const Result<std::shared_ptr<cuda::Context>> context = cuda::Context::share_current();

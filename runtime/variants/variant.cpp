@@ -18,7 +18,7 @@ ModuleInputs::ModuleInputs(std::vector<Source> texts, CompileOptions given)
 }
 
 GenericKernel::GenericKernel(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const ModuleInputs> origin,
-                 const KernelInfo& info, cuda::FailureWatch* failures)
+                             const KernelInfo& info, cuda::FailureWatch* failures)
     : context(std::move(owner)), inputs(std::move(origin)), kernel(info), quantities(info), watch(failures) {}
 
 std::string GenericKernel::identity() const {
@@ -137,7 +137,8 @@ Status Variant::load_code() {
                                "load the variant"));
   // The driver would reserve that much for every thread that the GPU can hold, and never give it back.
   const int64_t local_bytes = cuda::Function(context, handle, generic_.kernel).resources().local_bytes;
-  if (local_bytes > std::max(generic_.local_bytes, cuda::reserved_stack_bytes(context.api)))
+  if (!generic_.local_bytes) generic_.local_bytes = local_bytes;
+  if (local_bytes > std::max(*generic_.local_bytes, cuda::reserved_stack_bytes(context.api)))
     return unsuited({ErrorKind::Option, "the variant needs more local memory than the generic code"});
   if (generic_.watch != nullptr) KIRC_CHECK(generic_.watch->add(module_));
   function_.emplace(context, handle, generic_.kernel);

@@ -22,8 +22,8 @@ struct ModuleInputs {
 
 // The kernel that the variants stand in for, and all that they share.
 struct GenericKernel {
-  GenericKernel(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const ModuleInputs> origin, const KernelInfo& info,
-          cuda::FailureWatch* failures);
+  GenericKernel(std::shared_ptr<cuda::Context> owner, std::shared_ptr<const ModuleInputs> origin,
+                const KernelInfo& info, cuda::FailureWatch* failures);
 
   // Names the kernel's code, in any process.
   std::string identity() const;
@@ -32,8 +32,9 @@ struct GenericKernel {
   std::shared_ptr<const ModuleInputs> inputs;
   KernelInfo kernel;
   Quantities quantities;
-  cuda::FailureWatch* watch;        // null when the code cannot fail
-  int64_t local_bytes = 0;  // for each thread
+  cuda::FailureWatch* watch;  // null when the code cannot fail
+  // For each thread. Where there is no generic code yet, the first variant that loads stands in for it.
+  mutable std::optional<int64_t> local_bytes;
 };
 
 // Any thread may launch it once it is loaded. All else is for one thread at a time.
