@@ -1,5 +1,6 @@
 // Every function of libdevice, with the types of its C declaration.
 #include "compiler/kir/builtins.h"
+#include "kirc/libdevice.h"
 
 namespace kirc::kir {
 namespace {
@@ -365,3 +366,10 @@ constexpr auto rows = std::to_array<Builtin>({
 std::span<const Builtin> libdevice_builtins() { return rows; }
 
 }  // namespace kirc::kir
+
+std::optional<std::string_view> kirc::libdevice_signature(std::string_view name) {
+  for (const kir::Builtin& row : kir::libdevice_builtins()) {
+    if (row.name.substr(row.name.find('.') + 1) == name) return row.signature;
+  }
+  return std::nullopt;
+}

@@ -8,6 +8,7 @@
 
 #include "compiler/abi/scalars.h"
 #include "kirc/kirc.hpp"
+#include "kirc/libdevice.h"
 #include "python/native/common.h"
 
 namespace kirc::python {
@@ -150,6 +151,7 @@ void bind_compiler(nb::module_& module) {
                const std::vector<Source> sources = to_sources(list);
                return to_bytes(without_gil([&] { return make_package(sources, options, archs); }));
              });
+  module.def("libdevice_signature", &libdevice_signature);
   module.def("cache_use", [] {
     const CacheUse use = without_gil(cache_use);
     return nb::make_tuple(nb::steal(PyUnicode_DecodeFSDefault(use.folder.c_str())), use.entries, use.bytes,

@@ -14,7 +14,10 @@ def examples(page, language):
     return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/numba.md", "docs/specialisation.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/python.md", "docs/python-kernels.md", "docs/numba.md", "docs/specialisation.md"],
+)
 def test_python_examples_run(page, tmp_path):
     assert examples(page, "python")
     for example in examples(page, "python"):

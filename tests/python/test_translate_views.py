@@ -16,6 +16,7 @@ def updates(m, out):
     np.maximum(m[:, 0], 3, out=out[2])
     out[3, :2] = 1, 2.5
     out[3, 2:].fill(-1)
+    m[2] = np.exp(m[2] / 64) / np.sum(np.exp(m[2] / 64))
 
 
 def overlaps(m, out):

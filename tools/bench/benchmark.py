@@ -8,7 +8,19 @@ from unittest import mock
 import common
 from numba import cuda
 
-PARTS = ("gpu", "numba", "others", "call", "library", "compile", "growth", "cpu", "testing", "memory")
+PARTS = (
+    "gpu",
+    "numba",
+    "others",
+    "call",
+    "library",
+    "compile",
+    "translate",
+    "growth",
+    "cpu",
+    "testing",
+    "memory",
+)
 
 
 def main() -> None:

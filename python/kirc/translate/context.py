@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -107,6 +108,8 @@ class Context:
         self.failures: list[Statement] = []
         self.assigned: dict[str, set[Type]] = {}
         self.changes = 0  # counts the statements that change a variable or memory
+        self.stores = 0  # and those that change memory
+        self.owners: dict[str, str] = {}  # the declared array or parameter that each named view lies in
         self.has_effects = False
         self.is_settled = True  # no table changed, so this pass's code stands
         self.refusals: list[Refusal] = []
@@ -127,9 +130,11 @@ class Context:
         marks = []
         for step in steps:
             results.append(step if isinstance(step, Value) else self.evaluate(step))
-            marks.append((len(self.block.items), self.changes))
+            marks.append((len(self.block.items), self.changes, self.stores))
         for at in reversed(range(len(steps))):
-            if marks[at][1] != self.changes:
+            # The operands of an array expression are saved already, but it has yet to read memory.
+            is_current = isinstance(results[at].type, t.Elementwise) and marks[at][2] == self.stores
+            if marks[at][1] != self.changes and not is_current:
                 saved = Block()
                 self.block.items.insert(marks[at][0], saved)
                 with self.filling(saved):
@@ -175,6 +180,7 @@ class Context:
     def effect(self, text: str) -> Value:
         """A statement that changes memory, or waits."""
         self.changes += 1
+        self.stores += 1
         self.has_effects = True
         self.emit(text)
         return values.NONE
@@ -207,9 +213,15 @@ class Context:
             return value
         name = self.names.fresh(wish)
         self.emit(f"let {name} = {code}")
+        if isinstance(value.type, t.Array) and (owner := self.owner_of(value)):
+            self.owners[name] = owner
         held = values.leaf(value.type, name, is_stable=True)
         held.pruning, held.positive_bits = value.pruning, value.positive_bits
         return held
+
+    def owner_of(self, view: Value) -> str:
+        """Nothing, if it is not known."""
+        return self.owners.get(re.split(r"[\[.]", view.code)[0], "")
 
     def shared(self, value: Value) -> Value:
         """For use many times within one expression."""

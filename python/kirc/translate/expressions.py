@@ -172,7 +172,7 @@ def _decision(symbol: str, left: Pruning | None, right: Pruning | None, *kinds: 
 def settled(cx: Context, node: Hashable, value: Value) -> Value:
     """The result of an operation, which pruning cannot see through."""
     value = value.seen_as(None)
-    return value if isinstance(value.type, views.Elementwise) else variables.accumulated(cx, node, value)
+    return value if isinstance(value.type, t.Elementwise) else variables.accumulated(cx, node, value)
 
 
 def index_steps(node: ast.expr) -> list[ast.expr]:

@@ -82,6 +82,7 @@ def _settle(
         instance.uses = {}
         cx = Context(program, instance, frame, is_fast)
         head, parameters = declare(cx)
+        cx.owners = {each.code: "the arguments" for each in parameters if isinstance(each.type, t.Array)}
         frame.scope = {
             name: Definition(frame, name, name, value.seen_as(Pruning("argument")))
             for name, value in zip(parameter_names(frame.node), parameters, strict=True)

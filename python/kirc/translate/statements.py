@@ -4,6 +4,7 @@ import ast
 import contextlib
 import copy
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kirc.translate import arrays, ufuncs, values, variables, views
 from kirc.translate import types as t
@@ -38,8 +39,16 @@ def _assignment(cx: Context, node: ast.Assign | ast.AnnAssign) -> None:
         value = cx.evaluate(node.value)
         if len(targets) > 1:
             value = cx.saved(value)
+        elif isinstance(targets[0], ast.Tuple) and _builds_no_tuple(node.value, value):
+            return _unpack(cx, targets[0].elts, value)
         for target in targets:
             assign(cx, target, value)
+
+
+def _builds_no_tuple(node: ast.expr, value: Value) -> bool:
+    """CPython assigns two or three values one by one, so that Numba's pruning can follow them."""
+    is_constant = all(part.pruning and part.pruning.kind == "written" for part in value.parts)
+    return isinstance(node, ast.Tuple) and len(node.elts) <= 3 and not is_constant
 
 
 def assign(cx: Context, target: ast.expr, value: Value) -> None:
@@ -48,7 +57,8 @@ def assign(cx: Context, target: ast.expr, value: Value) -> None:
             raise unsupported("assignments to globals")
         variables.define(cx, target, target.id, value)
     elif isinstance(target, ast.Tuple | ast.List):
-        _unpack(cx, target.elts, present(cx, value))
+        value = present(cx, value)
+        _unpack(cx, target.elts, replace(value, parts=tuple(part.seen_as(None) for part in value.parts)))
     else:
         value, *evaluated = cx.in_order([value, *_place_steps(target)])
         _store(cx, _place(cx, target, evaluated), value)

@@ -1,6 +1,7 @@
 """The types of values in a Python kernel. They are Numba's, and print as Numba's do."""
 
 import enum
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -95,6 +96,18 @@ class Array(Type):
 
     def __repr__(self) -> str:
         return f"{'' if self.is_writable else 'readonly '}array({self.element}, {self.rank}d, {self.layout})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Elementwise(Type):
+    """An expression on whole arrays, which is computed only where its elements are used."""
+
+    element: Scalar
+    rank: int
+    compute: Callable[..., Any]  # from an element of each of the value's parts
+
+    def __repr__(self) -> str:
+        return f"an expression on arrays of {self.element}"
 
 
 @dataclass(frozen=True, repr=False)

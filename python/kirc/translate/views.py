@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from kirc.translate import arrays, values
 from kirc.translate import types as t
@@ -11,17 +10,8 @@ from kirc.translate.context import Context
 from kirc.translate.conversions import convert
 from kirc.translate.errors import wrong
 from kirc.translate.overlaps import hazard_function
+from kirc.translate.types import Elementwise
 from kirc.translate.values import Value
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Elementwise(t.Type):
-    element: t.Scalar
-    rank: int
-    compute: Callable[..., Value]  # from an element of each of the value's parts
-
-    def __repr__(self) -> str:
-        return f"an expression on arrays of {self.element}"
 
 
 def is_whole_array(value: Value) -> bool:
@@ -90,7 +80,10 @@ def require(cx: Context, condition: str, message: str) -> None:
 def element_at(cx: Context, value: Value, indices: Sequence[Value], is_broadcast: bool = False) -> Value:
     if isinstance(value.type, Elementwise):
         is_broadcast |= len(_arrays_in(value)) > 1
-        return value.type.compute(*(element_at(cx, part, indices, is_broadcast) for part in value.parts))
+        computed: Value = value.type.compute(
+            *(element_at(cx, part, indices, is_broadcast) for part in value.parts)
+        )
+        return computed
     if not isinstance(value.type, t.Array):
         return value
     own = list(indices[len(indices) - value.type.rank :])
@@ -130,7 +123,8 @@ def assign(cx: Context, target: Value, value: Value) -> None:
         value = cx.saved(convert(cx, value, target.array.element))
     sources = [each for each in _arrays_in(value) if each.code != target.code]
     _check_shapes(cx, value, shape)
-    is_backwards = _direction(cx, target, sources) if sources else None
+    near = [each for each in sources if not _are_apart(cx, target, each)]
+    is_backwards = _direction(cx, target, near) if near else None
     with each_index(cx, shape) as indices:
         if is_backwards is not None:
             turned = (
@@ -139,6 +133,12 @@ def assign(cx: Context, target: Value, value: Value) -> None:
             )
             indices = [cx.saved(Value(t.I64, code)) for code in turned]
         arrays.store(cx, arrays.indexed(cx, target, indices), element_at(cx, value, indices, bool(sources)))
+
+
+def _are_apart(cx: Context, first: Value, second: Value) -> bool:
+    """Taking the address of a local array would keep it out of registers."""
+    owners = {cx.owner_of(first), cx.owner_of(second)}
+    return len(owners) == 2 and "" not in owners
 
 
 def _direction(cx: Context, target: Value, sources: Sequence[Value]) -> str:

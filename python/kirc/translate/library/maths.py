@@ -5,7 +5,8 @@ import math
 import re
 import sys
 
-from kirc.translate import foreign_types, objects, operators, rules, ufuncs, values, views
+from kirc import _native
+from kirc.translate import objects, operators, rules, ufuncs, values, views
 from kirc.translate import types as t
 from kirc.translate.context import FUNCTIONS, Context, registers
 from kirc.translate.conversions import applied, convert, number, operand_types, truth
@@ -119,29 +120,30 @@ def _rect(cx: Context, r: Value, phi: Value, /) -> Value:
     return kir_call(cx, t.C64 if kind is F32 else t.C128, "rect", *operands)
 
 
-# Numba declares all of libdevice's integers as signed.
-_TAKES_UNSIGNED = re.compile("u|brev|byte_perm|popc|half2float")
-
-
 @registers(FUNCTIONS, "libdevice.*")
 def _libdevice(cx: Context, name: str, /, *given: Value) -> Value:
-    """Numba's table of their types is loaded along with the functions themselves."""
-    result, parameters = sys.modules["numba.cuda.libdevicefuncs"].functions[f"__nv_{name}"]
-    inputs = [foreign_types.of_numba(each.ty) for each in parameters if not each.is_ptr]
-    outputs = [
-        foreign_types.of_numba(each) for each in (result, *(each.ty for each in parameters if each.is_ptr))
-    ]
-    if len(given) != len(inputs):
-        raise wrong(f"libdevice.{name} takes {len(inputs)} arguments")
-    operands = [convert(cx, number(cx, each), kind) for each, kind in zip(given, inputs, strict=True)]
-    for at, each in enumerate(operands):
-        if each.scalar.is_integer and _TAKES_UNSIGNED.match(name):
-            operands[at] = convert(cx, each, t.SCALARS["u", each.scalar.bits])
-    call = values.call(outputs[0], f"libdevice.{name}", *operands)
-    if len(outputs) > 1:
-        return _unpacked(cx, tuple(each for each in outputs if each != t.NONE), call)
-    assert isinstance(outputs[0], t.Scalar)
-    return Value(outputs[0], f"{outputs[0].name}({call.code})") if outputs[0].is_integer else call
+    signature = _native.libdevice_signature(name)
+    if signature is None or "[" in signature:
+        raise unsupported(f"libdevice.{name}")
+    parameters, results = (
+        [t.SCALARS[kind, int(bits)] for kind, bits in re.findall(r"\b([iuf])(16|32|64)\b", side)]
+        for side in signature.split("->")
+    )
+    if len(given) != len(parameters):
+        raise wrong(f"libdevice.{name} takes {len(parameters)} arguments")
+    pairs = zip(given, parameters, strict=True)
+    operands = [convert(cx, convert(cx, number(cx, each), _as_in_numba(kind)), kind) for each, kind in pairs]
+    call = values.call(results[0], f"libdevice.{name}", *operands)
+    return (
+        _unpacked(cx, tuple(results), call)
+        if len(results) > 1
+        else convert(cx, call, _as_in_numba(results[0]))
+    )
+
+
+def _as_in_numba(kind: t.Scalar) -> t.Scalar:
+    """It declares all of libdevice's integers as signed."""
+    return t.SCALARS["i", kind.bits] if kind.is_integer else kind
 
 
 _HALVES = {

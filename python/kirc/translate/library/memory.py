@@ -13,7 +13,6 @@ from kirc.translate.types import FLOATS, I32, I64, U32, U64
 from kirc.translate.values import Value
 
 
-
 def _declare(space: str, cx: Context, shape: Value, dtype: Value, alignment: Value = values.NONE) -> Value:
     given = shape.parts if isinstance(shape.type, t.Tuple) else [shape]
     extents = [known_integer(cx, each, f"the shape of a {space} array") for each in given]
@@ -32,6 +31,8 @@ def _declare(space: str, cx: Context, shape: Value, dtype: Value, alignment: Val
         Statement(f"{space} {name}: {kind}{' = 0' * (space == 'local')}", cx.position)
     )
     cx.has_effects = True
+    if space == "local" or (cx.instance.is_kernel and not is_dynamic):  # no argument can be a view of it
+        cx.owners[name] = name
     return Value(t.Array(element, len(extents), "C"), name, is_stable=True)
 
 

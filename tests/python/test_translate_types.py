@@ -1,0 +1,184 @@
+"""The translator's types against Numba's, and weak scalars against NumPy's."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from numba import cuda, float32, types
+from numba.cuda import libdevice, libdevicefuncs
+from numba.cuda.descriptor import cuda_target
+from translating import agrees_with_python, run
+
+import kirc
+from kirc.translate import foreign_types, rules, translate_kernel
+
+SCALARS = [getattr(types, name) for name in foreign_types.SCALARS_BY_NAME]
+G = 3
+FLAG = False
+PAIR = (1, 2)
+
+
+def test_conversions_and_merges_are_numbas():
+    context = cuda_target.typing_context
+    for first, second in itertools.product(SCALARS, repeat=2):
+        ours = [foreign_types.of_numba(each) for each in (first, second)]
+        conversion = context.can_convert(first, second)
+        assert rules.cost(*ours) == (conversion and conversion - 1), (first, second)
+        assert str(rules.merged(*ours)) == str(context.unify_pairs(first, second)), (first, second)
+
+
+def test_every_function_of_libdevice_has_numbas_type():
+    for name, (result, parameters) in libdevicefuncs.functions.items():
+        function = getattr(libdevice, name.removeprefix("__nv_"))
+        signature = libdevicefuncs.create_signature(result, parameters)
+
+        def kernel(operands):
+            outcome = function(*operands[1:])  # noqa: B023, F841
+
+        translation = translate_kernel(kernel, [types.Tuple((types.bool_, *signature.args))], {})
+        assert translation.variable_types["outcome"] == {str(foreign_types.of_numba(signature.return_type))}
+        kirc.emit(translation.text, "llvm", arch="sm_90")
+
+
+def pruned(x, m, none):
+    a = b = c = d = e = f = x
+    zero = 0
+    if FLAG or not G:
+        a = 1.0
+    if G == 4 or G - 3:
+        b = 1.0
+    if zero:
+        c = 1.0
+    if none is not None:
+        d = 1.0
+    if m.ndim == 1:
+        e = 1.0
+    if not isinstance(x, float32):
+        f = 1.0
+    result = a + b + c + d + e + f  # noqa: F841
+
+
+def sum_of_constants(x, m, none):
+    result = 1.0 if G + 1 == 5 else x  # noqa: F841
+
+
+def member_of_a_constant(x, m, none):
+    result = 1.0 if PAIR[0] == 2 else x  # noqa: F841
+
+
+def attribute_of_a_module(x, m, none):
+    result = 1.0 if math.pi > 4 else x  # noqa: F841
+
+
+def axes_of_a_view(x, m, none):
+    result = 1.0 if m[0].ndim == 2 else x  # noqa: F841
+
+
+def unpacked_constant(x, m, none):
+    zero, _ = 0, 1
+    result = 1.0 if zero else x  # noqa: F841
+
+
+def number_that_is_not_none(x, m, none):
+    result = 1.0 if x is None else x  # noqa: F841
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        pruned,
+        sum_of_constants,
+        member_of_a_constant,
+        attribute_of_a_module,
+        axes_of_a_view,
+        unpacked_constant,
+        number_that_is_not_none,
+    ],
+)
+def test_a_dead_branch_widens_a_type_unless_numba_prunes_it(kernel):
+    arguments = (types.float32, types.float32[:, :], types.none)
+    expected = "float32" if kernel is pruned else "float64"
+    assert translate_kernel(kernel, arguments, {}).variable_types["result"] == {expected}
+
+
+def test_where_numba_is_plainly_false_the_answer_is_pythons():
+    def kernel(signed, unsigned, real, out):
+        out[0] = signed[0] == unsigned[0]
+        out[1] = signed[1] < unsigned[0] > signed[0]
+        out[2] = real[0] % 3.0
+        out[3] = round(real[1], 15) == real[1]
+        out[4] = signed[2] ** 39
+        out[5] = signed[0] + 1 if signed[2] else real[1]
+
+    arguments = np.array([2**60, -1, 3]), np.array([2**60 + 1], "u8"), np.array([1e22, 123456.75])
+    out = np.zeros(6, np.int64)
+    run(kernel, *arguments, out)
+    assert out.tolist() == [0, 1, 1e22 % 3.0, 1, 3**39, 2**60 + 1]
+
+
+def test_integers_wrap():
+    def kernel(x):
+        x[0] = x[0] * 6364136223846793005 + 1442695040888963407
+
+    x = np.array([2**62 + 12345])
+    expected = (int(x[0]) * 6364136223846793005 + 1442695040888963407) % 2**64
+    run(kernel, x)
+    assert x.view(np.uint64)[0] == expected
+
+
+def test_fusion_can_be_turned_off():
+    def kernel(x):
+        x[2] = x[0] * x[0] - x[1]
+
+    for fma, expected in (True, 2.0**-60), (False, 0):
+        x = np.array([1 + 2.0**-30, 1 + 2.0**-29, 7])
+        run(kernel, x, fma=fma)
+        assert x[2] == expected
+
+
+def smooth(x, out, weight):
+    total = 0
+    for i in range(len(x)):
+        total += max(x[i], 0) * 0.1 / (i + 1)
+    out[0] = total * weight / x.size + (x[0] if x[0] > 0.3 else 0.7) ** 2
+
+
+def test_weak_scalars_keep_float32_as_numpy_does():
+    x = np.random.default_rng(0).random(50, np.float32)
+    agrees_with_python(smooth, x, np.zeros(1, np.float32), 0.3, weak_scalars=True, fma=False)
+
+    def arithmetic(weight, **options):
+        ptx = kirc.emit(kirc.translate(smooth, x, x, weight, **options), arch="sm_90").text
+        return {
+            line.split()[0] for line in ptx.splitlines() if line.strip().startswith(("mul", "fma", "div"))
+        }
+
+    assert not any("f64" in each for each in arithmetic(0.3, weak_scalars=True))
+    assert any("f64" in each for each in arithmetic(np.float64(0.3), weak_scalars=True))
+    assert any("f64" in each for each in arithmetic(0.3))
+
+
+def test_a_weak_integer_keeps_uint64():
+    def kernel(x):
+        h = x[0]
+        for _ in range(3):
+            h = h // 2 + 1
+        x[0] = h
+
+    agrees_with_python(kernel, np.array([2**64 - 3], np.uint64), weak_scalars=True)
+
+
+def test_a_changed_global_changes_the_text(monkeypatch):
+    @cuda.jit(device=True)
+    def callee():
+        return G
+
+    def kernel(x):
+        x[0] = callee()
+
+    x = np.zeros(1)
+    for value in 3, 4:
+        monkeypatch.setitem(globals(), "G", value)
+        run(kernel, x)
+        assert x[0] == value
