@@ -28,7 +28,6 @@ from kirc.translate.statements import RESULT
 from kirc.translate.values import Pruning, Value
 
 _MOST_INLINED_DEPTH = 24
-_signature_of = functools.cache(inspect.signature)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,10 +95,12 @@ def _call_library(cx: Context, name: str, arguments: Sequence[Value], keywords: 
     if handler is None:
         raise unsupported(name)
     try:
-        _signature_of(handler).bind(cx, *arguments, **keywords)
+        return handler(cx, *arguments, **keywords)
     except TypeError as error:
-        raise Refusal(f"{name} with these arguments", f"{name}: {error}") from None
-    return handler(cx, *arguments, **keywords)
+        if error.__traceback__ and error.__traceback__.tb_next:  # it arose within the handler
+            raise
+        given = ", ".join([*(str(each.type) for each in arguments), *(f"{key}=..." for key in keywords)])
+        raise Refusal(f"{name} with these arguments", f"kirc does not translate {name}({given})") from None
 
 
 def _named_tuple(cx: Context, named: Any, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:

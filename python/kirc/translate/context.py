@@ -131,6 +131,8 @@ class Context:
         for step in steps:
             results.append(step if isinstance(step, Value) else self.evaluate(step))
             marks.append((len(self.block.items), self.changes, self.stores))
+        if not marks or marks[0][1] == self.changes:
+            return results
         for at in reversed(range(len(steps))):
             # The operands of an array expression are saved already, but it has yet to read memory.
             is_current = isinstance(results[at].type, t.Elementwise) and marks[at][2] == self.stores

@@ -3,7 +3,6 @@
 import ast
 import types
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from kirc.translate import rules, values, variables
 from kirc.translate import types as t
@@ -63,6 +62,8 @@ def translate_function(
         if program.depth % _DEPTH_PER_THREAD:
             return _settle(program, instance, frame, is_fast, declare)
         # Python limits the depth of each thread's stack, and a chain of calls may be long.
+        from concurrent.futures import ThreadPoolExecutor
+
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(_settle, program, instance, frame, is_fast, declare).result()
     finally:

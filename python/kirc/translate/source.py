@@ -130,16 +130,17 @@ def _is_same(first: object, second: object) -> bool:
 def assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
     """The names that these statements bind, in order, leaving out those of inner functions."""
     names: dict[str, None] = {}
-    work = list(nodes)[::-1]
+    work: list[object] = list(nodes)[::-1]
     while work:
         node = work.pop()
-        if isinstance(node, ast.Name):
-            if not isinstance(node.ctx, ast.Load):
+        if type(node) is ast.Name:
+            if type(node.ctx) is not ast.Load:
                 names[node.id] = None
-        elif isinstance(node, ast.FunctionDef):
-            names[node.name] = None
-        elif not isinstance(node, ast.Lambda):
-            if isinstance(node, ast.MatchAs) and node.name:
+        elif type(node) is list:
+            work += node[::-1]
+        elif isinstance(node, ast.AST):
+            if isinstance(node, ast.FunctionDef | ast.MatchAs) and node.name:
                 names[node.name] = None
-            work.extend(list(ast.iter_child_nodes(node))[::-1])
+            if not isinstance(node, FunctionNode):
+                work += [getattr(node, part, None) for part in node._fields[::-1]]
     return list(names)

@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from kirc.translate import types as t
@@ -48,9 +48,11 @@ class Value:
 
     @property
     def scalar(self) -> Scalar:
-        kind = t.plain(self.type)
-        assert isinstance(kind, Scalar)
-        return kind
+        if isinstance(self.type, Scalar):
+            return self.type
+        if not isinstance(self.type, t.Literal):
+            raise wrong(f"a number is needed here, not {self.type}")
+        return self.type.base
 
     @property
     def array(self) -> t.Array:
@@ -63,7 +65,10 @@ class Value:
         return self.code if self.level >= level else f"({self.code})"
 
     def seen_as(self, pruning: Pruning | None) -> "Value":
-        return self if pruning is self.pruning else replace(self, pruning=pruning)
+        if pruning is self.pruning:
+            return self
+        own = (self.type, self.code, self.level, self.parts, self.constant, self.is_stable)
+        return Value(*own, pruning, self.positive_bits, self.whole)
 
 
 def static(thing: object) -> Value:
