@@ -1,6 +1,7 @@
 // The whole road through the compiler.
 #include "compiler/pipeline.h"
 
+#include "compiler/analysis/array_uses.h"
 #include "compiler/backends/host/backend.h"
 #include "compiler/backends/host/program_encoding.h"
 #include "compiler/backends/nvptx/nvptx.h"
@@ -9,7 +10,6 @@
 #include "compiler/kir/front_end.h"
 #include "compiler/kir/printer.h"
 #include "compiler/lower/lower.h"
-#include "compiler/analysis/array_uses.h"
 #include "compiler/passes/atomics.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/contain.h"
@@ -22,21 +22,17 @@
 namespace kirc {
 namespace {
 
-Status check_request(std::span<const Source> sources, const CompileOptions& options, Stage stage) {
+Result<ResolvedOptions> resolve_request(std::span<const Source> sources, const CompileOptions& options,
+                                        Stage stage) {
   if (sources.empty()) return Error(ErrorKind::Option, "there is no source to compile");
-  if (options.opt_level < 0 || options.opt_level > 3) {
-    return Error(ErrorKind::Option, cat("the optimisation level is 0 to 3, not ", options.opt_level));
-  }
-  if (options.max_registers < 0) return Error(ErrorKind::Option, "the limit on registers cannot be negative");
   const bool imports = std::ranges::any_of(sources, is_nvvm_ir);
   if (imports && stage == Stage::Kir) return Error(ErrorKind::Option, "NVVM IR cannot be written as KIR");
-  if (!imports && !options.signatures.empty())
-    return Error(ErrorKind::Option, "signatures are for the kernels of NVVM IR, and the sources are KIR");
   if (!options.link.empty() && stage != Stage::Cubin) {
     return Error(ErrorKind::Option,
                  cat(quote(options.link[0].name), " can only be linked into a cubin, or for a run on a GPU"));
   }
-  return check_toolkit_paths(options.toolkit);
+  KIRC_CHECK(check_toolkit_paths(options.toolkit));
+  return ResolvedOptions::resolve(options, imports ? Language::NvvmIr : Language::Kir);
 }
 
 Result<kir::CheckedSources> read_sources(std::span<const Source> sources, Unit& unit) {
@@ -44,6 +40,7 @@ Result<kir::CheckedSources> read_sources(std::span<const Source> sources, Unit& 
       KIRC_TRY(kir::run_front_end(sources, unit.options.defines, unit.target, unit.sources));
   unit.kernels = kir::kernels_of(*checked.program);
   unit.diagnostics = checked.warnings;
+  unit.arithmetic = unit.options.applied_to(checked.program->arithmetic);
   return checked;
 }
 
@@ -54,8 +51,7 @@ Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks che
     mark_pointer_parameters(unit);
   } else {
     const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
-    lower(*checked.program, unit.sources, {unit.target, unit.options.fastmath, checks, for_checker},
-          *unit.module);
+    lower(*checked.program, unit.sources, {unit.target, unit.arithmetic, checks, for_checker}, *unit.module);
   }
   KIRC_CHECK(gather_facts(unit));
   return unit.verify();
@@ -63,7 +59,7 @@ Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks che
 
 // It ends at PTX.
 Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, Stage stage) {
-  const CompileOptions& options = unit.options;
+  const ResolvedOptions& options = unit.options;
   if (stage == Stage::Kir) {
     const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
     return join(checked.files, "\n", [&](const auto& file) { return kir::print(*file, unit.sources); });
@@ -94,7 +90,7 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
 
 Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source> sources, Unit& unit,
                                                          bool checked) {
-  const CompileOptions& options = unit.options;
+  const ResolvedOptions& options = unit.options;
   const BoundsChecks checks =
       options.bounds_check || checked ? BoundsChecks::All : BoundsChecks::ExceptOnArguments;
   KIRC_CHECK(make_module(sources, unit, checks, checked));
@@ -121,17 +117,17 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
 
 Result<Compiled> compile(std::span<const Source> sources, const CompileOptions& options, Stage stage) {
   return guard_llvm([&]() -> Result<Compiled> {
-    KIRC_CHECK(check_request(sources, options, stage));
-    const Target target = KIRC_TRY(find_target(options.arch));
+    const ResolvedOptions resolved = KIRC_TRY(resolve_request(sources, options, stage));
     Compiled compiled = KIRC_TRY(contain<Compiled>(
         [&]() -> Result<Compiled> {
-          Unit unit(options, target);
+          Unit unit(resolved);
           std::string output = KIRC_TRY(run_pipeline(sources, unit, stage));
           return Compiled{std::move(output), std::move(unit.kernels), std::move(unit.diagnostics),
                           unit.uses_libdevice};
         },
         encoding::encode<Compiled>, encoding::decode<Compiled>));
-    if (stage == Stage::Cubin) compiled.output = KIRC_TRY(assemble(compiled.output, target, options));
+    if (stage == Stage::Cubin)
+      compiled.output = KIRC_TRY(assemble(compiled.output, resolved.target, resolved));
     return compiled;
   });
 }
@@ -140,11 +136,10 @@ Result<std::unique_ptr<host::Program>> compile_for_host(std::span<const Source> 
                                                         const CompileOptions& options, bool checked) {
   using Program = std::unique_ptr<host::Program>;
   return guard_llvm([&]() -> Result<Program> {
-    KIRC_CHECK(check_request(sources, options, Stage::Ptx));
-    const Target target = KIRC_TRY(find_target(options.arch));
+    const ResolvedOptions resolved = KIRC_TRY(resolve_request(sources, options, Stage::Ptx));
     return contain<Program>(
         [&] {
-          Unit unit(options, target);
+          Unit unit(resolved);
           return run_host_pipeline(sources, unit, checked);
         },
         [](const Program& program) { return host::encode_program(*program); },

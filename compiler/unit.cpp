@@ -7,7 +7,8 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Target/TargetMachine.h>
 
-#include "compiler/backends/nvptx/nvptx.h"
+#include "compiler/support/ir_helpers.h"
+#include "compiler/support/nvptx_machine.h"
 #include "compiler/support/text.h"
 
 namespace kirc {
@@ -23,13 +24,11 @@ void keep_errors(const llvm::DiagnosticInfo* info, void* errors) {
 
 }  // namespace
 
-Unit::Unit(CompileOptions compile_options, Target target)
-    : options(std::move(compile_options)),
-      target(target),
+Unit::Unit(ResolvedOptions resolved)
+    : options(std::move(resolved)),
       context(std::make_unique<llvm::LLVMContext>()),
       machine(create_nvptx_machine(target, target.min_ptx, options.opt_level)),
       module(std::make_unique<llvm::Module>("kirc", *context)) {
-  options.lineinfo |= options.debug;
   context->setDiagnosticHandlerCallBack(keep_errors, &llvm_errors);
   module->setTargetTriple(machine->getTargetTriple());
   module->setDataLayout(machine->createDataLayout());
@@ -47,6 +46,13 @@ Status Unit::verify() const {
 
 void Unit::drop_locations() const {
   if (!options.lineinfo && !is_imported) llvm::StripDebugInfo(*module);
+}
+
+Error error_at(const Unit& unit, const llvm::Instruction& instruction, const std::string& message) {
+  const Position position = position_of(instruction);
+  Error error(ErrorKind::Input, std::vector{unit.sources.diagnostic(Severity::Error, position, message)});
+  if (position.line > 0) return error;
+  return std::move(error).note("in the function " + quote(instruction.getFunction()->getName()));
 }
 
 }  // namespace kirc

@@ -4,10 +4,11 @@
 #include <memory>
 #include <vector>
 
+#include "compiler/options/resolve.h"
 #include "compiler/support/source_map.h"
-#include "compiler/support/target.h"
 
 namespace llvm {
+class Instruction;
 class LLVMContext;
 class Module;
 class TargetMachine;
@@ -15,14 +16,19 @@ class TargetMachine;
 
 namespace kirc {
 
+struct PassDumps;
+
 struct Unit {
-  Unit(CompileOptions options, Target target);
+  explicit Unit(ResolvedOptions resolved);
   Unit(const Unit&) = delete;
   ~Unit();
 
-  CompileOptions options;
-  Target target;
-  bool is_imported = false;  // from NVVM IR
+  const ResolvedOptions options;
+  const Target& target = options.target;
+  // These two are set as the sources are read, and then stay.
+  Arithmetic arithmetic;
+  bool is_imported = false;    // it came as NVVM IR, with Numba's habits, and no checker has passed it
+  PassDumps* dumps = nullptr;  // null unless the IR is wanted after some passes
   SourceMap sources;
   std::vector<KernelInfo> kernels;
   std::vector<Diagnostic> diagnostics;   // warnings and remarks
@@ -37,5 +43,8 @@ struct Unit {
   // Drops the debug locations, unless the options ask for line information or they came with NVVM IR.
   void drop_locations() const;
 };
+
+// An error in the input, at the instruction's source line if it has one.
+Error error_at(const Unit& unit, const llvm::Instruction& instruction, const std::string& message);
 
 }  // namespace kirc

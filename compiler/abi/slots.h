@@ -34,7 +34,9 @@ struct Slot {
 class ArraySlots {
  public:
   // `first` is the number of slots that come before it.
-  static constexpr ArraySlots of_array(size_t first, int rank) { return {first, first + header.size(), rank}; }
+  static constexpr ArraySlots of_array(size_t first, int rank) {
+    return {first, first + header.size(), rank};
+  }
   static constexpr ArraySlots of_record(size_t first) { return {first, first, 0}; }
   static constexpr ArraySlots of(const Type& type, size_t first) {
     return type.kind == Type::Kind::Array ? of_array(first, type.rank) : of_record(first);

@@ -35,14 +35,15 @@ std::vector<StringRef> split_outside_brackets(StringRef text) {
 
 // What one of `words` says of an array's quantity.
 Bound meaning_of(StringRef word, const Quantity& quantity, const ArrayQuantities& array) {
-  const bool is_strided = array.layout == Layout::Any && array.rank > 0;
+  const bool is_strided = array.layout == Layout::Any && array.slots.rank() > 0;
   switch (quantity.kind) {
     case Kind::Size:
     case Kind::Extent: return word == "small" ? Bound{0, small_count} : Bound{};
     case Kind::Reach:
       return word == "small" ? Bound{.most = small_count * (is_strided ? 1 : array.item_size)} : Bound{};
     case Kind::Stride:
-      return word == "contiguous" && is_strided && quantity.index == array.data_slot + (2 * array.rank)
+      return word == "contiguous" && is_strided &&
+                     array.slots.axis_of(quantity.index) == array.slots.rank() - 1
                  ? Bound::exactly(array.item_size)
                  : Bound{};
     case Kind::Address: return {.multiple_of = word == "aligned" ? widest_access_bytes : 1};
@@ -60,9 +61,8 @@ Bound possible_values(const Quantities& quantities, const Quantity& quantity) {
     case Kind::Integer: {
       const int64_t bits = quantity.scalar == Scalar::Bool ? 1 : 8 * size_of(quantity.scalar);
       if (bits == 64) return {};
-      const bool is_unsigned = quantity.scalar == Scalar::Bool || quantity.scalar >= Scalar::U8;
-      return is_unsigned ? Bound{0, (int64_t{1} << bits) - 1}
-                         : Bound{llvm::minIntN(bits), llvm::maxIntN(bits)};
+      return abi::is_signed(quantity.scalar) ? Bound{llvm::minIntN(bits), llvm::maxIntN(bits)}
+                                             : Bound{0, (int64_t{1} << bits) - 1};
     }
     case Kind::ItemSize: return Bound::exactly(quantities.arrays[quantity.array].item_size);
     case Kind::Stride:

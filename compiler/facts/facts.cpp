@@ -24,7 +24,10 @@ Bound coarse_array_bound(const Quantity& quantity, const ArrayQuantities& array,
     if (widest_access_bytes % unit == 0 && value % (widest_access_bytes / unit) == 0)
       bound.multiple_of = widest_access_bytes / unit;
   };
-  const int axis = quantity.index - array.data_slot - 1;
+  const int rank = array.slots.rank();
+  const auto is_of_fastest_axis = [&] {
+    return array.slots.axis_of(quantity.index) == (array.layout == Layout::C ? rank - 1 : 0);
+  };
   switch (quantity.kind) {
     case Kind::ItemSize: return Bound::exactly(value);
     case Kind::Address: return {.multiple_of = value % widest_access_bytes == 0 ? widest_access_bytes : 1};
@@ -35,17 +38,13 @@ Bound coarse_array_bound(const Quantity& quantity, const ArrayQuantities& array,
                  ? Bound{.most = small_count * array.item_size}
                  : Bound{};
     case Kind::Stride: {
-      const int stride_axis = axis - array.rank;
-      const bool is_fastest =
-          array.layout == Layout::Any || stride_axis == (array.layout == Layout::C ? array.rank - 1 : 0);
+      const bool is_fastest = array.layout == Layout::Any || is_of_fastest_axis();
       if (is_fastest && value == array.item_size) return Bound::exactly(value);
-      if (array.rank > 1) keep_rows_aligned(1);
+      if (rank > 1) keep_rows_aligned(1);
       return bound;
     }
     case Kind::Extent:
-      if (array.rank > 1 && array.layout != Layout::Any &&
-          axis == (array.layout == Layout::C ? array.rank - 1 : 0))
-        keep_rows_aligned(array.item_size);
+      if (rank > 1 && array.layout != Layout::Any && is_of_fastest_axis()) keep_rows_aligned(array.item_size);
       [[fallthrough]];
     default:
       if (value > 0) bound.least = 1;

@@ -7,7 +7,7 @@
 #include <limits>
 #include <span>
 
-#include "kirc/types.h"
+#include "compiler/abi/slots.h"
 
 namespace kirc {
 
@@ -32,16 +32,14 @@ struct Quantity {
 
   Kind kind;
   std::string name;
-  int index = 0;                // the axis for the first three kinds, else a slot of Numba's ABI
+  int index = 0;                // the axis for the first three kinds, else the number of a slot
   int array = -1;               // in Quantities::arrays
   Scalar scalar = Scalar::I64;  // of an Integer
 };
 
 struct ArrayQuantities {
   std::string name;
-  int first_slot;
-  int data_slot;
-  int rank;
+  abi::ArraySlots slots;
   int64_t item_size;
   Layout layout;
   size_t address;  // the index of that quantity; its reach and overlaps follow
@@ -54,7 +52,7 @@ using Measurement = llvm::SmallVector<int64_t, 64>;
 struct Quantities {
   explicit Quantities(const KernelInfo& kernel);
 
-  // `slots` are the parameters of Numba's ABI, each in the low bytes of a word.
+  // `slots` are the launch's, as abi/slots.h lays them out.
   void measure(const Dim3& grid, const Dim3& block, std::span<const uint64_t> slots, Measurement& out) const;
 
   // The first nine.

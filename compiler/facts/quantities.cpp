@@ -10,54 +10,40 @@ namespace {
 using Kind = Quantity::Kind;
 
 void add_array(Quantities& list, const std::string& name, const Type& type) {
-  const bool is_array = type.kind == Type::Kind::Array;
+  const auto slots = abi::ArraySlots::of(type, list.slot_count);
   const int array = static_cast<int>(list.arrays.size());
-  const auto add = [&](Kind kind, const std::string& suffix, int slot) {
-    list.all.push_back({kind, name + suffix, slot, array});
+  const auto add = [&](Kind kind, const std::string& suffix, size_t slot) {
+    list.all.push_back({kind, name + suffix, static_cast<int>(slot), array});
   };
-  const int data = list.slot_count + (is_array ? 4 : 0);
-  if (is_array) {
-    add(Kind::Size, ".size", data - 2);
-    add(Kind::ItemSize, ".itemsize", data - 1);
+  if (!slots.is_record()) {
+    add(Kind::Size, ".size", slots.size());
+    add(Kind::ItemSize, ".itemsize", slots.item_size());
   }
-  for (int axis = 0; axis < type.rank; ++axis) add(Kind::Extent, cat(".shape[", axis, ']'), data + 1 + axis);
   for (int axis = 0; axis < type.rank; ++axis)
-    add(Kind::Stride, cat(".strides[", axis, ']'), data + 1 + type.rank + axis);
-  list.arrays.push_back({name, list.slot_count, data, type.rank, is_array ? type.element().size : type.size,
-                         type.layout, list.all.size()});
-  add(Kind::Address, ".address", data);
-  add(Kind::Reach, ".reach", data);
-  add(Kind::Overlaps, ".overlaps", data);
-  list.slot_count = data + 1 + (2 * type.rank);
+    add(Kind::Extent, cat(".shape[", axis, ']'), slots.extent(axis));
+  for (int axis = 0; axis < type.rank; ++axis)
+    add(Kind::Stride, cat(".strides[", axis, ']'), slots.stride(axis));
+  list.arrays.push_back(
+      {name, slots, slots.is_record() ? type.size : type.element().size, type.layout, list.all.size()});
+  add(Kind::Address, ".address", slots.data());
+  add(Kind::Reach, ".reach", slots.data());
+  add(Kind::Overlaps, ".overlaps", slots.data());
+  list.slot_count = static_cast<int>(slots.end());
 }
 
 void add_parameter(Quantities& list, const std::string& name, const Type& type) {
   switch (type.kind) {
     case Type::Kind::Scalar:
-      if (type.scalar <= Scalar::U64)
+      if (abi::is_bool_or_integer(type.scalar))
         list.all.push_back({Kind::Integer, name, list.slot_count, -1, type.scalar});
-      list.slot_count += type.scalar >= Scalar::C64 ? 2 : 1;
-      return;
-    case Type::Kind::Vector: list.slot_count += type.lanes; return;
+      [[fallthrough]];
+    case Type::Kind::Vector: list.slot_count += abi::ValueSlots::of(type).count; return;
     case Type::Kind::Tuple:
       for (size_t at = 0; at < type.members.size(); ++at)
         add_parameter(list, cat(name, '[', at, ']'), type.members[at].type);
       return;
     case Type::Kind::Record:
     case Type::Kind::Array: return add_array(list, name, type);
-  }
-}
-
-int64_t value_of(uint64_t slot, Scalar scalar) {
-  switch (scalar) {
-    case Scalar::I8: return llvm::SignExtend64<8>(slot);
-    case Scalar::I16: return static_cast<int16_t>(slot);
-    case Scalar::I32: return static_cast<int32_t>(slot);
-    case Scalar::Bool:
-    case Scalar::U8: return static_cast<uint8_t>(slot);
-    case Scalar::U16: return static_cast<uint16_t>(slot);
-    case Scalar::U32: return static_cast<uint32_t>(slot);
-    default: return static_cast<int64_t>(slot);
   }
 }
 
@@ -68,12 +54,12 @@ struct Addresses {
 
 // An array that claims more than the address space takes all of it.
 Addresses addresses_of(const ArrayQuantities& array, std::span<const uint64_t> slots) {
-  const uint64_t data = slots[array.data_slot];
+  const uint64_t data = slots[array.slots.data()];
   uint64_t below = 0;
   auto above = static_cast<uint64_t>(array.item_size);
-  for (int axis = 0; axis < array.rank; ++axis) {
-    const uint64_t extent = slots[array.data_slot + 1 + axis];
-    const uint64_t stride = slots[array.data_slot + 1 + array.rank + axis];
+  for (int axis = 0; axis < array.slots.rank(); ++axis) {
+    const uint64_t extent = slots[array.slots.extent(axis)];
+    const uint64_t stride = slots[array.slots.stride(axis)];
     if (extent == 0) return {data, data};
     const bool is_backward = static_cast<int64_t>(stride) < 0;
     uint64_t& side = is_backward ? below : above;
@@ -100,11 +86,12 @@ void Quantities::measure(const Dim3& grid, const Dim3& block, std::span<const ui
               grid.z * block.z});
   const size_t of_launch = out.size();
   out.resize_for_overwrite(all.size());
-  for (size_t at = of_launch; at < all.size(); ++at) out[at] = value_of(slots[all[at].index], all[at].scalar);
+  for (size_t at = of_launch; at < all.size(); ++at)
+    out[at] = abi::read_integer(slots[all[at].index], all[at].scalar);
 
   llvm::SmallVector<Addresses, 16> taken;
   for (const ArrayQuantities& array : arrays) {
-    const uint64_t data = slots[array.data_slot];
+    const uint64_t data = slots[array.slots.data()];
     const Addresses own = addresses_of(array, slots);
     out[array.address + 1] = static_cast<int64_t>(
         std::min<uint64_t>(std::max(data - own.begin, own.end - data), std::numeric_limits<int64_t>::max()));

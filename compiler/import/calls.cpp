@@ -1,7 +1,6 @@
-// Calls of intrinsics, and calls that disagree with their callees.
+// Calls of intrinsics.
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
-#include "compiler/import/import.h"
 #include "compiler/import/steps.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -130,8 +129,8 @@ Status replace_intrinsic(const Unit& unit, llvm::CallInst& call, const llvm::Fun
     return error_at(unit, call, cat(quote(name), " is an intrinsic of another processor"));
   llvm::IRBuilder<> builder(&call);
   llvm::Type* type = call.getType();
-  if (intrinsic == id::nvvm_sqrt_f && unit.options.approximate_sqrt) {
-    call.setCalledFunction(id::getOrInsertDeclaration(unit.module.get(), unit.options.flush_subnormals
+  if (intrinsic == id::nvvm_sqrt_f && unit.arithmetic.approximate_sqrt) {
+    call.setCalledFunction(id::getOrInsertDeclaration(unit.module.get(), unit.arithmetic.flush_subnormals
                                                                              ? id::nvvm_sqrt_approx_ftz_f
                                                                              : id::nvvm_sqrt_approx_f));
   } else if (intrinsic == id::nvvm_texsurf_handle) {
@@ -148,58 +147,12 @@ Status replace_intrinsic(const Unit& unit, llvm::CallInst& call, const llvm::Fun
   return {};
 }
 
-// What a register of one type holds when it is read as the other; null when there is no such reading.
-Value* reinterpret(llvm::IRBuilder<>& builder, Value* value, llvm::Type* type) {
-  llvm::Type* given = value->getType();
-  if (given == type) return value;
-  if (given->isIntegerTy() && type->isIntegerTy()) return builder.CreateZExtOrTrunc(value, type);
-  if (given->isPointerTy() && type->isPointerTy()) return builder.CreateAddrSpaceCast(value, type);
-  return llvm::CastInst::isBitOrNoopPointerCastable(given, type, builder.GetInsertBlock()->getDataLayout())
-             ? builder.CreateBitOrPointerCast(value, type)
-             : nullptr;
-}
-
-// One module may declare what another defines with other types. LLVM 22 would never inline such a call.
-Status match_callee(const Unit& unit, llvm::CallInst& call, llvm::Function& callee) {
-  const auto mismatch = [&] {
-    std::string types;
-    llvm::raw_string_ostream(types) << " is " << *callee.getFunctionType() << ", and is called as "
-                                    << *call.getFunctionType();
-    return error_at(unit, call, quote(callee.getName()) + types);
-  };
-  if (call.arg_size() != callee.arg_size()) return mismatch();
-  llvm::IRBuilder<> builder(&call);
-  llvm::SmallVector<Value*> arguments;
-  for (const auto& [argument, parameter] : llvm::zip_equal(call.args(), callee.args()))
-    arguments.push_back(reinterpret(builder, argument, parameter.getType()));
-  if (llvm::is_contained(arguments, nullptr)) return mismatch();
-  Value* result = builder.CreateCall(&callee, arguments);
-  if (!call.use_empty()) {  // to Numba, a function with no result returns a pointer, which stands for None
-    result = result->getType()->isVoidTy() ? llvm::Constant::getNullValue(call.getType())
-                                           : reinterpret(builder, result, call.getType());
-    if (result == nullptr) return mismatch();
-  }
-  replace_instruction(&call, call.use_empty() ? nullptr : result);
-  return {};
-}
-
 }  // namespace
 
 std::optional<unsigned> mode_operand(llvm::StringRef name) {
   const auto* family = std::ranges::find(families, std::string_view(name), &Family::name);
   if (family == families.end()) return matrix_layout_operand(name);
   return family->mode_operand < 0 ? std::nullopt : std::optional<unsigned>(family->mode_operand);
-}
-
-Status match_calls(Unit& unit) {
-  for (llvm::Function& callee : *unit.module) {
-    for (llvm::CallInst* call : calls_to(&callee)) {
-      if (callee.getCallingConv() == llvm::CallingConv::PTX_Kernel)
-        return error_at(unit, *call, cat(quote(callee.getName()), " is a kernel, and cannot be called"));
-      if (call->getFunctionType() != callee.getFunctionType()) KIRC_CHECK(match_callee(unit, *call, callee));
-    }
-  }
-  return {};
 }
 
 Status replace_intrinsics(Unit& unit) {
@@ -214,12 +167,3 @@ Status replace_intrinsics(Unit& unit) {
 }
 
 }  // namespace kirc::importing
-
-kirc::Status kirc::redeclare(const Unit& unit, llvm::Function& declared, llvm::FunctionType* type) {
-  llvm::Function* exact = llvm::Function::Create(type, declared.getLinkage(), "", declared.getParent());
-  exact->takeName(&declared);
-  declared.replaceAllUsesWith(exact);
-  declared.eraseFromParent();
-  for (llvm::CallInst* call : calls_to(exact)) KIRC_CHECK(importing::match_callee(unit, *call, *exact));
-  return {};
-}

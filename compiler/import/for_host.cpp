@@ -127,8 +127,7 @@ Status adapt_import_to_host(Unit& unit, bool checked) {
     }
   }
   for (llvm::AllocaInst* slot : instructions_of<llvm::AllocaInst>(module)) {
-    if (!slot->isStaticAlloca())
-      return importing::error_at(unit, *slot, "the CPU device has no arrays of varying size");
+    if (!slot->isStaticAlloca()) return error_at(unit, *slot, "the CPU device has no arrays of varying size");
     if (slot->getName().starts_with("_cudapy_lmem"))
       slot->setMetadata(ir::array_metadata,
                         importing::describe_array(*slot, slot->getAllocatedType(), module.getDataLayout()));

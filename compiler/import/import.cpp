@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/import/steps.h"
+#include "compiler/passes/match_calls.h"
 #include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -25,15 +26,11 @@ bool starts_as_llvm_text(const Source& source) {
   return false;
 }
 
-Status check_request(std::span<const Source> sources, const CompileOptions& options) {
+Status refuse_kir(std::span<const Source> sources) {
   if (const auto other = std::ranges::find_if_not(sources, is_nvvm_ir); other != sources.end()) {
     return Error(ErrorKind::Input, cat(quote(other->name), " is KIR, and cannot be compiled with NVVM IR"))
         .note("compile one of the two to PTX, and link that");
   }
-  if (!options.defines.empty())
-    return Error(ErrorKind::Option, "-D sets a constant of KIR, and the sources are NVVM IR");
-  if (options.bounds_check)
-    return Error(ErrorKind::Option, "NVVM IR has no indices for --bounds-check; --check tests its addresses");
   return {};
 }
 
@@ -71,26 +68,15 @@ Status check_initial_values(const llvm::Module& module) {
 
 }  // namespace
 
-Error importing::error_at(const Unit& unit, const llvm::Instruction& instruction,
-                          const std::string& message) {
-  const Position position = position_of(instruction);
-  Error error(ErrorKind::Input, std::vector{unit.sources.diagnostic(Severity::Error, position, message)});
-  if (position.line > 0) return error;
-  return std::move(error).note("in the function " + quote(instruction.getFunction()->getName()));
-}
-
 bool is_nvvm_ir(const Source& source) {
   if (source.name.ends_with(".ll") || importing::is_bitcode(source)) return true;
   return !source.name.ends_with(".kir") && starts_as_llvm_text(source);
 }
 
 Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {
-  CompileOptions& options = unit.options;
-  KIRC_CHECK(check_request(sources, options));
+  KIRC_CHECK(refuse_kir(sources));
   unit.is_imported = true;
-  if (options.fastmath)
-    options.flush_subnormals = options.approximate_division = options.approximate_sqrt = true;
-  if (options.opt_level == 0) options.fuse_multiply_add = false;
+  unit.arithmetic = unit.options.applied_to(numba_arithmetic);
 
   KIRC_CHECK(importing::read_modules(sources, unit));
   if (unit.module->global_values().empty()) {
@@ -100,12 +86,12 @@ Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {
   KIRC_CHECK(check_names(*unit.module));
   KIRC_CHECK(check_initial_values(*unit.module));
   importing::mend_debug_info(unit);
-  KIRC_CHECK(importing::match_calls(unit));
+  KIRC_CHECK(match_calls(unit));
   importing::expand_wide_conversions(*unit.module);
   importing::keep_libnvvm_meaning(*unit.module);
   KIRC_CHECK(importing::settle_late_operands(unit));
   KIRC_CHECK(importing::replace_intrinsics(unit));
-  if (options.backend == Backend::Nvptx) importing::define_half_shims(*unit.module, unit.target);
+  if (unit.options.backend == Backend::Nvptx) importing::define_half_shims(*unit.module, unit.target);
   return importing::list_kernels(unit);
 }
 

@@ -5,11 +5,6 @@
 
 #include "compiler/unit.h"
 
-namespace llvm {
-class Function;
-class FunctionType;
-}  // namespace llvm
-
 namespace kirc {
 
 bool is_nvvm_ir(const Source& source);
@@ -17,9 +12,6 @@ bool is_nvvm_ir(const Source& source);
 // Links the sources into the unit's module, and lists its kernels. The module then means to LLVM 22 what the
 // sources mean to libNVVM.
 Status import_nvvm_ir(std::span<const Source> sources, Unit& unit);
-
-// Gives a declaration the type that its definition has, and converts the arguments and results of its calls.
-Status redeclare(const Unit& unit, llvm::Function& declared, llvm::FunctionType* type);
 
 // After the import, for the CPU device: replaces what Numba leaves to inline PTX, to CUDA's device runtime or
 // to the host, and describes the arrays to the checker.

@@ -1,7 +1,7 @@
 // Numba's inline PTX as plain IR, which the CPU device can run.
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
-#include "compiler/backends/host/arithmetic.h"
+#include "compiler/emulation/emulate.h"
 #include "compiler/import/for_host.h"
 
 namespace kirc::importing {

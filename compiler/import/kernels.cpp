@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/CallGraph.h>
 
+#include "compiler/abi/slots.h"
 #include "compiler/import/steps.h"
 #include "compiler/kir/front_end.h"
 #include "compiler/support/ir_annotations.h"
@@ -22,50 +23,30 @@ Type flat_type(const llvm::Argument& argument) {
   if (type->isBFloatTy()) return Type::of(Scalar::BF16);
   if (type->isFloatTy()) return Type::of(Scalar::F32);
   if (type->isDoubleTy()) return Type::of(Scalar::F64);
-  for (const Scalar scalar : {Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64}) {
-    if (type->isIntegerTy(8 * size_of(scalar))) return Type::of(scalar);
+  for (const abi::ScalarRow& row : abi::scalars) {
+    if (abi::is_signed(row.scalar) && type->isIntegerTy(8 * row.size)) return Type::of(row.scalar);
   }
   Type whole{.size = static_cast<int64_t>(argument.getParent()->getDataLayout().getTypeAllocSize(type))};
   llvm::raw_string_ostream(whole.name) << *type;
   return whole;
 }
 
-// One parameter of Numba's ABI.
-struct Slot {
-  Scalar scalar;
-  const Parameter* owner;
-  bool is_data = false;  // the address of an array's or a record's bytes
-};
-
-void flatten(const Type& type, const Parameter& owner, std::vector<Slot>& slots) {
-  const auto add = [&](Scalar scalar, int count) { slots.insert(slots.end(), count, {scalar, &owner}); };
-  switch (type.kind) {
-    case Type::Kind::Scalar:
-      if (type.scalar == Scalar::C64) return add(Scalar::F32, 2);
-      return type.scalar == Scalar::C128 ? add(Scalar::F64, 2) : add(type.scalar, 1);
-    case Type::Kind::Vector: return add(type.scalar, type.lanes);
-    case Type::Kind::Record: return slots.push_back({Scalar::U64, &owner, true});
-    case Type::Kind::Tuple:
-      for (const Member& member : type.members) flatten(member.type, owner, slots);
-      return;
-    case Type::Kind::Array:
-      add(Scalar::U64, 4);
-      slots.push_back({Scalar::U64, &owner, true});
-      return add(Scalar::I64, 2 * type.rank);
-  }
-}
-
 // IR's integers have no sign, and Numba passes bool, f16 and bf16 as integers.
-bool fits(const Slot& slot, const llvm::Argument& argument) {
+bool fits(const abi::Slot& slot, const llvm::Argument& argument) {
   const Type flat = flat_type(argument);
   const auto is_real = [](Scalar scalar) { return scalar == Scalar::F32 || scalar == Scalar::F64; };
-  return same_representation(flat, Type::of(flat.scalar)) && flat.size == size_of(slot.scalar) &&
-         is_real(flat.scalar) == is_real(slot.scalar) && (!slot.is_data || argument.getType()->isPointerTy());
+  return same_representation(flat, Type::of(flat.scalar)) && flat.size == slot.size &&
+         is_real(flat.scalar) == is_real(slot.scalar) &&
+         (slot.role != abi::Role::Data || argument.getType()->isPointerTy());
 }
 
 Status declare(const KernelInfo& signature, llvm::Function& kernel) {
-  std::vector<Slot> slots;
-  for (const Parameter& parameter : signature.parameters) flatten(parameter.type, parameter, slots);
+  std::vector<abi::Slot> slots;
+  std::vector<const Parameter*> owners;
+  for (const Parameter& parameter : signature.parameters) {
+    abi::append_slots(parameter.type, slots);
+    owners.resize(slots.size(), &parameter);
+  }
   const auto mismatch = [&](const std::string& why) {
     return Error(ErrorKind::Input,
                  cat("the signature of ", quote(signature.name), " does not fit its IR: ", why));
@@ -73,12 +54,12 @@ Status declare(const KernelInfo& signature, llvm::Function& kernel) {
   if (slots.size() != kernel.arg_size())
     return mismatch(
         cat("it makes ", counted(std::ssize(slots), "parameter"), ", and the IR has ", kernel.arg_size()));
-  for (const auto& [slot, argument] : llvm::zip_equal(slots, kernel.args())) {
+  for (const auto& [slot, owner, argument] : llvm::zip_equal(slots, owners, kernel.args())) {
     if (!fits(slot, argument)) {
-      return mismatch(cat(quote(slot.owner->name), " is ", slot.owner->type.name, ", and parameter ",
+      return mismatch(cat(quote(owner->name), " is ", owner->type.name, ", and parameter ",
                           argument.getArgNo() + 1, " of the IR is ", flat_type(argument).name));
     }
-    if (slot.is_data && slot.owner->is_restrict)
+    if (slot.role == abi::Role::Data && owner->is_restrict)
       argument.addAttr(llvm::Attribute::get(kernel.getContext(), ir::restrict_attribute));
   }
   if (signature.block) {  // PTX takes one or the other

@@ -14,6 +14,7 @@
 #include "compiler/import/plain_ir.h"
 #include "compiler/import/respell.h"
 #include "compiler/import/steps.h"
+#include "compiler/passes/match_calls.h"
 #include "compiler/support/contain.h"
 #include "compiler/support/source_text.h"
 #include "compiler/support/text.h"

@@ -12,9 +12,6 @@ Status read_modules(std::span<const Source> sources, Unit& unit);
 // Mends what libNVVM lets pass in debug information, and drops what cannot be mended.
 void mend_debug_info(Unit& unit);
 
-// Makes every call agree with its callee.
-Status match_calls(Unit& unit);
-
 // Spells out the conversions between i128 and floats.
 void expand_wide_conversions(llvm::Module& module);
 
@@ -45,9 +42,6 @@ bool replace_matrix_operation(llvm::CallInst& call, llvm::StringRef name);
 
 // By its name, or else by its first bytes.
 bool is_bitcode(const Source& source);
-
-// An error in the input, at the instruction's source line if it has one.
-Error error_at(const Unit& unit, const llvm::Instruction& instruction, const std::string& message);
 
 // Of CUDA's device runtime: `i64 (i32 scope)` and `i32 (i64 group, i32 flags)`.
 constexpr std::string_view get_group = "cudaCGGetIntrinsicHandle";

@@ -83,8 +83,7 @@ std::string describe(TypeSet set) {
   take(set_of(I8, I16, I32, I64, U8, U16, U32, U64), "integers");
   take(set_of(F16, BF16, F32, F64), "floats");
   take(set_of(C64, C128), "complex numbers");
-  for (int index = 0; index < scalar_count; ++index)
-    take(TypeSet{1} << index, name_of(static_cast<Scalar>(index)));
+  for (const abi::ScalarRow& row : abi::scalars) take(set_of(row.scalar), row.name);
   take(vectors, "vectors");
   if (parts.size() < 2) return join(parts, "");
   return cat(join(std::span(parts).first(parts.size() - 1), ", "), " or ", parts.back());

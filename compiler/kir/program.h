@@ -13,6 +13,7 @@
 
 #include "compiler/kir/constants.h"
 #include "compiler/kir/syntax.h"
+#include "compiler/options/arithmetic.h"
 
 namespace kirc::kir {
 
@@ -232,6 +233,7 @@ struct Function {
 };
 
 struct Program {
+  Arithmetic arithmetic;  // what its source asks for
   TypeTable types;
   std::deque<Function> functions;
   std::deque<Variable> variables;

@@ -27,10 +27,10 @@ constexpr auto matrices = std::to_array<MatrixRow>({
     {"matrix_f32", Scalar::F32, 8},
 });
 
-TypeKind kind_of(Scalar scalar) {
+TypeKind type_kind_of(Scalar scalar) {
   if (scalar == Scalar::Bool) return TypeKind::Bool;
-  if (scalar <= Scalar::U64) return TypeKind::Int;
-  return scalar <= Scalar::F64 ? TypeKind::Float : TypeKind::Complex;
+  if (abi::is_integer(scalar)) return TypeKind::Int;
+  return abi::is_float(scalar) ? TypeKind::Float : TypeKind::Complex;
 }
 
 std::string identity(TypeRef type) { return std::to_string(reinterpret_cast<uintptr_t>(type)); }
@@ -52,14 +52,14 @@ std::string axes_text(const ArrayForm& form) {
 }  // namespace
 
 TypeTable::TypeTable() {
-  for (int index = 0; index < scalar_count; ++index) {
-    const kirc::Type scalar = kirc::Type::of(static_cast<Scalar>(index));
-    Type type{kind_of(scalar.scalar), scalar.name, scalar.scalar, scalar.size, scalar.alignment};
-    if (type.is(TypeKind::Complex)) {
-      type.element = of(type.scalar == Scalar::C64 ? Scalar::F32 : Scalar::F64);
-      type.members = {{"real", type.element, 0}, {"imag", type.element, type.element->size}};
-    }
-    intern(scalar.name, std::move(type));
+  for (const abi::ScalarRow& row : abi::scalars) {
+    const kirc::Type scalar = kirc::Type::of(row.scalar);
+    intern(scalar.name, {type_kind_of(row.scalar), scalar.name, row.scalar, scalar.size, scalar.alignment});
+  }
+  for (Type& type : types_) {
+    if (!type.is(TypeKind::Complex)) continue;
+    type.element = of(abi::part_of(type.scalar));
+    type.members = {{"real", type.element, 0}, {"imag", type.element, type.element->size}};
   }
   for (const auto& [kind, name] : {std::pair(TypeKind::Error, "<error>"),
                                    {TypeKind::Void, "no value"},
@@ -95,7 +95,7 @@ TypeRef TypeTable::named(std::string_view name) {
 
 std::vector<std::string_view> TypeTable::common_names() {
   std::vector<std::string_view> names{"f32x2", "f32x4", "f64x2", "i32x4", "u32x4", "f16x2", "f16x8"};
-  for (int index = 0; index < scalar_count; ++index) names.push_back(name_of(static_cast<Scalar>(index)));
+  for (const abi::ScalarRow& row : abi::scalars) names.push_back(row.name);
   for (const MatrixRow& matrix : matrices) names.push_back(matrix.name);
   return names;
 }

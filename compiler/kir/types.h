@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "kirc/types.h"
+#include "compiler/abi/scalars.h"
 
 namespace kirc::kir {
 
@@ -61,8 +61,8 @@ struct Type {
   bool is_float() const { return is(TypeKind::Float) || is(TypeKind::FloatLiteral); }
   bool is_complex() const { return is(TypeKind::Complex) || is(TypeKind::ComplexLiteral); }
   bool is_number() const { return is_integer() || is_float() || is_complex(); }
-  bool is_signed() const { return is(TypeKind::Int) && scalar <= Scalar::I64; }
-  bool is_unsigned() const { return is(TypeKind::Int) && scalar >= Scalar::U8; }
+  bool is_signed() const { return is(TypeKind::Int) && abi::is_signed(scalar); }
+  bool is_unsigned() const { return is(TypeKind::Int) && abi::is_unsigned(scalar); }
   bool is_half() const { return is(TypeKind::Float) && size == 2; }
   bool is_fixed_array() const { return !array.extents.empty(); }
   // Whether an array or a record can hold it.

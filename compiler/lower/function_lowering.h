@@ -128,6 +128,7 @@ class FunctionLowering {
   Leaves lower(const kir::Binary& node, const kir::Expr& expr);
   Leaves lower(const kir::Convert& node, const kir::Expr& expr);
   Value* compare(kir::BinaryOp op, Value* a, Value* b, TypeRef type);
+  bool must_not_overflow(TypeRef type) const;
   Value* integer_operation(kir::BinaryOp op, Value* a, Value* b, TypeRef type);
   Value* integer_division(kir::BinaryOp op, Value* a, Value* b, TypeRef type);
   Value* shift(kir::BinaryOp op, Value* value, Value* count, TypeRef type);
@@ -136,7 +137,7 @@ class FunctionLowering {
   Value* convert(Value* value, TypeRef from, TypeRef to);
   Value* to_half(Value* value, TypeRef from, TypeRef to);
   Value* widen_half(Value* value);
-  Value* approximate(Value* operation) const;
+  Value* approximate(Value* operation, bool is_asked_for = false) const;
 
   // lower_builtins.cpp
   Leaves lower(const kir::BuiltinCall& call, const kir::Expr& expr);

@@ -20,7 +20,7 @@ enum class BoundsChecks : uint8_t {
 
 struct LowerOptions {
   Target target;
-  bool fastmath = false;
+  Arithmetic arithmetic;
   BoundsChecks bounds_checks = BoundsChecks::None;
   bool for_checker = false;  // keep what the CPU device's checker needs to see
 };

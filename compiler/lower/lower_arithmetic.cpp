@@ -12,8 +12,9 @@ Leaves FunctionLowering::lower(const kir::Unary& node, const kir::Expr& expr) {
     if (node.op != kir::UnaryOp::Negate) {
       leaf = builder_.CreateNot(leaf);
     } else {
-      leaf = leaf->getType()->isIntegerTy() ? builder_.CreateNeg(leaf, "", expr.type->lane()->is_signed())
-                                            : builder_.CreateFNeg(leaf);
+      leaf = leaf->getType()->isIntegerTy()
+                 ? builder_.CreateNeg(leaf, "", must_not_overflow(expr.type->lane()))
+                 : builder_.CreateFNeg(leaf);
     }
   }
   return leaves;
@@ -66,13 +67,17 @@ llvm::Value* FunctionLowering::compare(BinaryOp op, Value* a, Value* b, TypeRef 
   return builder_.CreateFCmp(row.for_floats, a, widen_half(b));
 }
 
+bool FunctionLowering::must_not_overflow(TypeRef type) const {
+  return type->is_signed() && !module_.options().arithmetic.integers_wrap;
+}
+
 llvm::Value* FunctionLowering::integer_operation(BinaryOp op, Value* a, Value* b, TypeRef type) {
   // The builder would fold an overflow away before the checker saw it.
   if (module_.options().for_checker && llvm::isa<llvm::Constant>(a)) a = builder_.CreateFreeze(a);
   switch (op) {
-    case BinaryOp::Add: return builder_.CreateAdd(a, b, "", false, type->is_signed());
-    case BinaryOp::Subtract: return builder_.CreateSub(a, b, "", false, type->is_signed());
-    case BinaryOp::Multiply: return builder_.CreateMul(a, b, "", false, type->is_signed());
+    case BinaryOp::Add: return builder_.CreateAdd(a, b, "", false, must_not_overflow(type));
+    case BinaryOp::Subtract: return builder_.CreateSub(a, b, "", false, must_not_overflow(type));
+    case BinaryOp::Multiply: return builder_.CreateMul(a, b, "", false, must_not_overflow(type));
     case BinaryOp::BitAnd: return builder_.CreateAnd(a, b);
     case BinaryOp::BitOr: return builder_.CreateOr(a, b);
     case BinaryOp::BitXor: return builder_.CreateXor(a, b);
@@ -106,8 +111,9 @@ llvm::Value* FunctionLowering::integer_division(BinaryOp op, Value* a, Value* b,
   if (!wants_quotient) return builder_.CreateSelect(rounded_up, builder_.CreateAdd(remainder, b), remainder);
   Value* quotient = builder_.CreateSDiv(a, divisor);
   quotient = builder_.CreateSub(quotient, builder_.CreateZExt(rounded_up, a->getType()));
-  return builder_.CreateSelect(is_special,
-                               builder_.CreateNSWNeg(builder_.CreateSelect(by_minus_one, a, zero)), quotient);
+  Value* negated =
+      builder_.CreateNeg(builder_.CreateSelect(by_minus_one, a, zero), "", must_not_overflow(type));
+  return builder_.CreateSelect(is_special, negated, quotient);
 }
 
 // A negative count is a large one.
@@ -126,10 +132,11 @@ llvm::Value* FunctionLowering::shift(BinaryOp op, Value* value, Value* count, Ty
   return in_range == builder_.getTrue() ? shifted : builder_.CreateSelect(in_range, shifted, zero);
 }
 
-// Under fastmath, lets an f32 operation use the hardware's approximation.
-llvm::Value* FunctionLowering::approximate(Value* operation) const {
+// Under fastmath, or when the module's arithmetic asks for it, lets an f32 operation use the hardware's
+// approximation.
+llvm::Value* FunctionLowering::approximate(Value* operation, bool is_asked_for) const {
   auto* instruction = llvm::dyn_cast<llvm::Instruction>(operation);
-  if (fastmath_ && instruction != nullptr && operation->getType()->isFloatTy())
+  if ((fastmath_ || is_asked_for) && instruction != nullptr && operation->getType()->isFloatTy())
     instruction->setHasApproxFunc(true);
   return operation;
 }

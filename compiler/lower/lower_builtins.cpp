@@ -207,9 +207,9 @@ Leaves FunctionLowering::lower_special(recipe::Special special, const Leaves& ar
   const auto as_integer = [&](Value* value) {
     return builder_.CreateBitCast(value, builder_.getIntNTy(generic->bits()));
   };
-  const auto approximated = [&](std::string_view intrinsic) {
+  const auto approximated = [&](std::string_view intrinsic, bool is_asked_for = false) {
     return through_f32(arguments, result, [&](const Leaves& wide, const LeafTypes&) -> Leaves {
-      return {approximate(call_intrinsic(intrinsic, wide)[0])};
+      return {approximate(call_intrinsic(intrinsic, wide)[0], is_asked_for)};
     });
   };
   switch (special) {
@@ -242,7 +242,7 @@ Leaves FunctionLowering::lower_special(recipe::Special special, const Leaves& ar
       call_named(builder_, ir::grid_sync, builder_.getVoidTy(), {})->getCalledFunction()->setConvergent();
       break;
     case Special::LeadingZeros: return call_intrinsic("llvm.ctlz", {arguments[0], builder_.getFalse()});
-    case Special::Sqrt: return approximated("llvm.sqrt");
+    case Special::Sqrt: return approximated("llvm.sqrt", module_.options().arithmetic.approximate_sqrt);
     case Special::Tanh:
       return fastmath_ && generic->size <= 4 && sm >= sm_for_fast_tanh
                  ? approximated("llvm.tanh")

@@ -18,7 +18,8 @@ FunctionLowering::FunctionLowering(ModuleLowering& module, const kir::Function& 
       source_(source),
       function_(function),
       builder_(function.getContext()),
-      fastmath_(!source.is_library && (module.options().fastmath || source.attributes.fastmath)) {}
+      fastmath_(!source.is_library &&
+                (module.options().arithmetic.fast_functions || source.attributes.fastmath)) {}
 
 void FunctionLowering::run() {
   if (!source_.is_library) {
@@ -70,8 +71,10 @@ void FunctionLowering::receive_parameters() {
 
 Leaves FunctionLowering::from_abi(TypeRef type, llvm::ArrayRef<Value*>& values) {
   if (type->is(TypeKind::Array)) {
-    values = values.drop_front(array_header_fields);
-    const ArrayValue array = ArrayValue::from(take(values, 1 + (size_t{2} * type->array.rank)));
+    const auto slots = abi::ArraySlots::of_array(0, type->array.rank);
+    const llvm::ArrayRef<Value*> own = take(values, slots.end());
+    const ArrayValue array{own[slots.data()], Leaves(own.slice(slots.extent(0), slots.rank())),
+                           Leaves(own.slice(slots.stride(0), slots.rank()))};
     // Like Numba, take a contiguous array's strides from its shape: NumPy gives any stride to an axis of
     // extent 1.
     return (type->array.layout == Layout::Any ? array : contiguous_array(array.data, array.shape, type))
@@ -87,9 +90,14 @@ Leaves FunctionLowering::from_abi(TypeRef type, llvm::ArrayRef<Value*>& values) 
 
 void FunctionLowering::to_abi(TypeRef type, llvm::ArrayRef<Value*> leaves, Leaves& out) {
   if (type->is(TypeKind::Array)) {
-    Value* null = llvm::ConstantPointerNull::get(builder_.getPtrTy());
-    out.append({null, null, product(ArrayValue::from(leaves).shape), builder_.getInt64(type->element->size)});
-    llvm::append_range(out, leaves);
+    const ArrayValue array = ArrayValue::from(leaves);
+    const auto slots = abi::ArraySlots::of_array(out.size(), type->array.rank);
+    out.resize(slots.end(), llvm::ConstantPointerNull::get(builder_.getPtrTy()));
+    out[slots.size()] = product(array.shape);
+    out[slots.item_size()] = builder_.getInt64(type->element->size);
+    out[slots.data()] = array.data;
+    llvm::copy(array.shape, out.begin() + slots.extent(0));
+    llvm::copy(array.strides, out.begin() + slots.stride(0));
   } else if (type->is(TypeKind::Record)) {
     const Place copy = new_place(type);
     store(copy, leaves);

@@ -83,19 +83,19 @@ LeafTypes ModuleLowering::leaf_types(TypeRef type) const {
   return leaves;
 }
 
-void ModuleLowering::append_abi(TypeRef type, llvm::SmallVectorImpl<AbiValue>& out) const {
-  llvm::Type* pointer = llvm::PointerType::getUnqual(context_);
-  llvm::Type* word = llvm::Type::getInt64Ty(context_);
-  if (type->is(TypeKind::Array)) {
-    out.append({{pointer}, {pointer}, {word}, {word}, {pointer}});
-    out.append(type->array.rank, {word, nullptr, true});
-    out.append(type->array.rank, {word});
-  } else if (type->is(TypeKind::Record)) {
-    out.push_back({pointer});
-  } else if (!type->members.empty()) {
-    for (const kir::TypeMember& member : type->members) append_abi(member.type, out);
-  } else if (!type->is(TypeKind::Void)) {
-    out.push_back({abi_type(type), type});
+// What a parameter or a result of the function becomes.
+void ModuleLowering::append_values(const kir::Function& function, TypeRef type,
+                                   llvm::SmallVectorImpl<AbiValue>& out) const {
+  if (!uses_numba_abi(function)) {
+    for (llvm::Type* leaf : leaf_types(type)) out.push_back({leaf});
+    return;
+  }
+  std::vector<abi::Slot> slots;
+  if (!type->is(TypeKind::Void)) abi::append_slots(kir::to_public(type), slots);
+  for (const abi::Slot& slot : slots) {
+    out.push_back(
+        {slot.is_pointer() ? llvm::PointerType::getUnqual(context_) : abi_type(types().of(slot.scalar)),
+         slot});
   }
 }
 
@@ -131,26 +131,21 @@ llvm::Function* ModuleLowering::function(const kir::Function& function) {
 }
 
 llvm::Function* ModuleLowering::declare(const kir::Function& function) {
-  const auto values_of = [&](TypeRef type, llvm::SmallVectorImpl<AbiValue>& out) {
-    if (uses_numba_abi(function)) return append_abi(type, out);
-    for (llvm::Type* leaf : leaf_types(type)) out.push_back({leaf});
-  };
   const auto types_of = [](llvm::ArrayRef<AbiValue> values) {
     return llvm::to_vector(llvm::map_range(values, [](const AbiValue& value) { return value.type; }));
   };
   const auto extension = [](const AbiValue& value) {
-    if (value.source == nullptr || !value.type->isIntegerTy() || value.source->size >= 4)
-      return llvm::Attribute::None;
-    return value.source->is_signed() ? llvm::Attribute::SExt : llvm::Attribute::ZExt;
+    if (!value.slot || value.slot->size >= 4) return llvm::Attribute::None;
+    return abi::is_signed(value.slot->scalar) ? llvm::Attribute::SExt : llvm::Attribute::ZExt;
   };
 
   llvm::SmallVector<AbiValue> results;
   llvm::SmallVector<AbiValue> parameters;
   llvm::SmallVector<std::pair<const kir::Variable*, size_t>> first_values;
-  values_of(function.result, results);
+  append_values(function, function.result, results);
   for (const kir::Variable* parameter : function.parameters) {
     first_values.emplace_back(parameter, parameters.size());
-    values_of(parameter->type, parameters);
+    append_values(function, parameter->type, parameters);
   }
   llvm::Type* result = result_type(context_, types_of(results));
   const bool is_visible = uses_numba_abi(function);
@@ -167,14 +162,16 @@ llvm::Function* ModuleLowering::declare(const kir::Function& function) {
     const AbiValue& value = parameters[argument.getArgNo()];
     if (!is_kernel && extension(value) != llvm::Attribute::None)
       attributes.of(argument).addAttribute(extension(value));
-    if (value.is_extent) {
+    if (value.slot && value.slot->role == abi::Role::Extent) {
       const llvm::ConstantRange not_negative(llvm::APInt(64, 0), llvm::APInt::getSignedMinValue(64));
       attributes.of(argument).addRangeAttr(not_negative);
     }
   }
   for (const auto& [parameter, first] : first_values) {
-    const bool has_header = is_visible && parameter->type->is(TypeKind::Array);
-    llvm::Argument* argument = lowered->getArg(first + (has_header ? array_header_fields : 0));
+    const TypeRef type = parameter->type;
+    const bool has_slots = is_visible && type->is(TypeKind::Array);
+    llvm::Argument* argument =
+        lowered->getArg(has_slots ? abi::ArraySlots::of_array(first, type->array.rank).data() : first);
     argument->setName(parameter->name);
     if (parameter->is_restrict) attributes.of(*argument).addAttribute(ir::restrict_attribute);
   }

@@ -10,6 +10,7 @@
 #include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "compiler/abi/slots.h"
 #include "compiler/lower/lower.h"
 
 namespace kirc::lowering {
@@ -18,9 +19,6 @@ using kir::TypeKind;
 using kir::TypeRef;
 using Leaves = llvm::SmallVector<llvm::Value*, 4>;
 using LeafTypes = llvm::SmallVector<llvm::Type*, 4>;
-
-// In Numba's ABI an array starts with meminfo, parent, nitems and itemsize, and then has our leaves.
-constexpr unsigned array_header_fields = 4;
 
 inline bool uses_numba_abi(const kir::Function& function) {
   return function.kind != kir::FunctionKind::Device;
@@ -61,12 +59,11 @@ class ModuleLowering {
  private:
   struct AbiValue {
     llvm::Type* type;
-    TypeRef source = nullptr;  // of a scalar
-    bool is_extent = false;
+    std::optional<abi::Slot> slot;  // none in a device function, which takes the leaves as they are
   };
 
   void append_leaf_types(TypeRef type, bool in_record, LeafTypes& out) const;
-  void append_abi(TypeRef type, llvm::SmallVectorImpl<AbiValue>& out) const;
+  void append_values(const kir::Function& function, TypeRef type, llvm::SmallVectorImpl<AbiValue>& out) const;
   llvm::Function* declare(const kir::Function& function);
   static void add_attributes(const kir::Function& source, llvm::Function& function);
   llvm::GlobalVariable* define_array(const kir::Variable& array);

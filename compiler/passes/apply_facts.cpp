@@ -18,7 +18,7 @@ using Kind = Quantity::Kind;
 
 // Nothing when it says nothing, or cannot hold: then no launch passes its check.
 std::optional<llvm::ConstantRange> range_of(const Bound& bound, Scalar scalar, unsigned width) {
-  const bool is_unsigned = width < 64 && (scalar == Scalar::Bool || scalar >= Scalar::U8);
+  const bool is_unsigned = width < 64 && !abi::is_signed(scalar);
   const int64_t least = std::max(bound.least, is_unsigned ? 0 : llvm::minIntN(width));
   const int64_t most =
       std::min(bound.most, is_unsigned ? static_cast<int64_t>(llvm::maxUIntN(width)) : llvm::maxIntN(width));
@@ -49,11 +49,11 @@ void apply_to_integer(llvm::Argument& argument, Bound bound, Scalar scalar, llvm
 }
 
 // KIR works an array's size out from its extents, whose bounds say little of their product.
-void read_size_from_its_slot(llvm::Function& kernel, const ArrayQuantities& array) {
+void read_size_from_its_slot(llvm::Function& kernel, const abi::ArraySlots& array) {
   using namespace llvm::PatternMatch;
-  llvm::SmallVector<llvm::Value*> products{kernel.getArg(array.data_slot + 1)};
-  for (int axis = 1; axis < array.rank; ++axis) {
-    llvm::Argument* extent = kernel.getArg(array.data_slot + 1 + axis);
+  llvm::SmallVector<llvm::Value*> products{kernel.getArg(array.extent(0))};
+  for (int axis = 1; axis < array.rank(); ++axis) {
+    llvm::Argument* extent = kernel.getArg(array.extent(axis));
     llvm::SmallVector<llvm::Value*> longer;
     for (llvm::User* user : extent->users()) {
       if (llvm::Value* factor = nullptr;
@@ -62,7 +62,7 @@ void read_size_from_its_slot(llvm::Function& kernel, const ArrayQuantities& arra
     }
     products = std::move(longer);
   }
-  for (llvm::Value* product : products) product->replaceAllUsesWith(kernel.getArg(array.data_slot - 2));
+  for (llvm::Value* product : products) product->replaceAllUsesWith(kernel.getArg(array.size()));
 }
 
 void apply_to_axis(llvm::Function& kernel, const Facts& facts, int axis,
@@ -123,7 +123,12 @@ void bound_grid_index(llvm::Function& kernel, int64_t most_threads) {
 
 }  // namespace
 
-void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Facts& facts) {
+Status apply_facts(llvm::Function& kernel, const Quantities& quantities, const Facts& facts) {
+  if (std::cmp_not_equal(quantities.slot_count, kernel.arg_size())) {
+    return Error(ErrorKind::Internal,
+                 cat("internal error: the parameters of ", quote(kernel.getName()), " take ",
+                     counted(quantities.slot_count, "slot"), ", and its code has ", kernel.arg_size()));
+  }
   ParameterAttributes attributes(kernel);
   // Otherwise LLVM guards some results with `freeze`, which hides their ranges.
   for (llvm::Argument& argument : kernel.args())
@@ -136,11 +141,10 @@ void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Fac
     set_dimensions(kernel, ir::block_attribute, *block);
     kernel.removeFnAttr(ir::max_threads_attribute);  // PTX takes one or the other
   }
-  if (std::cmp_not_equal(quantities.slot_count, kernel.arg_size())) return;
 
   for (const auto& [quantity, bound] : llvm::zip_equal(quantities.all, facts)) {
-    if (quantity.kind == Kind::Size && bound != Bound() && quantities.arrays[quantity.array].rank > 1)
-      read_size_from_its_slot(kernel, quantities.arrays[quantity.array]);
+    if (quantity.kind == Kind::Size && bound != Bound() && quantities.arrays[quantity.array].slots.rank() > 1)
+      read_size_from_its_slot(kernel, quantities.arrays[quantity.array].slots);
   }
   for (const auto& [quantity, bound] : llvm::zip_equal(quantities.all, facts)) {
     if (quantity.kind < Kind::Integer || bound == Bound()) continue;
@@ -153,6 +157,7 @@ void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Fac
       attributes.of(argument).addAttribute(ir::reach_attribute, cat(bound.most));
     }
   }
+  return {};
 }
 
 }  // namespace kirc

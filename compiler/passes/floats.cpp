@@ -95,18 +95,16 @@ Value* flushing_form(Instruction& operation) {
 }
 
 // As an intrinsic, which LLVM leaves alone even when its operands turn out to be constants.
-Value* fixed_form(Instruction& operation, const Unit& unit) {
-  const CompileOptions& options = unit.options;
-  const bool flushes = options.fastmath || options.flush_subnormals;
+Value* fixed_form(Instruction& operation, const Arithmetic& arithmetic) {
+  const bool flushes = arithmetic.flush_subnormals;
   llvm::IRBuilder<> builder(&operation);
   llvm::Type* type = operation.getType();
   if (operation.getOpcode() == Instruction::FDiv &&
-      (options.approximate_division || operation.hasApproxFunc()))
+      (arithmetic.approximate_division || operation.hasApproxFunc()))
     return approximate_division(operation, flushes);
-  // To libNVVM, llvm.sqrt is exact under any option.
+  // To libNVVM, llvm.sqrt is exact under any option, so the lowering marks those of KIR.
   if (const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&operation);
-      call != nullptr && call->getIntrinsicID() == id::sqrt &&
-      (call->hasApproxFunc() || (options.approximate_sqrt && !unit.is_imported)))
+      call != nullptr && call->getIntrinsicID() == id::sqrt && call->hasApproxFunc())
     return builder.CreateIntrinsic(type, flushes ? id::nvvm_sqrt_approx_ftz_f : id::nvvm_sqrt_approx_f,
                                    {call->getArgOperand(0)});
   return flushes ? flushing_form(operation) : nullptr;
@@ -193,14 +191,15 @@ void saturate_conversions(llvm::Module& module) {
 }
 
 void settle_floats(const Unit& unit, llvm::Module& module) {
-  if (unit.is_imported && unit.options.fuse_multiply_add) fuse_multiply_add(module, Products::OnlySummed);
+  if (unit.arithmetic.fusion == Fusion::AfterInlining) fuse_multiply_add(module, Products::OnlySummed);
   for (Instruction* operation : instructions_of(module)) {
     if (!llvm::isa<llvm::FPMathOperator>(operation)) continue;
     if (auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(operation);
         call != nullptr && call->getIntrinsicID() == id::tanh) {
       // The approximate one has no intrinsic of its own, so LLVM would work it out.
       hide(call->getArgOperandUse(0));
-    } else if (Value* fixed = operation->getType()->isFloatTy() ? fixed_form(*operation, unit) : nullptr) {
+    } else if (Value* fixed =
+                   operation->getType()->isFloatTy() ? fixed_form(*operation, unit.arithmetic) : nullptr) {
       replace_instruction(operation, fixed);
     } else {
       // They have had their say, on the code of every launch.

@@ -52,7 +52,7 @@ Status keep_one_kernel(Unit& unit) {
 }  // namespace
 
 Status gather_facts(Unit& unit) {
-  const CompileOptions& options = unit.options;
+  const ResolvedOptions& options = unit.options;
   KIRC_CHECK(parse_tuning(options.tuning, {}));
   if (!options.tuning.empty() &&
       (options.variant_of.empty() || options.opt_level == 0 || options.backend != Backend::Nvptx))

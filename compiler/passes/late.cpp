@@ -36,7 +36,7 @@ void clear_in_words(llvm::MemSetInst& fill) {
   fill.eraseFromParent();
 }
 
-// `cvt` saturates by itself. Only for a NaN does it differ, and imported code wants what it gives.
+// `cvt` saturates by itself. Only for a NaN does it differ, and Numba's arithmetic wants what it gives.
 void convert_in_one_step(llvm::IntrinsicInst& call) {
   const bool is_signed = call.getIntrinsicID() == llvm::Intrinsic::fptosi_sat;
   if ((!is_signed && call.getIntrinsicID() != llvm::Intrinsic::fptoui_sat) ||
@@ -75,7 +75,7 @@ void split_long_blocks(llvm::Function& function) {
 
 void choose_instructions(Unit& unit) {
   for (llvm::MemSetInst* fill : instructions_of<llvm::MemSetInst>(*unit.module)) clear_in_words(*fill);
-  if (unit.is_imported) {
+  if (unit.arithmetic.ptx_conversions) {
     for (llvm::IntrinsicInst* call : instructions_of<llvm::IntrinsicInst>(*unit.module))
       convert_in_one_step(*call);
   }

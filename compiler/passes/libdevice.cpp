@@ -4,7 +4,7 @@
 #include <llvm/Transforms/IPO/Internalize.h>
 #include <llvm/Transforms/Utils/Local.h>
 
-#include "compiler/import/import.h"
+#include "compiler/passes/match_calls.h"
 #include "compiler/passes/passes.h"
 #include "compiler/support/contain.h"
 #include "compiler/support/ir_helpers.h"
@@ -69,7 +69,7 @@ llvm::StringRef reflect_key(llvm::Value* argument) {
 }
 
 // LLVM's own pass folds __CUDA_PREC_SQRT to 0, which would make sqrtf, hypotf and the norms approximate.
-void fold_reflect(llvm::Module& module, int sm, const CompileOptions& options) {
+void fold_reflect(llvm::Module& module, int sm, const Arithmetic& arithmetic) {
   llvm::SmallVector<llvm::Function*> changed;
   for (const char* name : {"__nvvm_reflect", "llvm.nvvm.reflect"}) {
     for (llvm::CallInst* call : calls_to(module.getFunction(name))) {
@@ -77,9 +77,9 @@ void fold_reflect(llvm::Module& module, int sm, const CompileOptions& options) {
       const llvm::StringRef key = reflect_key(call->getArgOperand(0));
       int value = 0;
       if (key == "__CUDA_ARCH") value = sm * 10;
-      if (key == "__CUDA_FTZ") value = options.fastmath || options.flush_subnormals ? 1 : 0;
-      if (key == "__CUDA_PREC_SQRT") value = options.fastmath || options.approximate_sqrt ? 0 : 1;
-      if (key == "__CUDA_PREC_DIV") value = options.fastmath || options.approximate_division ? 0 : 1;
+      if (key == "__CUDA_FTZ") value = arithmetic.flush_subnormals ? 1 : 0;
+      if (key == "__CUDA_PREC_SQRT") value = arithmetic.approximate_sqrt ? 0 : 1;
+      if (key == "__CUDA_PREC_DIV") value = arithmetic.approximate_division ? 0 : 1;
       if (!llvm::is_contained(changed, call->getFunction())) changed.push_back(call->getFunction());
       replace_instruction(call, llvm::ConstantInt::get(call->getType(), value));
     }
@@ -143,10 +143,10 @@ Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevi
       return corrupt(libdevice.where, llvm::createStringError(join(unit.llvm_errors, "; ")));
     }
   }
-  fold_reflect(module, unit.target.sm, unit.options);
+  fold_reflect(module, unit.target.sm, unit.arithmetic);
   // On libdevice's functions too, or they would keep subnormals and could not be inlined.
   for (llvm::Function& function : module) {
-    if ((unit.options.fastmath || unit.options.flush_subnormals) && !function.isIntrinsic())
+    if (unit.arithmetic.flush_subnormals && !function.isIntrinsic())
       function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
   }
   return {};

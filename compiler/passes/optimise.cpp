@@ -4,10 +4,10 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 
+#include "compiler/analysis/waiting.h"
 #include "compiler/passes/costly_calls.h"
 #include "compiler/passes/lanes.h"
 #include "compiler/passes/passes.h"
-#include "compiler/analysis/waiting.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/text.h"
@@ -204,7 +204,7 @@ Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
     const Quantities quantities(info);
     const Facts facts = KIRC_TRY(stated_facts(info, quantities));
     separate_arrays(kernel, quantities, facts);
-    apply_facts(kernel, quantities, facts);
+    KIRC_CHECK(apply_facts(kernel, quantities, facts));
     if (is_gpu) cast_to_global_memory(kernel);
   }
   if (tuning.takes_more_registers)

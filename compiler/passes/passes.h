@@ -19,7 +19,7 @@ Status gather_facts(Unit& unit);
 
 // Settles all that decides a result's bits, so that no later choice of backend or optimisation level changes
 // them: inlines the library, puts variables in registers, and fuses multiplies with adds. Then states what
-// `restrict` and `@block` promise. For a GPU, imported code is fused once its calls are inlined.
+// `restrict` and `@block` promise. For a GPU, Fusion::AfterInlining is left to settle_floats().
 void prepare(Unit& unit, Destination destination);
 
 // Turns `a * b + c` into one fma where the product has no other use, or else where all its uses are sums.
@@ -66,8 +66,9 @@ void settle_floats(const Unit& unit, llvm::Module& module);
 // variant in which the operand became a constant would differ from one in which it did not.
 void hide_approximated_constants(llvm::Module& module);
 
-// States the facts in the kernel's IR. Its calls have been inlined.
-void apply_facts(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);
+// States the facts in the kernel's IR. Its calls have been inlined. It is an internal error when the kernel
+// has other slots than those that the quantities describe.
+Status apply_facts(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);
 
 // Lets accesses pass each other, and use the read-only cache, where the arrays do not overlap.
 void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);

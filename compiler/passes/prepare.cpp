@@ -5,8 +5,8 @@
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "compiler/passes/call_chains.h"
-#include "compiler/passes/passes.h"
 #include "compiler/passes/flag_order.h"
+#include "compiler/passes/passes.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
@@ -75,12 +75,15 @@ void apply_block_size(llvm::Module& module) {
 void prepare(Unit& unit, Destination destination) {
   llvm::Module& module = *unit.module;
   inline_library(module);
-  const bool is_fused_later = unit.is_imported && destination == Destination::Gpu;
+  const bool is_gpu = destination == Destination::Gpu;
   // The calls of declare_local keep local arrays in memory for now, so the checker sees the same fusion. A
   // debugger wants imported variables left in memory.
-  if (!is_fused_later || unit.options.opt_level > 0)
+  if (!unit.is_imported || !is_gpu || unit.options.opt_level > 0)
     std::ignore = run_passes(module, *unit.machine, "function(promote-variables,sroa<modify-cfg>)");
-  if (unit.options.fuse_multiply_add && !is_fused_later) fuse_multiply_add(module, Products::UsedOnce);
+  // For a GPU, settle_floats() fuses after inlining. The CPU device's checker must agree with its plain runs.
+  const Fusion fusion = unit.arithmetic.fusion;
+  if (fusion == Fusion::OnSource || (fusion == Fusion::AfterInlining && !is_gpu))
+    fuse_multiply_add(module, Products::UsedOnce);
   if (destination == Destination::Checker) return inline_long_chains(module);
 
   if (llvm::Function* marker = module.getFunction(ir::declare_local)) {

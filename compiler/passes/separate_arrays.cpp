@@ -6,8 +6,8 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
 
-#include "compiler/passes/passes.h"
 #include "compiler/analysis/waiting.h"
+#include "compiler/passes/passes.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_effects.h"
 #include "compiler/support/ir_helpers.h"
@@ -97,19 +97,19 @@ void add_scopes(llvm::Function& kernel, llvm::ArrayRef<llvm::Argument*> apart) {
 }  // namespace
 
 void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const Facts& facts) {
-  if (std::cmp_not_equal(quantities.slot_count, kernel.arg_size())) return;
+  if (std::cmp_not_equal(quantities.slot_count, kernel.arg_size())) return;  // apply_facts() reports it
   llvm::SmallVector<llvm::Argument*> apart;
   llvm::SmallVector<llvm::Argument*> measured;  // their overlaps are not known, but those of `apart` are
   for (const ArrayQuantities& array : quantities.arrays) {
-    llvm::Argument* data = kernel.getArg(array.data_slot);
+    llvm::Argument* data = kernel.getArg(array.slots.data());
     const bool is_apart = facts[array.address + 2].most <= 0 || data->hasAttribute(ir::restrict_attribute);
     (is_apart ? apart : measured).push_back(data);
   }
   const bool has_other_pointers = llvm::any_of(kernel.args(), [&](llvm::Argument& argument) {
     return holds_pointer(argument.getType()) && !argument.use_empty() &&
            llvm::none_of(quantities.arrays, [&](const ArrayQuantities& array) {
-             return std::cmp_less_equal(array.first_slot, argument.getArgNo()) &&
-                    std::cmp_less_equal(argument.getArgNo(), array.data_slot);
+             return std::cmp_less_equal(array.slots.first(), argument.getArgNo()) &&
+                    std::cmp_less_equal(argument.getArgNo(), array.slots.data());
            });
   });
   if (apart.empty() || has_other_pointers) return;

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "compiler/support/elf.h"
 #include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
-#include "compiler/toolkit/elf.h"
 
 namespace kirc::ptx {
 namespace {

@@ -69,7 +69,7 @@ void for_fields(Is<Compiled> auto& value, auto visit) {
 }
 
 constexpr Severity last_of(Severity) { return Severity::Note; }
-constexpr Scalar last_of(Scalar) { return Scalar::C128; }
+constexpr Scalar last_of(Scalar) { return static_cast<Scalar>(scalar_count - 1); }
 constexpr Layout last_of(Layout) { return Layout::Fortran; }
 constexpr ArrayUse last_of(ArrayUse) { return ArrayUse::Written; }
 constexpr Type::Kind last_of(Type::Kind) { return Type::Kind::Array; }

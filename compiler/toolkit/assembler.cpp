@@ -4,10 +4,11 @@
 
 #include <filesystem>
 
+#include "compiler/options/resolve.h"
 #include "compiler/ptx/lexer.h"
+#include "compiler/support/elf.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
-#include "compiler/toolkit/elf.h"
 #include "compiler/toolkit/process.h"
 #include "kirc/files.h"
 
@@ -57,7 +58,7 @@ Result<std::string> assemble(const std::string& ptx, const Target& target, const
     KIRC_CHECK(write_file(input, content));
     std::vector<std::string> arguments{arch, "-o", cubin, input};
     if (relocatable) arguments.emplace_back("-c");
-    if (options.lineinfo || options.debug) arguments.emplace_back("-lineinfo");
+    if (wants_line_info(options)) arguments.emplace_back("-lineinfo");
     if (input != cubin) KIRC_CHECK(run_tool(ptxas, arguments, scratch.file("")));
     return cubin;
   };

@@ -7,10 +7,10 @@
 
 #include <filesystem>
 
+#include "compiler/support/elf.h"
 #include "compiler/support/target.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
-#include "compiler/toolkit/elf.h"
 
 namespace kirc {
 namespace {

@@ -33,8 +33,11 @@ template <class T>
 constexpr std::optional<Scalar> scalar_of() {
   if constexpr (std::is_same_v<T, bool>) return Scalar::Bool;
   if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
-    const auto narrowest = static_cast<int>(std::is_signed_v<T> ? Scalar::I8 : Scalar::U8);
-    return static_cast<Scalar>(narrowest + (sizeof(T) == 8 ? 3 : sizeof(T) / 2));
+    constexpr bool is_signed = std::is_signed_v<T>;
+    if constexpr (sizeof(T) == 1) return is_signed ? Scalar::I8 : Scalar::U8;
+    if constexpr (sizeof(T) == 2) return is_signed ? Scalar::I16 : Scalar::U16;
+    if constexpr (sizeof(T) == 4) return is_signed ? Scalar::I32 : Scalar::U32;
+    return is_signed ? Scalar::I64 : Scalar::U64;
   }
   if constexpr (std::is_same_v<T, Half>) return Scalar::F16;
   if constexpr (std::is_same_v<T, BFloat16>) return Scalar::BF16;

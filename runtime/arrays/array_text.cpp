@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "compiler/abi/scalars.h"
 #include "compiler/kir/constants.h"
 #include "compiler/support/half.h"
 #include "compiler/support/text.h"
@@ -26,8 +27,8 @@ void append(std::string& bytes, T value, size_t size = sizeof(T)) {
 }
 
 void append_float(std::string& bytes, double value, Scalar scalar) {
-  if (scalar == Scalar::F64 || scalar == Scalar::C128) return append(bytes, value);
-  if (scalar == Scalar::F32 || scalar == Scalar::C64) return append(bytes, static_cast<float>(value));
+  if (abi::part_of(scalar) == Scalar::F64) return append(bytes, value);
+  if (abi::part_of(scalar) == Scalar::F32) return append(bytes, static_cast<float>(value));
   append(bytes, to_half_bits(value, scalar));
 }
 
@@ -149,13 +150,13 @@ std::string scalar_text(Scalar scalar, const char* bytes) {
   if (scalar == Scalar::Bool) return *bytes != 0 ? "true" : "false";
   if (scalar == Scalar::I64) return cat(read_as<int64_t>(bytes));
   if (scalar == Scalar::U64) return cat(read_as<uint64_t>(bytes));
-  if (scalar == Scalar::C64 || scalar == Scalar::C128) {
-    const Scalar part = scalar == Scalar::C64 ? Scalar::F32 : Scalar::F64;
+  if (abi::is_complex(scalar)) {
+    const Scalar part = abi::part_of(scalar);
     const std::string imaginary = scalar_text(part, bytes + size_of(part));
     return cat(scalar_text(part, bytes), imaginary.starts_with('-') ? "" : "+", imaginary, 'j');
   }
   const double value = to_double(scalar, bytes);
-  if (scalar < Scalar::F16) return cat(static_cast<int64_t>(value));
+  if (abi::is_integer(scalar)) return cat(static_cast<int64_t>(value));
   if (std::isnan(value)) return "nan";
   std::array<char, 32> buffer{};
   return {buffer.data(), scalar == Scalar::F64

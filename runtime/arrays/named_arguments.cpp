@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <numeric>
 
+#include "compiler/abi/scalars.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "kirc/files.h"
@@ -102,8 +103,8 @@ Result<HostArray> NamedArguments::read_value(std::string_view text, const Type& 
 // A pointer does not say what it points to, so the value must.
 Result<HostArray> NamedArguments::read_pointed_at(std::string_view text) const {
   if (names_file(text)) return parse_npy(KIRC_TRY(read_file(std::filesystem::path(folder_) / text)));
-  for (int number = 0; number < scalar_count; ++number) {
-    const Type element = Type::of(static_cast<Scalar>(number));
+  for (const abi::ScalarRow& row : abi::scalars) {
+    const Type element = Type::of(row.scalar);
     if (!text.starts_with(element.name + ':')) continue;
     const std::string_view values = text.substr(element.name.size() + 1);
     if (values.starts_with(zeros_prefix)) return HostArray{element, KIRC_TRY(parse_shape(values))};

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/abi/scalars.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "kirc/arrays.h"
@@ -15,10 +16,6 @@ constexpr size_t header_alignment = 64;
 constexpr size_t max_header_bytes = 1 << 20;
 constexpr int max_nesting = 64;
 constexpr int64_t max_element_bytes = 1 << 20;
-
-// In the order of Scalar.
-constexpr auto type_codes = std::to_array<std::string_view>(
-    {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8", "c8", "c16"});
 
 Error bad(std::string message) { return {ErrorKind::Input, std::move(message)}; }
 Error damaged() { return bad("its header is damaged"); }
@@ -71,9 +68,9 @@ struct FileType {
 Result<FileType> read_scalar_type(llvm::StringRef text) {
   const llvm::StringRef code = text.ltrim("<>|=");
   if (code.starts_with('O')) return bad("it holds pickled Python objects, not numbers");
-  const auto* row = std::ranges::find(type_codes, std::string_view(code));
-  if (row == type_codes.end()) return bad(cat("KIR has no type like its ", quote(text)));
-  FileType file{Type::of(static_cast<Scalar>(row - type_codes.begin()))};
+  const std::optional<Scalar> scalar = abi::find_scalar(&abi::ScalarRow::npy_code, code);
+  if (!scalar) return bad(cat("KIR has no type like its ", quote(text)));
+  FileType file{Type::of(*scalar)};
   for (int64_t offset = 0; text.starts_with('>') && offset < file.type.size; offset += file.type.alignment) {
     file.big_endian.emplace_back(offset, file.type.alignment);
   }
@@ -145,7 +142,7 @@ std::string shape_text(const std::vector<int64_t>& shape) {
 
 std::string description_text(const Type& type) {
   if (type.kind == Type::Kind::Scalar)
-    return cat('\'', type.size == 1 ? '|' : '<', type_codes[static_cast<size_t>(type.scalar)], '\'');
+    return cat('\'', type.size == 1 ? '|' : '<', abi::row_of(type.scalar).npy_code, '\'');
   if (type.kind == Type::Kind::Array)
     return cat(description_text(type.element()), ", ", shape_text(type.extents));
   std::vector<std::string> fields;

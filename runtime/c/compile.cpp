@@ -8,8 +8,7 @@ using namespace kirc;
 using namespace kirc::c;
 
 static_assert(KIRC_SEVERITY_NOTE == static_cast<int>(Severity::Note) &&
-              KIRC_ERROR_INTERNAL == static_cast<int>(ErrorKind::Internal) &&
-              KIRC_C128 == static_cast<int>(Scalar::C128) &&
+              KIRC_ERROR_INTERNAL == static_cast<int>(ErrorKind::Internal) && KIRC_C128 == scalar_count - 1 &&
               KIRC_TYPE_ARRAY == static_cast<int>(Type::Kind::Array) &&
               KIRC_LAYOUT_FORTRAN == static_cast<int>(Layout::Fortran) &&
               KIRC_USE_WRITTEN == static_cast<int>(ArrayUse::Written) &&

@@ -64,8 +64,8 @@ Status add_views(std::span<const kirc_argument> arguments, Views& views, std::fo
   for (const kirc_argument& given : arguments) {
     const bool is_read_only = given.kind == KIRC_ARGUMENT_READ_ONLY_ARRAY;
     const bool is_array = given.kind == KIRC_ARGUMENT_ARRAY || is_read_only;
-    if (given.kind > KIRC_ARGUMENT_READ_ONLY_ARRAY || given.scalar > KIRC_C128 || given.rank < 0 ||
-        (is_array ? given.rank > 0 && given.shape == nullptr : given.data == nullptr)) {
+    if (given.kind > KIRC_ARGUMENT_READ_ONLY_ARRAY || static_cast<unsigned>(given.scalar) >= scalar_count ||
+        given.rank < 0 || (is_array ? given.rank > 0 && given.shape == nullptr : given.data == nullptr)) {
       return Error(ErrorKind::Input, cat("argument ", views.size() + 1, " is not filled in properly"));
     }
     const void* data = given.data;

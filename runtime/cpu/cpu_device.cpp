@@ -12,7 +12,6 @@
 #include "runtime/cpu/execution.h"
 #include "runtime/jit/host_code.h"
 #include "runtime/jit/package.h"
-#include "runtime/variants/tiers.h"
 
 namespace kirc {
 namespace cpu {
@@ -197,7 +196,6 @@ class CpuDevice final : public Device {
 
   Result<std::unique_ptr<Module>> load(std::span<const Source> sources,
                                        const CompileOptions& options) override {
-    KIRC_CHECK(jit::check_tiers(options));
     if (!options.link.empty()) return cannot_run(options.link[0]);
     CompileOptions for_device = options;
     if (for_device.arch.empty()) for_device.arch = arch();

@@ -5,12 +5,13 @@
 
 #include <bit>
 
+#include "compiler/options/resolve.h"
 #include "compiler/ptx/lexer.h"
+#include "compiler/support/elf.h"
 #include "compiler/support/target.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
-#include "compiler/toolkit/elf.h"
 #include "runtime/cuda/ptx_compiler.h"
 #include "runtime/jit/archive.h"
 #include "runtime/jit/cache.h"
@@ -59,7 +60,7 @@ class JitOptions {
  public:
   explicit JitOptions(const CompileOptions& options)
       : values_{log_.data(), std::bit_cast<void*>(log_.size() - 1),
-                std::bit_cast<void*>(uintptr_t{options.lineinfo || options.debug ? 1U : 0U})} {}
+                std::bit_cast<void*>(uintptr_t{wants_line_info(options) ? 1U : 0U})} {}
   JitOptions(const JitOptions&) = delete;
 
   static constexpr unsigned count = 3;

@@ -4,8 +4,9 @@
 
 #include <filesystem>
 
+#include "compiler/options/resolve.h"
+#include "compiler/support/elf.h"
 #include "compiler/support/text.h"
-#include "compiler/toolkit/elf.h"
 #include "runtime/cuda/assembler_process.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/ptx_compiler_api.h"
@@ -37,7 +38,7 @@ Result<std::string> compile_ptx(const std::string& ptx, int capability, const Co
                                 llvm::function_ref<bool()> is_cancelled) {
   const std::string target = "--gpu-name=" + target_for(ptx, capability);
   std::vector flags{target.c_str()};
-  if (options.lineinfo || options.debug) flags.push_back("--generate-line-info");
+  if (wants_line_info(options)) flags.push_back("--generate-line-info");
   std::optional<std::string> answer;
   if (is_cancelled) answer = assemble_in_process_of_its_own(library_path(), ptx, flags, is_cancelled);
   if (const std::optional<PtxCompiler>& here = ptx_compiler(); !answer && here)

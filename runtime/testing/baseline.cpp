@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "compiler/ptx/figures.h"
-#include "compiler/ptx/measure.h"
+#include "compiler/stats/measure.h"
 #include "compiler/support/text.h"
 #include "kirc/files.h"
 

@@ -3,7 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/ptx/figures.h"
-#include "compiler/ptx/measure.h"
+#include "compiler/stats/measure.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 

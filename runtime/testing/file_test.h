@@ -1,7 +1,7 @@
 // All the tests of one file.
 #pragma once
 
-#include "compiler/ptx/measure.h"
+#include "compiler/stats/measure.h"
 #include "kirc/testing.h"
 #include "runtime/testing/launcher.h"
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "compiler/abi/scalars.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
@@ -15,13 +16,13 @@ using Tolerance = std::optional<double>;
 Error bad(std::string message) { return {ErrorKind::Input, std::move(message)}; }
 
 bool scalars_agree(Scalar scalar, const char* found, const char* wanted, Tolerance tolerance) {
-  if (scalar == Scalar::C64 || scalar == Scalar::C128) {
-    const Scalar part = scalar == Scalar::C64 ? Scalar::F32 : Scalar::F64;
+  if (abi::is_complex(scalar)) {
+    const Scalar part = abi::part_of(scalar);
     return scalars_agree(part, found, wanted, tolerance) &&
            scalars_agree(part, found + size_of(part), wanted + size_of(part), tolerance);
   }
   if (std::memcmp(found, wanted, size_of(scalar)) == 0) return true;
-  if (scalar < Scalar::F16) return false;
+  if (!abi::is_float(scalar)) return false;
   const double a = to_double(scalar, found);
   const double b = to_double(scalar, wanted);
   if (std::isnan(a) && std::isnan(b)) return true;

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include "compiler/options/resolve.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
@@ -27,13 +28,8 @@ Result<Tiers> from_environment() {
 
 }  // namespace
 
-Status check_tiers(const CompileOptions& options) {
-  if (options.tiers >= 0 && options.tiers <= all_tiers) return {};
-  return Error(ErrorKind::Option, cat("the number of tiers is 0, 1 or 2, not ", options.tiers));
-}
-
 Result<Tiers> tiers_for(const CompileOptions& options) {
-  KIRC_CHECK(check_tiers(options));
+  KIRC_CHECK(check_ranges(options));
   const Tiers allowed = KIRC_TRY(from_environment());
   if (options.backend == Backend::Nvvm || options.opt_level == 0 || options.debug || !options.link.empty() ||
       !options.variant_of.empty())

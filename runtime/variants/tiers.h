@@ -11,8 +11,6 @@ struct Tiers {
   std::optional<size_t> only_tuning;  // for those; otherwise they take the tunings in turn
 };
 
-Status check_tiers(const CompileOptions& options);
-
 // The lower of the option and the variable, and none for options that rule variants out.
 Result<Tiers> tiers_for(const CompileOptions& options);
 

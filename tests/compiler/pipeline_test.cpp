@@ -1,8 +1,8 @@
 #include <thread>
 
 #include "compiler/kir/builtins.h"
+#include "compiler/support/elf.h"
 #include "compiler/support/target.h"
-#include "compiler/toolkit/elf.h"
 #include "tests/support/helpers.h"
 
 namespace kirc::test {

@@ -9,8 +9,8 @@
 #include "compiler/ptx/figures.h"
 #include "compiler/ptx/kernels.h"
 #include "compiler/ptx/line_diff.h"
-#include "compiler/ptx/measure.h"
 #include "compiler/ptx/occupancy.h"
+#include "compiler/stats/measure.h"
 #include "compiler/toolkit/resource_usage.h"
 #include "tests/support/helpers.h"
 

@@ -13,7 +13,7 @@ endif()
 # Only the parsers are built again, optimised and with coverage. The linker takes whatever else they call from this.
 add_library(kirc_fuzz_rest STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:kirc_objects>)
 set(patterns
-  compiler/compile_flags.cpp compiler/facts/fact_text.cpp compiler/import/nvvm_options.cpp compiler/kir/*.cpp
+  compiler/abi/*.cpp compiler/facts/fact_text.cpp compiler/kir/*.cpp compiler/options/*.cpp
   compiler/ptx/count.cpp compiler/ptx/figures.cpp compiler/ptx/kernels.cpp compiler/ptx/lexer.cpp
   compiler/ptx/normal_form.cpp compiler/ptx/reader.cpp
   compiler/support/l*.cpp compiler/support/r*.cpp compiler/support/source_*.cpp compiler/support/t*.cpp

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/abi/scalars.h"
 #include "compiler/support/text.h"
 
 namespace kirc::command {
@@ -33,7 +34,7 @@ std::string to_grey(const HostArray& array) {
 }  // namespace
 
 Status check_drawable(const Type& element, const std::vector<int64_t>& shape) {
-  const bool is_real = element.kind == Type::Kind::Scalar && element.scalar < Scalar::C64;
+  const bool is_real = element.kind == Type::Kind::Scalar && !abi::is_complex(element.scalar);
   const bool is_colour =
       element.scalar == Scalar::U8 && shape.size() == 3 && (shape[2] == 3 || shape[2] == 4);
   if (!is_real || (shape.size() != 2 && !is_colour)) {

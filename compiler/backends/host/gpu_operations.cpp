@@ -3,8 +3,8 @@
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/ADT/StringSwitch.h>
 
-#include "compiler/backends/host/arithmetic.h"
 #include "compiler/backends/host/backend.h"
+#include "compiler/emulation/emulate.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/text.h"
 

@@ -9,7 +9,7 @@
 
 #include "compiler/backends/host/backend.h"
 #include "compiler/backends/host/generate_object.h"
-#include "compiler/backends/host/native_math.h"
+#include "compiler/emulation/native_math.h"
 #include "compiler/passes/long_functions.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"

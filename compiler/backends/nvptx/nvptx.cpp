@@ -2,8 +2,6 @@
 
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/Module.h>
-#include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include "compiler/backends/nvptx/chosen_passes.h"
@@ -12,7 +10,8 @@
 #include "compiler/backends/nvptx/reductions.h"
 #include "compiler/backends/nvptx/workarounds.h"
 #include "compiler/passes/atomics.h"
-#include "compiler/support/llvm_guard.h"
+#include "compiler/support/nvptx_machine.h"
+#include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
 namespace kirc {
@@ -42,26 +41,6 @@ Result<std::string> generate(Unit& unit) {
 
 }  // namespace
 
-std::unique_ptr<llvm::TargetMachine> create_nvptx_machine(const Target& target, int ptx_version,
-                                                          int opt_level) {
-  const llvm::Triple triple("nvptx64-nvidia-cuda");
-  static const llvm::Target* const backend = [&] {
-    const std::scoped_lock lock(llvm_registry_mutex());
-    LLVMInitializeNVPTXTargetInfo();
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
-    std::string error;
-    return llvm::TargetRegistry::lookupTarget(triple, error);
-  }();
-  // Fusion is settled by then. Strict also marks each multiply and add `.rn`, so that ptxas fuses none.
-  llvm::TargetOptions options;
-  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, target.name, cat("+ptx", ptx_version), options, std::nullopt,
-                                   std::nullopt, static_cast<llvm::CodeGenOptLevel>(opt_level)));
-}
-
 Result<std::string> emit_ptx(Unit& unit) {
   const int version = KIRC_TRY(lowest_ptx_version(unit));
   if (version != unit.target.min_ptx)
@@ -77,7 +56,7 @@ Result<std::string> emit_ptx(Unit& unit) {
                     }));
   std::string ptx = escape_quotes_in_paths(drop_debug_indices(KIRC_TRY(generate(unit))));
   ptx = use_reductions(widen_short_negations(protect_narrow_stores(ptx)));
-  return unit.is_imported && unit.options.flush_subnormals ? keep_subnormal_halves(ptx) : ptx;
+  return unit.arithmetic.flush_subnormals ? keep_subnormal_halves(ptx) : ptx;
 }
 
 }  // namespace kirc

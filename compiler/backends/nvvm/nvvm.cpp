@@ -17,23 +17,24 @@ Result<std::string> to_nvvm_ir(Unit& unit) {
   KIRC_CHECK(lowest_ptx_version(unit));  // libNVVM picks the version, but the same limits hold
   spell_out_atomics(unit);
   keep_nan_from_min(*unit.module, /*constants_are_final=*/false);
-  legalise_for_nvvm(*unit.module, unit.target, unit.options.fastmath || unit.options.flush_subnormals);
+  legalise_for_nvvm(*unit.module, unit.target, unit.arithmetic.flush_subnormals);
   KIRC_CHECK(unit.verify());
   return print_nvvm_ir(*unit.module, unit.sources, unit.is_imported);
 }
 
 Result<std::string> compile_with_libnvvm(const Unit& unit, const std::string& nvvm_ir,
                                          const Libdevice& libdevice) {
-  const CompileOptions& options = unit.options;
+  const ResolvedOptions& options = unit.options;
+  const Arithmetic& arithmetic = unit.arithmetic;
   const Located where = KIRC_TRY(locate(Component::Libnvvm, options.toolkit, unit.target.sm));
   const auto flag = [](std::string_view name, bool is_on) { return cat(name, is_on ? "=1" : "=0"); };
-  // KIR's fusion is settled already, and libNVVM has two optimisation levels.
+  // Fusion on the source is settled already, and libNVVM has two optimisation levels.
   std::vector<std::string> flags{cat("-arch=compute_", unit.target.name.substr(3)),
                                  options.opt_level == 0 ? "-opt=0" : "-opt=3",
-                                 flag("-fma", unit.is_imported && options.fuse_multiply_add),
-                                 flag("-ftz", options.fastmath || options.flush_subnormals),
-                                 flag("-prec-sqrt", !options.fastmath && !options.approximate_sqrt),
-                                 flag("-prec-div", !options.fastmath && !options.approximate_division)};
+                                 flag("-fma", arithmetic.fusion == Fusion::AfterInlining),
+                                 flag("-ftz", arithmetic.flush_subnormals),
+                                 flag("-prec-sqrt", !arithmetic.approximate_sqrt),
+                                 flag("-prec-div", !arithmetic.approximate_division)};
   if (options.lineinfo) flags.emplace_back("-generate-line-info");
   const std::string ptx = KIRC_TRY(run_libnvvm(where, nvvm_ir, libdevice.bitcode, flags));
 

@@ -1,7 +1,7 @@
 // PTX's cvt, between any two of its scalar types.
 #include <llvm/ADT/StringExtras.h>
 
-#include "compiler/backends/host/arithmetic.h"
+#include "compiler/emulation/emulate.h"
 #include "compiler/support/ir_conversions.h"
 #include "compiler/support/text.h"
 

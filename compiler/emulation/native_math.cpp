@@ -1,4 +1,4 @@
-#include "compiler/backends/host/native_math.h"
+#include "compiler/emulation/native_math.h"
 
 #include <array>
 #include <cfenv>

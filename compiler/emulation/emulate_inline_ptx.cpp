@@ -3,7 +3,7 @@
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/InlineAsm.h>
 
-#include "compiler/backends/host/arithmetic.h"
+#include "compiler/emulation/emulate.h"
 #include "compiler/support/text.h"
 
 namespace kirc::host {

@@ -1,4 +1,4 @@
-#include "compiler/ptx/measure.h"
+#include "compiler/stats/measure.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Config/llvm-config.h>
@@ -9,11 +9,11 @@
 #include "compiler/ptx/kernels.h"
 #include "compiler/ptx/normal_form.h"
 #include "compiler/ptx/occupancy.h"
+#include "compiler/support/elf.h"
 #include "compiler/support/large_stack.h"
 #include "compiler/support/source_text.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
-#include "compiler/toolkit/elf.h"
 #include "compiler/toolkit/resource_usage.h"
 #include "kirc/files.h"
 

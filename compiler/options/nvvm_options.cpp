@@ -2,11 +2,11 @@
 #include <charconv>
 #include <climits>
 
+#include "compiler/options/table.h"
 #include "compiler/support/capability.h"
 #include "compiler/support/target.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
-#include "kirc/compile.h"
 
 namespace kirc {
 namespace {
@@ -35,10 +35,11 @@ Result<int> number_in(std::string_view flag, std::string_view text, int most) {
   return unsupported(flag, cat("its value must be from 0 to ", most));
 }
 
+int most_of(std::string_view option) { return options::find_row(option)->range.most; }
+
 }  // namespace
 
 Status apply_nvvm_option(CompileOptions& options, std::string_view flag) {
-  constexpr int most_registers = 255;
   constexpr int no_jump_tables = 101;
   const std::string_view name = flag.substr(0, flag.find('='));
   const std::string_view value = flag.substr(std::min(name.size() + 1, flag.size()));
@@ -52,9 +53,9 @@ Status apply_nvvm_option(CompileOptions& options, std::string_view flag) {
   } else if (flag == "-generate-line-info") {
     options.lineinfo = true;
   } else if (name == "-opt") {
-    options.opt_level = KIRC_TRY(number_in(flag, value, 3));
+    options.opt_level = KIRC_TRY(number_in(flag, value, most_of("opt_level")));
   } else if (name == "-maxreg") {
-    options.max_registers = KIRC_TRY(number_in(flag, value, most_registers));
+    options.max_registers = KIRC_TRY(number_in(flag, value, most_of("max_registers")));
   } else if (name == "-arch") {
     // A front end names the GPU that it finds, which may be newer than kirc.
     Result<Target> target = find_target(value);

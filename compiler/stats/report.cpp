@@ -2,7 +2,7 @@
 #include <llvm/Support/JSON.h>
 
 #include "compiler/ptx/figures.h"
-#include "compiler/ptx/measure.h"
+#include "compiler/stats/measure.h"
 #include "compiler/support/source_text.h"
 #include "compiler/support/text.h"
 

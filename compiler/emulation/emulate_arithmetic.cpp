@@ -2,8 +2,8 @@
 // last bits of a result may differ from a GPU's; every other instruction gives the same bits.
 #include <llvm/ADT/StringSwitch.h>
 
-#include "compiler/backends/host/arithmetic.h"
-#include "compiler/backends/host/native_math.h"
+#include "compiler/emulation/emulate.h"
+#include "compiler/emulation/native_math.h"
 
 namespace kirc::host {
 namespace {

@@ -4,8 +4,8 @@
 #include "compiler/ptx/figures.h"
 #include "compiler/ptx/kernels.h"
 #include "compiler/ptx/line_diff.h"
-#include "compiler/ptx/measure.h"
 #include "compiler/ptx/normal_form.h"
+#include "compiler/stats/measure.h"
 #include "compiler/support/large_stack.h"
 #include "compiler/support/try.h"
 
