@@ -130,7 +130,7 @@ def _is_same(first: object, second: object) -> bool:
 def assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
     """The names that these statements bind, in order, leaving out those of inner functions."""
     names: dict[str, None] = {}
-    work: list[object] = list(nodes)[::-1]
+    work: list[object] = [list(nodes)]
     while work:
         node = work.pop()
         if type(node) is ast.Name:
