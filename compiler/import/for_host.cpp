@@ -3,10 +3,7 @@
 
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/InlineAsm.h>
-#include <llvm/Support/FileSystem.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
-
-#include <set>
 
 #include "compiler/import/import.h"
 #include "compiler/import/steps.h"
@@ -15,7 +12,6 @@
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_conversions.h"
 #include "compiler/support/text.h"
-#include "kirc/files.h"
 
 namespace kirc {
 namespace {
@@ -95,18 +91,6 @@ void take_callers_lines(llvm::Function& function) {
   function.addFnAttr(llvm::Attribute::AlwaysInline);
 }
 
-// So that findings can quote their lines.
-void read_source_files(Unit& unit) {
-  std::set<std::string> paths;
-  for (const llvm::Function& function : *unit.module) {
-    if (const llvm::DISubprogram* source = function.getSubprogram()) paths.insert(path_of(*source));
-  }
-  for (const std::string& path : paths) {
-    if (!llvm::sys::fs::is_regular_file(path)) continue;
-    if (const Result<std::string> text = read_file(path)) std::ignore = unit.sources.add({path, *text});
-  }
-}
-
 }  // namespace
 
 Status adapt_import_to_host(Unit& unit, bool checked) {
@@ -137,7 +121,6 @@ Status adapt_import_to_host(Unit& unit, bool checked) {
     function.setLinkage(llvm::Function::InternalLinkage);
     if (is_part_of_numba(function)) take_callers_lines(function);
   }
-  read_source_files(unit);
   return {};
 }
 

@@ -48,6 +48,7 @@ constexpr auto general = std::to_array<Builtin>({
   {"range", "(start: T, stop: T, step: T)", ints, Form::Range, "What a `for` loop counts over. `start` and `step` are optional."},
   {"len", "(x: any) -> i64", none, Form::Len, "The first extent of an array; the length of a tuple or vector."},
   {"print", "(value: any, ...)", none, Form::Print, "Prints strings and values on one line, with spaces between them."},
+  {"view_of", "(element: place T) -> T[::1]", none, Form::ViewOf, "A view of just this array element, field or record variable. `T` may be a record."},
   {"abs", unary, ints, Library{"integer_abs"}, "The absolute value."},
   {"abs", unary, floats, Intrinsic{"llvm.fabs"}},
   {"abs", "(x: T) -> R", complexes, Library{"complex_abs"}},

@@ -80,7 +80,7 @@ enum class Special : uint8_t {
   Tanh,
 };
 // The checker turns each of these into other nodes.
-enum class Form : uint8_t { Len, Print, Range };
+enum class Form : uint8_t { Len, Print, Range, ViewOf };
 
 }  // namespace recipe
 

@@ -108,7 +108,10 @@ const Expr* Checker::fold_builtin_call(std::string_view name, const ExprList& ar
     values.push_back(kir::convert(constant->value, generic));
   }
   const std::optional<Number> value = fold_builtin(name, values);
-  return value ? folded(adopt(*value, generic), generic, span) : nullptr;
+  if (!value) return nullptr;
+  if (generic->is_signed() && overflow() == Overflow::Wraps)
+    return make(generic, span, Constant{kir::convert(*value, generic)});
+  return folded(adopt(*value, generic), generic, span);
 }
 
 const Expr* Checker::call_builtin(std::span<const Builtin> overloads, SyntaxList arguments, Span span,
@@ -225,11 +228,28 @@ const Expr* Checker::build_builtin(const Builtin& builtin, TypeRef generic, cons
   return make(type, span, BuiltinCall{&builtin, generic, arguments});
 }
 
+const Expr* Checker::check_view_of(const syntax::Expr& argument, Span span) {
+  const Expr* place = check(argument);
+  if (place->is_error()) return place;
+  const Expr* whole = whole_of(place);
+  const bool is_in_record = whole->as<Read>() != nullptr && whole->type->is(TypeKind::Record);
+  if (!place->type->is_storable() || (!is_in_memory(place) && !is_in_record))
+    return fail(argument.span,
+                "expected an array element such as a[i], a record variable, or a field of either");
+  const bool unaligned = known_alignment(place) < place->type->alignment;
+  const Expr* view =
+      make(types_.array(place->type, {.extents = {1}, .unaligned = unaligned}), span, ElementView{place});
+  return coerce(view, types_.array(place->type, {.unaligned = unaligned}));
+}
+
 const Expr* Checker::check_form(recipe::Form form, SyntaxList arguments, Span span) {
   if (form == recipe::Form::Range) return fail(span, "range(...) can only follow 'in', in a for loop");
   if (form == recipe::Form::Len) {
     return arguments.size() == 1 ? length(check(*arguments[0]), span) : fail(span, "len takes 1 argument");
   }
+  if (form == recipe::Form::ViewOf)
+    return arguments.size() == 1 ? check_view_of(*arguments[0], span)
+                                 : fail(span, "view_of takes 1 argument");
   Print print;
   int values = 0;
   for (const syntax::Expr* argument : arguments) {

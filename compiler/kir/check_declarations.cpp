@@ -8,11 +8,6 @@ namespace {
 
 constexpr int64_t max_record_bytes = 1 << 16;
 
-bool holds_fixed_array(TypeRef type) {
-  return type->is_fixed_array() || (type->is(TypeKind::Tuple) &&
-                                    std::ranges::any_of(type->members, holds_fixed_array, &TypeMember::type));
-}
-
 bool holds_record(TypeRef type) {
   return type->is(TypeKind::Record) ||
          (type->is(TypeKind::Tuple) && std::ranges::any_of(type->members, holds_record, &TypeMember::type));

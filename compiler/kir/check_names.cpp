@@ -82,6 +82,7 @@ void Checker::declare(const syntax::Name& name, decltype(Symbol::meaning) meanin
 
 void Checker::add_globals(const syntax::File& file, Globals& globals) {
   for (const syntax::Item& item : file.items) {
+    if (item.name.text.empty()) continue;
     const auto [entry, is_new] = globals.try_emplace(item.name.text, Global{&item});
     if (is_new) continue;
     error(item.name.span, cat(quote(item.name.text), " is already declared"));
@@ -124,6 +125,7 @@ Checker::Symbol Checker::resolve(Global& global, Globals& globals, Span use) {
   const Meaning meaning = std::visit(
       Overloaded{
           [](const syntax::Invalid&) -> Meaning { return {}; },
+          [](const syntax::Rules&) -> Meaning { return {}; },
           [&](const syntax::Function& function) -> Meaning { return declare_function(item, function); },
           [&](const syntax::Record& record) -> Meaning { return check_record(item, record); },
           [&](const syntax::Constant& constant) -> Meaning {

@@ -76,7 +76,7 @@ const Expr* Checker::check_unary(const syntax::Unary& node, Span span, TypeRef h
                           lane->is(TypeKind::Bool) ? "; 'not' negates a bool" : ""));
   }
   if (const auto* constant = operand->as<Constant>())
-    return folded(fold(node.op, constant->value, lane), lane, span);
+    return folded(fold(node.op, constant->value, lane, overflow()), lane, span);
   return make(operand->type, span, Unary{node.op, operand});
 }
 
@@ -173,7 +173,8 @@ const Expr* Checker::binary(BinaryOp op, const Expr* left, const Expr* right, Sp
   const TypeRef result = is_comparison(op) ? bool_type() : type;
   const auto* a = operands[0]->as<Constant>();
   const auto* b = operands[1]->as<Constant>();
-  if (a != nullptr && b != nullptr) return folded(fold(op, a->value, b->value, type), result, op_span);
+  if (a != nullptr && b != nullptr)
+    return folded(fold(op, a->value, b->value, type, overflow()), result, op_span);
   if (op == BinaryOp::Power && type->is_float())
     return build_builtin(find_builtin("pow")[0], type, operands, op_span);
   if (const std::string_view function = library_function(op, type); !function.empty()) {
@@ -189,7 +190,7 @@ const Expr* Checker::shift(BinaryOp op, const Expr* left, const Expr* right, Spa
   const std::optional<Integer> value = left->integer();
   const std::optional<Integer> count = right->integer();
   if (count && *count < 0 && !context_.is_dead) return fail(right->span, "a shift count cannot be negative");
-  if (value && count) return folded(fold(op, *value, *count, left->type), left->type, op_span);
+  if (value && count) return folded(fold(op, *value, *count, left->type, overflow()), left->type, op_span);
   if (left->type->is_literal()) {
     const TypeRef widest =
         value > std::numeric_limits<int64_t>::max() ? types_.of(Scalar::U64) : index_type();
@@ -205,7 +206,8 @@ const Expr* Checker::integer_power(const Expr* base, const Expr* exponent, Span 
     if (*count < 0 && base->type->is(TypeKind::IntLiteral)) {
       return integer_power(coerce(base, types_.of(TypeKind::FloatLiteral)), exponent, op_span, hint);
     }
-    return folded(fold(BinaryOp::Power, constant->value, *count, base->type), base->type, op_span);
+    return folded(fold(BinaryOp::Power, constant->value, *count, base->type, overflow()), base->type,
+                  op_span);
   }
   if (base->type->is_literal()) base = coerce(base, default_type(base->type->kind, hint));
   exponent = settle(exponent);

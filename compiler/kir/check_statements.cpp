@@ -59,8 +59,10 @@ bool Checker::check(const syntax::Declare& declare, Span span, Block& out) {
   if (declare.value != nullptr) {
     value = type != nullptr ? check_as(*declare.value, type) : settle(check(*declare.value));
     if (type != nullptr && value->is_error()) value = make(type, span, Zero{});
-  } else if (holds_array(type)) {
-    value = fail(span, "a variable that views an array needs a value; 'local' or 'shared' makes a new array");
+  } else if (holds_fixed_array(type)) {
+    value = fail(span,
+                 "a variable that views an array of fixed extents needs a value; 'local' or 'shared' makes a "
+                 "new array");
   } else {
     value = make(type, span, Zero{});
   }
@@ -88,10 +90,13 @@ void Checker::declare_memory(const syntax::Declare& declare, const syntax::TypeE
                                       " array has fixed extents, as in f32[16, 16] or i32[1]"))
                ->type;
   }
+  const Expr* start = declare.value != nullptr ? check(*declare.value) : nullptr;
+  if (start != nullptr && !start->is_error() && start->integer() != 0)
+    error(declare.value->span, "a local array can start only as 0; assign other values to its elements");
   const Variable* array = new_variable(name.text, type, kind, name.span);
   context_.function->memory.push_back(array);
   this->declare(name, array);
-  out.push_back({span, Declare{array, nullptr}});
+  out.push_back({span, Declare{array, start != nullptr ? make(type, span, Zero{}) : nullptr}});
 }
 
 const Expr* Checker::hold(const Expr* value, Block& out) {

@@ -68,7 +68,8 @@ TypeRef Checker::check_array_type(const syntax::TypeExpr& type, const std::vecto
   }
   if (axes.size() > max_rank) return reject(type.span, cat("an array has at most ", max_rank, " axes"));
   ArrayForm form{.rank = static_cast<int>(axes.size()),
-                 .layout = axes[0].extent != nullptr ? Layout::C : Layout::Any};
+                 .layout = axes[0].extent != nullptr ? Layout::C : Layout::Any,
+                 .unaligned = type.is_unaligned};
   int64_t bytes = element->size;
   for (const syntax::Axis& axis : axes) {
     if ((axis.extent != nullptr) != (axes[0].extent != nullptr)) {
@@ -192,9 +193,12 @@ const Expr* Checker::fail_mismatch(const Expr* expr, TypeRef type) {
 // An explicit conversion, which the caller has found to be valid.
 const Expr* Checker::convert(const Expr* expr, TypeRef type) {
   if (expr->type == type || expr->is_error()) return expr;
-  if (const auto* constant = expr->as<Constant>())
-    return make(type, expr->span, Constant{kir::convert(constant->value, type)});
-  return make(type, expr->span, Convert{expr});
+  const auto* constant = expr->as<Constant>();
+  if (constant == nullptr) return make(type, expr->span, Convert{expr});
+  if (program_.arithmetic.ptx_conversions && expr->type->is_float() && type->is(TypeKind::Int))
+    return make(type, expr->span,
+                Constant{convert_as_ptx(std::get<double>(constant->value), expr->type, type)});
+  return make(type, expr->span, Constant{kir::convert(constant->value, type)});
 }
 
 }  // namespace kirc::kir

@@ -164,6 +164,7 @@ class Checker {
   const Expr* integer_power(const Expr* base, const Expr* exponent, Span op_span, TypeRef hint);
   const Expr* repeated_product(const Expr* base, int count, Span span);
   const Expr* logical(BinaryOp op, const Expr* left, const Expr* right, Span span);
+  Overflow overflow() const { return program_.arithmetic.integers_wrap ? Overflow::Wraps : Overflow::Fails; }
   const Expr* folded(const Result<Number>& value, TypeRef type, Span span);
 
   // check_access.cpp
@@ -196,6 +197,7 @@ class Checker {
   const Expr* builtin_argument(const SignatureParameter& parameter, TypeRef generic, const Expr* argument);
   const Expr* build_builtin(const Builtin& builtin, TypeRef generic, const ExprList& arguments, Span span);
   TypeRef signature_type(std::string_view text, TypeRef generic, Span span);
+  const Expr* check_view_of(const syntax::Expr& argument, Span span);
   const Expr* check_form(recipe::Form form, SyntaxList arguments, Span span);
   const Expr* builtin_value(const Builtin& builtin, int axis, Span span);
   void require_sm(int sm, std::string_view feature, Span span);

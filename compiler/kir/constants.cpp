@@ -55,15 +55,17 @@ double to_float(const Number& number, TypeRef type) {
   return value.convertToDouble();
 }
 
+Integer saturate(double real, Integer least, Integer most) {
+  constexpr double beyond_all = 1e30;
+  return std::clamp(static_cast<Integer>(std::clamp(real, -beyond_all, beyond_all)), least, most);
+}
+
 Integer to_integer(const Number& number, TypeRef type) {
   if (const auto* flag = std::get_if<bool>(&number)) return *flag ? 1 : 0;
   if (const auto* integer = std::get_if<Integer>(&number))
     return type->is_literal() ? *integer : wrap(*integer, type);
   const double real = std::get<double>(number);
-  constexpr double beyond_all = 1e30;
-  if (std::isnan(real)) return 0;
-  return std::clamp(static_cast<Integer>(std::clamp(real, -beyond_all, beyond_all)), min_of(type),
-                    max_of(type));
+  return std::isnan(real) ? 0 : saturate(real, min_of(type), max_of(type));
 }
 
 bool is_infinite(const Number& number) {
@@ -73,15 +75,16 @@ bool is_infinite(const Number& number) {
          (pair != nullptr && (std::isinf(pair->real()) || std::isinf(pair->imag())));
 }
 
-// A signed or literal result must be exact; an unsigned one wraps.
-Result<Number> checked(Integer value, bool overflowed, TypeRef type) {
-  if (type->is_unsigned()) return Number(wrap(value, type));
+// `value` is right in its low 128 bits.
+Result<Number> checked(Integer value, bool overflowed, TypeRef type, Overflow overflow) {
+  if (type->is_unsigned() || (type->is_signed() && overflow == Overflow::Wraps))
+    return Number(wrap(value, type));
   if (!overflowed && fits(value, type)) return Number(value);
   return failure(type->is_literal() ? cat("this constant needs more than ", literal_bits, " bits")
                                     : cat("this constant overflows ", type->name));
 }
 
-Result<Number> integer_power(Integer base, Integer exponent, TypeRef type) {
+Result<Number> integer_power(Integer base, Integer exponent, TypeRef type, Overflow overflow) {
   if (exponent < 0) {
     if (base == 1 || base == -1) return Number((exponent & 1) != 0 ? base : Integer{1});
     return Number(Integer{0});
@@ -92,7 +95,7 @@ Result<Number> integer_power(Integer base, Integer exponent, TypeRef type) {
     if ((exponent & 1) != 0) overflowed |= __builtin_mul_overflow(result, base, &result);
     if (exponent > 1) overflowed |= __builtin_mul_overflow(base, base, &base);
   }
-  return checked(result, overflowed, type);
+  return checked(result, overflowed, type, overflow);
 }
 
 Result<Number> shift(BinaryOp op, Integer value, Integer count, TypeRef type) {
@@ -102,10 +105,11 @@ Result<Number> shift(BinaryOp op, Integer value, Integer count, TypeRef type) {
     return Number(value >> (too_far ? literal_bits - 1 : static_cast<int>(count)));
   const Integer shifted = too_far ? 0 : value << static_cast<int>(count);
   if (!type->is_literal()) return Number(wrap(shifted, type));
-  return checked(shifted, too_far ? value != 0 : shifted >> static_cast<int>(count) != value, type);
+  return checked(shifted, too_far ? value != 0 : shifted >> static_cast<int>(count) != value, type,
+                 Overflow::Fails);
 }
 
-Result<Number> fold_integers(BinaryOp op, Integer a, Integer b, TypeRef type) {
+Result<Number> fold_integers(BinaryOp op, Integer a, Integer b, TypeRef type, Overflow overflow) {
   Integer result = 0;
   bool overflowed = false;
   switch (op) {
@@ -113,7 +117,7 @@ Result<Number> fold_integers(BinaryOp op, Integer a, Integer b, TypeRef type) {
     case BinaryOp::Subtract: overflowed = __builtin_sub_overflow(a, b, &result); break;
     case BinaryOp::Multiply: overflowed = __builtin_mul_overflow(a, b, &result); break;
     case BinaryOp::FloorDivide:
-      if (b == -1) return fold_integers(BinaryOp::Subtract, 0, a, type);
+      if (b == -1) return fold_integers(BinaryOp::Subtract, 0, a, type, overflow);
       if (b != 0) result = (a / b) - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
       break;
     case BinaryOp::Modulo:
@@ -122,10 +126,10 @@ Result<Number> fold_integers(BinaryOp op, Integer a, Integer b, TypeRef type) {
     case BinaryOp::BitAnd: result = a & b; break;
     case BinaryOp::BitOr: result = a | b; break;
     case BinaryOp::BitXor: result = a ^ b; break;
-    case BinaryOp::Power: return integer_power(a, b, type);
+    case BinaryOp::Power: return integer_power(a, b, type, overflow);
     default: return shift(op, a, b, type);
   }
-  return checked(result, overflowed, type);
+  return checked(result, overflowed, type, overflow);
 }
 
 // Python's divmod, with NumPy's results for a zero divisor.
@@ -243,20 +247,29 @@ Number convert(const Number& number, TypeRef type) {
   return Complex(to_float(number, part));
 }
 
-Result<Number> fold(UnaryOp op, const Number& operand, TypeRef type) {
+Integer convert_as_ptx(double real, TypeRef from, TypeRef to) {
+  const Integer sign_bit = Integer{1} << (std::max(to->bits(), 16) - 1);
+  if (std::isnan(real))
+    return wrap(from->is_literal() || from->size == 8 || to->size == 8 ? sign_bit : 0, to);
+  return wrap(
+      to->is_signed() ? saturate(real, -sign_bit, sign_bit - 1) : saturate(real, 0, (2 * sign_bit) - 1), to);
+}
+
+Result<Number> fold(UnaryOp op, const Number& operand, TypeRef type, Overflow overflow) {
   if (op == UnaryOp::Plus) return operand;
   return std::visit(Overloaded{
                         [](bool flag) -> Result<Number> { return Number(!flag); },
                         [&](Integer value) {
-                          return op == UnaryOp::Invert ? checked(~value, false, type)
-                                                       : fold_integers(BinaryOp::Subtract, 0, value, type);
+                          return op == UnaryOp::Invert
+                                     ? checked(~value, false, type, overflow)
+                                     : fold_integers(BinaryOp::Subtract, 0, value, type, overflow);
                         },
                         [](auto value) -> Result<Number> { return Number(-value); },
                     },
                     operand);
 }
 
-Result<Number> fold(BinaryOp op, const Number& left, const Number& right, TypeRef type) {
+Result<Number> fold(BinaryOp op, const Number& left, const Number& right, TypeRef type, Overflow overflow) {
   if (is_comparison(op)) return Number(compare(op, left, right));
   return std::visit(
       Overloaded{
@@ -264,7 +277,7 @@ Result<Number> fold(BinaryOp op, const Number& left, const Number& right, TypeRe
             const bool b = std::get<bool>(right);
             return Number(op == BinaryOp::BitXor ? a != b : op == BinaryOp::BitAnd ? a && b : a || b);
           },
-          [&](Integer a) { return fold_integers(op, a, std::get<Integer>(right), type); },
+          [&](Integer a) { return fold_integers(op, a, std::get<Integer>(right), type, overflow); },
           [&]<class Value>(Value a) -> Result<Number> {
             const auto* exponent = std::get_if<Integer>(&right);
             const Value b =

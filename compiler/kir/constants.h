@@ -27,9 +27,15 @@ Result<Number> adopt(const Number& literal, TypeRef type);
 // What `type(number)` gives.
 Number convert(const Number& number, TypeRef type);
 
+// The same for a float and an integer type, under the rule `ptx_conversions`.
+Integer convert_as_ptx(double real, TypeRef from, TypeRef to);
+
+// What becomes of a result that its signed type cannot hold. A literal never wraps.
+enum class Overflow : uint8_t { Fails, Wraps };
+
 // The operands have `type`, except the right one of a shift or power, which may be any integer.
-Result<Number> fold(UnaryOp op, const Number& operand, TypeRef type);
-Result<Number> fold(BinaryOp op, const Number& left, const Number& right, TypeRef type);
+Result<Number> fold(UnaryOp op, const Number& operand, TypeRef type, Overflow overflow);
+Result<Number> fold(BinaryOp op, const Number& left, const Number& right, TypeRef type, Overflow overflow);
 
 // The value of a builtin on real arguments, for those that constants may use.
 std::optional<Number> fold_builtin(std::string_view name, std::span<const Number> arguments);

@@ -111,14 +111,19 @@ class Lexer {
   void comment() {
     skip_while([](char c) { return c != '\n'; });
     result_.comments.push_back(span());
-    // Anything but exactly `#line NUMBER "FILE"` is an ordinary comment.
+    // Anything but exactly `#line NUMBER "FILE"`, or after one of those `#line NUMBER`, is an ordinary
+    // comment.
     llvm::StringRef rest = llvm::StringRef(spelling()).rtrim();
     unsigned line = 0;
     constexpr unsigned max_line = 1'000'000'000;
-    if (rest.consume_front("#line ") && !rest.consumeInteger(10, line) && line > 0 && line <= max_line &&
-        rest.consume_front(" ") && rest.size() > 2 && rest.starts_with('"') && rest.ends_with('"')) {
-      sources_.redirect(span(), unescape(rest), static_cast<int>(line));
+    if (!rest.consume_front("#line ") || rest.consumeInteger(10, line) || line == 0 || line > max_line)
+      return;
+    if (!rest.empty()) {
+      if (!rest.consume_front(" ") || rest.size() <= 2 || !rest.starts_with('"') || !rest.ends_with('"'))
+        return;
+      origin_file_ = unescape(rest);
     }
+    if (!origin_file_.empty()) sources_.redirect(span(), origin_file_, static_cast<int>(line));
   }
 
   void string() {
@@ -222,6 +227,7 @@ class Lexer {
   uint32_t start_ = 0;
   uint32_t at_ = 0;
   int last_stray_line_ = 0;
+  std::string origin_file_;  // the last that a #line named
 };
 
 }  // namespace

@@ -16,10 +16,14 @@ void Parser::parse_items() {
       item.node = Invalid{};
       recover(first);
       // What follows a broken declaration is most likely its body.
-      const auto at_next_item = [&] { return next_ > first && (at_item_start() || at("const") || at("@")); };
+      const auto at_next_item = [&] {
+        const bool at_rules = at("arithmetic") && peek_second().kind == TokenKind::Name;
+        return next_ > first && (at_item_start() || at("const") || at("@") || at_rules);
+      };
       while (peek().kind != TokenKind::End && !at_next_item()) take();
     }
-    if (!item.name.text.empty()) file_.items.push_back(std::move(item));
+    if (!item.name.text.empty() || std::holds_alternative<Rules>(item.node))
+      file_.items.push_back(std::move(item));
   }
 }
 
@@ -49,6 +53,8 @@ void Parser::parse_item(Item& item) {
     skip_newlines();
     constant.value = parse_expression();
     item.node = std::move(constant);
+  } else if (item.attributes.empty() && accept("arithmetic")) {
+    item.node = parse_rules();
   } else {
     fail_expected("'kernel', 'fn', 'const' or 'record'");
   }
@@ -101,6 +107,15 @@ Record Parser::parse_record() {
   return record;
 }
 
+Rules Parser::parse_rules() {
+  Rules rules{{expect_name("a rule of arithmetic, such as 'wrapping'")}};
+  while (accept(",")) {
+    skip_newlines();
+    rules.words.push_back(expect_name("another rule of arithmetic"));
+  }
+  return rules;
+}
+
 Field Parser::parse_field(bool is_parameter) {
   Field field{.span = peek().span};
   if (is_parameter && at("restrict") && peek_second().kind == TokenKind::Name)
@@ -118,10 +133,14 @@ TypeExpr Parser::parse_type() {
     parse_list(")", [&] { type.members.push_back(parse_type()); });
     if (type.members.empty()) fail(since(type.span), "a tuple has at least one member");
   } else {
+    if (at("unaligned") && peek_second().kind == TokenKind::Name && tokens_[next_ + 2].text == "[")
+      type.is_unaligned = accept("unaligned");
     type.name = expect_name("a type");
     if (accept("[")) {
       std::vector<Axis> axes;
       parse_list("]", [&] { axes.push_back(parse_axis()); });
+      if (type.is_unaligned && (axes.empty() || axes[0].extent != nullptr))
+        fail(since(type.span), "only a view can be unaligned; write its axes as in f32[::1] or f32[:, :]");
       type.axes = std::move(axes);
     } else if (at("*")) {
       fail(peek().span, cat("there are no pointers; an array is written ", type.name.text, "[::1]"));

@@ -70,9 +70,9 @@ Declare Parser::parse_declare(Storage storage) {
   } else if (is_memory) {
     fail_expected("':' and the array's type");
   }
-  if (is_memory) {
-    if (at("=")) fail(peek().span, "a shared or local array has no initial value; assign its elements");
-  } else if (at("=") || storage != Storage::Var || !declare.type) {
+  if (storage == Storage::Shared) {
+    if (at("=")) fail(peek().span, "a shared array has no initial value; assign its elements");
+  } else if (at("=") || (storage != Storage::Var && storage != Storage::Local) || !declare.type) {
     expect("=", "and a value");
     skip_newlines();
     declare.value = parse_expression_or_tuple();

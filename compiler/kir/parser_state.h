@@ -64,6 +64,7 @@ class Parser {
   std::vector<Attribute> parse_attributes();
   void parse_function(Item& item, FunctionKind kind);
   Record parse_record();
+  Rules parse_rules();
   Field parse_field(bool is_parameter);
   TypeExpr parse_type();
   Axis parse_axis();

@@ -164,6 +164,17 @@ class Printer {
     assigned(" =", constant.value);
   }
 
+  void print(const Item& item, const Rules& rules) {
+    out_ += "arithmetic";
+    printed_to_ = item.span.begin;
+    for (const Name& word : rules.words) {
+      if (&word != rules.words.data()) out_ += ',';
+      separate(word.span);
+      out_ += word.text;
+      printed(word.span);
+    }
+  }
+
   void annotation(std::string_view mark, const std::optional<TypeExpr>& type) {
     if (!type) return;
     out_ += mark;
@@ -182,7 +193,7 @@ class Printer {
   }
 
   void print(const TypeExpr& type) {
-    out_ += type.name.text;
+    out_ += cat(type.is_unaligned ? "unaligned " : "", type.name.text);
     if (type.name.text.empty()) list("(", type.members, ")", type.span, type.members.size() == 1);
     if (type.axes) list("[", *type.axes, "]", type.span);
     printed(type.span);

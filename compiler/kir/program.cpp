@@ -37,6 +37,11 @@ bool is_writable_in_place(const Expr* expr) {
   return (is_var || is_in_memory(expr)) && known_alignment(expr) == expr->type->alignment;
 }
 
+bool holds_fixed_array(TypeRef type) {
+  return type->is_fixed_array() || (type->is(TypeKind::Tuple) &&
+                                    std::ranges::any_of(type->members, holds_fixed_array, &TypeMember::type));
+}
+
 int64_t known_alignment(const Expr* place) {
   if (const auto* element = place->as<Index>()) return element->array->type->alignment;
   const auto* member = place->as<Extract>();

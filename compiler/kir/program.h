@@ -168,7 +168,7 @@ constexpr int unroll_fully = -1;
 struct Declare {
   const Variable* variable;
   const Expr* value;
-};  // shared and local arrays have no value
+};  // a shared array has no value, and a local one none or Zero
 // With `old`, the place is found first, and `value` reads what it held from that variable.
 struct Assign {
   const Expr* place;
@@ -253,6 +253,9 @@ bool is_in_memory(const Expr* expr);
 
 // Whether it is in memory or a `var`, and aligned, so that its address may be given to another module.
 bool is_writable_in_place(const Expr* expr);
+
+// Whether the type is, or a tuple holds, an array with fixed extents.
+bool holds_fixed_array(TypeRef type);
 
 // The alignment of a place: that of its type, or less inside a packed record.
 int64_t known_alignment(const Expr* place);

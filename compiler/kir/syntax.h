@@ -32,6 +32,7 @@ struct TypeExpr {
   Name name;                              // empty for a tuple
   std::optional<std::vector<Axis>> axes;  // of an array; none in `f32[]`
   std::vector<TypeExpr> members;          // of a tuple
+  bool is_unaligned = false;
 };
 
 // One position inside `a[...]`. A plain index is held in `start`.
@@ -204,12 +205,16 @@ struct Constant {
   const Expr* value;
 };
 
+struct Rules {
+  std::vector<Name> words;
+};
+
 // A declaration at the top of a file.
 struct Item {
   Span span;
   std::vector<Attribute> attributes;
-  Name name;
-  std::variant<Invalid, Function, Record, Constant> node;
+  Name name;  // empty for Rules
+  std::variant<Invalid, Function, Record, Constant, Rules> node;
 };
 
 struct File {

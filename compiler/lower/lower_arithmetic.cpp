@@ -1,5 +1,6 @@
 // Operators and conversions.
 #include "compiler/lower/function_lowering.h"
+#include "compiler/support/ir_conversions.h"
 
 namespace kirc::lowering {
 
@@ -197,6 +198,10 @@ llvm::Value* FunctionLowering::convert(Value* value, TypeRef from, TypeRef to) {
     return from->is_signed() ? builder_.CreateSIToFP(value, type) : builder_.CreateUIToFP(value, type);
   }
   if (to->is_float()) return builder_.CreateFPCast(value, type);
+  if (module_.options().arithmetic.ptx_conversions) {
+    llvm::Type* wide = builder_.getIntNTy(std::max(to->bits(), 16));  // as for Numba's bytes
+    return builder_.CreateTrunc(truncate_in_one_step(builder_, value, wide, to->is_signed()), type);
+  }
   return builder_.CreateIntrinsic(
       type, to->is_signed() ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat, {value});
 }

@@ -23,7 +23,10 @@ Leaves FunctionLowering::lower(const kir::Constant& constant, const kir::Expr& e
 }
 
 Leaves FunctionLowering::lower(const kir::Zero& /*zero*/, const kir::Expr& expr) {
-  return Leaves(llvm::map_range(module_.leaf_types(expr.type), llvm::Constant::getNullValue));
+  Leaves zeros(llvm::map_range(module_.leaf_types(expr.type), llvm::Constant::getNullValue));
+  if (!expr.type->is(TypeKind::Array) || expr.type->array.layout == Layout::Any) return zeros;
+  // With the unit stride that every other value of the variable has, that stride stays a constant.
+  return contiguous_array(zeros[0], ArrayValue::from(zeros).shape, expr.type).leaves();
 }
 
 Leaves FunctionLowering::lower(const kir::Read& read, const kir::Expr& expr) {

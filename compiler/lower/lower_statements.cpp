@@ -29,6 +29,11 @@ void FunctionLowering::lower(const kir::Block& block) {
 
 void FunctionLowering::lower(const kir::Declare& declare) {
   const kir::Variable& variable = *declare.variable;
+  if (variable.kind == kir::VariableKind::Local && declare.value != nullptr) {
+    const Leaves array = declared_array(variable);
+    builder_.CreateMemSet(array[0], builder_.getInt8(0), variable.type->size, array_alignment(variable.type));
+    return bind(variable, array);
+  }
   if (declare.value != nullptr && holds_copy_in_place(*declare.value)) {
     const Place place = new_place(variable.type, variable.name);
     initialise(place, *declare.value);

@@ -110,21 +110,6 @@ Value* fixed_form(Instruction& operation, const Arithmetic& arithmetic) {
   return flushes ? flushing_form(operation) : nullptr;
 }
 
-Value* saturating_form(Instruction& conversion) {
-  constexpr std::array intrinsics{id::nvvm_f2ui_rz, id::nvvm_f2i_rz, id::nvvm_f2ull_rz, id::nvvm_f2ll_rz,
-                                  id::nvvm_d2ui_rz, id::nvvm_d2i_rz, id::nvvm_d2ull_rz, id::nvvm_d2ll_rz};
-  llvm::IRBuilder<> builder(&conversion);
-  llvm::Type* type = conversion.getType();
-  Value* real = conversion.getOperand(0);
-  const bool is_signed = llvm::isa<llvm::FPToSIInst>(conversion);
-  if (!type->isIntegerTy(32) && !type->isIntegerTy(64))
-    return truncate_to_integer(builder, real, type, is_signed);
-  if (real->getType()->is16bitFPTy()) real = builder.CreateFPExt(real, builder.getFloatTy());
-  const size_t which =
-      (real->getType()->isDoubleTy() ? 4 : 0) + (type->isIntegerTy(64) ? 2 : 0) + (is_signed ? 1 : 0);
-  return builder.CreateIntrinsic(type, intrinsics[which], {real});
-}
-
 // Whether it could be a constant on some path, were ptxas to unroll or peel every loop.
 bool may_become_known(const Value* value, llvm::DenseMap<const Value*, bool>& answers, int depth = 0) {
   constexpr int max_depth = 64;
@@ -185,8 +170,10 @@ void hide_approximated_constants(llvm::Module& module) {
 
 void saturate_conversions(llvm::Module& module) {
   for (llvm::CastInst* cast : instructions_of<llvm::CastInst>(module)) {
-    if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(cast) && cast->getType()->isIntegerTy())
-      replace_instruction(cast, saturating_form(*cast));
+    if (!llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(cast) || !cast->getType()->isIntegerTy()) continue;
+    llvm::IRBuilder<> builder(cast);
+    replace_instruction(cast, truncate_in_one_step(builder, cast->getOperand(0), cast->getType(),
+                                                   llvm::isa<llvm::FPToSIInst>(cast)));
   }
 }
 

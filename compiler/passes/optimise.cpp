@@ -21,10 +21,11 @@ constexpr std::string_view combine = "bound-combining,instcombine<no-verify-fixp
 std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted ? cat(passes, ',') : ""; }
 
 // It knows no fact, so every variant goes on from the same code. Numba carries whole arrays round its loops
-// as structures, which must come apart first.
-std::string flattening(bool is_imported) {
+// as structures, which must come apart first. What is fused after this depends on the same simplifications.
+std::string flattening(const Unit& unit) {
+  const bool simplifies = unit.is_imported || unit.arithmetic.fusion == Fusion::AfterInlining;
   return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,",
-             only_if(is_imported, cat("simplifycfg,", combine, ",adce,sroa<modify-cfg>")),
+             only_if(simplifies, cat("simplifycfg,", combine, ",adce,sroa<modify-cfg>")),
              "simplifycfg),function-attrs),function(hoist-costly-calls)");
 }
 
@@ -39,8 +40,8 @@ Status flatten(const Unit& unit, llvm::Module& module) {
     function.setLinkage(llvm::Function::ExternalLinkage);
     kept.push_back(&function);
   }
-  KIRC_CHECK(run_passes(module, *unit.machine,
-                        unit.options.opt_level == 0 ? "always-inline" : flattening(unit.is_imported)));
+  KIRC_CHECK(
+      run_passes(module, *unit.machine, unit.options.opt_level == 0 ? "always-inline" : flattening(unit)));
   for (llvm::Function* function : kept) function->setLinkage(llvm::Function::InternalLinkage);
   return run_passes(module, *unit.machine, "globaldce");
 }

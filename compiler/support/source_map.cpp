@@ -1,6 +1,7 @@
 #include "compiler/support/source_map.h"
 
 #include <llvm/Support/ConvertUTF.h>
+#include <llvm/Support/FileSystem.h>
 
 #include <algorithm>
 
@@ -15,6 +16,15 @@ int count_characters(std::string_view text) {
   int count = 0;
   for (size_t at = 0; at < text.size(); at += llvm::getNumBytesForUTF8(text[at])) ++count;
   return count;
+}
+
+// It is read only now, since no cache key covers a file that the code was merely generated from.
+std::string line_on_disk(const std::string& path, int line) {
+  if (path == "-" || !llvm::sys::fs::is_regular_file(path)) return "";
+  const Result<std::string> text = read_source_file(path);
+  SourceMap one_file;
+  if (!text || !one_file.add({path, *text})) return "";
+  return one_file.diagnostic(Severity::Note, Position{path, line}, "").source_line;
 }
 
 }  // namespace
@@ -80,8 +90,10 @@ Diagnostic SourceMap::diagnostic(Severity severity, Span span, std::string messa
 Diagnostic SourceMap::diagnostic(Severity severity, Position position, std::string message) const {
   Diagnostic result{severity, std::move(message), std::string(position.file), position.line, position.column};
   const auto file = std::ranges::find(files_, position.file, &File::name);
-  if (file != files_.end() && position.line > 0 &&
-      std::cmp_less_equal(position.line, file->line_starts.size())) {
+  if (position.line <= 0) return result;
+  if (file == files_.end()) {
+    result.source_line = line_on_disk(result.file, position.line);
+  } else if (std::cmp_less_equal(position.line, file->line_starts.size())) {
     result.source_line = file->line(position.line);
   }
   return result;

@@ -15,21 +15,27 @@ def scalar_dtype(type_: _native.Type) -> np.dtype[Any]:
     return np.dtype(type_.scalar_dtype)
 
 
-def dtype_of(type_: _native.Type) -> np.dtype[Any]:
+def dtype_of(type_: _native.Type, keeps_padding: bool) -> np.dtype[Any]:
     if type_.kind == "scalar":
         return scalar_dtype(type_)
     if type_.kind == "vector":
         return np.dtype((scalar_dtype(type_), (type_.lanes,)))
     if type_.kind == "array":
-        return np.dtype((dtype_of(type_.members[0].type), tuple(type_.extents)))
+        return np.dtype((dtype_of(type_.members[0].type, keeps_padding), tuple(type_.extents)))
+    fields = [member for member in type_.members if keeps_padding or not member.name.startswith("_pad")]
     return np.dtype(
         {
-            "names": [member.name for member in type_.members],
-            "formats": [dtype_of(member.type) for member in type_.members],
-            "offsets": [member.offset for member in type_.members],
+            "names": [field.name for field in fields],
+            "formats": [dtype_of(field.type, keeps_padding) for field in fields],
+            "offsets": [field.offset for field in fields],
             "itemsize": type_.size,
         }
     )
+
+
+def is_dtype_of(record: _native.Type, dtype: object) -> bool:
+    """The dtype may have gaps in place of the fields whose names start with `_pad`."""
+    return any(dtype_of(record, keeps_padding) == dtype for keeps_padding in (True, False))
 
 
 def dtype_of_array(array: object, interface: dict[str, Any]) -> np.dtype[Any]:

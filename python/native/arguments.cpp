@@ -142,9 +142,8 @@ void Arguments::settle_element(const Type& type, ForeignArray& array, ArgumentVi
   } else if (array.scalar) {
     view.element.scalar = *array.scalar;
   } else if (element.kind == Type::Kind::Record &&
-             nb::module_::import_("kirc._interop")
-                 .attr("dtype_of")(nb::cast(element, nb::rv_policy::copy))
-                 .equal(array.dtype)) {
+             nb::cast<bool>(nb::module_::import_("kirc._interop")
+                                .attr("is_dtype_of")(nb::cast(element, nb::rv_policy::copy), array.dtype))) {
     view.element.type = &element;
   } else {
     refuse(type, cat("an array of ", nb::str(array.dtype).c_str()));

@@ -228,3 +228,17 @@ def test_a_dask_cluster_runs_pickled_modules():
         pieces = client.map(by_module, range(0, 32, 4), module=module)
         results = client.gather(client.map(by_kernel, pieces, kernel=module.scale))
     assert np.concatenate(results).tolist() == [9 * n for n in range(32)]
+
+
+def test_a_dtype_may_have_gaps_for_padding_fields(device):
+    source = """@packed record R { _pad0: u8[3], count: i32, _pad1: u8[2] }
+    kernel k(records: R[::1], step: (i32,)) { records[1].count += step[0] }"""
+    kernel = kirc.compile(source, device=device).k[1, 1]
+    records = np.zeros(2, {"names": ["count"], "formats": ["i4"], "offsets": [3], "itemsize": 9})
+    kernel(records, (7,))
+    assert records["count"].tolist() == [0, 7]
+    named = np.zeros(2, [("_pad0", "u1", (3,)), ("count", "i4"), ("_pad1", "u1", (2,))])
+    kernel(named, (8,))
+    assert named["count"].tolist() == [0, 8]
+    with pytest.raises(kirc.ArgumentError, match="was given an array of"):
+        kernel(np.zeros(2, {"names": ["count"], "formats": ["i4"], "offsets": [4], "itemsize": 9}), (7,))

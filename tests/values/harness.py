@@ -66,7 +66,7 @@ class Runner:
         loaded = {name: np.load(self.folder / f"{name}.npy") for name in arrays}
         return {n: a.view(ml_dtypes.bfloat16) if a.dtype == "V2" else a for n, a in loaded.items()}
 
-    def each(self, expressions, inputs, flags=()):
+    def each(self, expressions, inputs, flags=(), header=""):
         """Evaluates each (expression, dtype) for every element of the inputs, which it names."""
         size = len(next(iter(inputs.values())))
         arrays = {f"{name}_": value for name, value in inputs.items()}
@@ -74,7 +74,8 @@ class Runner:
         lines = [f"let {name} = {name}_[grid.x]" for name in inputs]
         lines += [f"out{k}[grid.x] = {text}" for k, (text, _) in enumerate(expressions)]
         parameters = ", ".join(f"{name}: {NAMES[array.dtype]}[::1]" for name, array in arrays.items())
-        source = "\n".join([f"kernel k({parameters}) {{", f"if grid.x >= {size} {{ return }}", *lines, "}"])
+        opening = [header, f"kernel k({parameters}) {{", f"if grid.x >= {size} {{ return }}"]
+        source = "\n".join([*opening, *lines, "}"])
         results = self(source, arrays, -(-size // 64), 64, flags)
         return [results[f"out{k}"] for k in range(len(expressions))]
 

@@ -206,6 +206,12 @@ class Legaliser {
                                  builder_.CreateTrunc(converted, type_));
   }
 
+  // libNVVM may work the intrinsic out, and need not give what the instruction does for a NaN.
+  Value* truncation(char sign) {
+    return operation(cat("cvt.rzi.", sign, type_->getIntegerBitWidth(), '.', ptx_type(operand(0)->getType())),
+                     {operand(0)});
+  }
+
   Value* saturating_difference() {
     Value* a = operand(0);
     Value* b = operand(1);
@@ -285,6 +291,14 @@ class Legaliser {
       case id::bitreverse: return narrow_bit_operation(which);
       case id::fptosi_sat:
       case id::fptoui_sat: return saturating_conversion(which == id::fptosi_sat);
+      case id::nvvm_f2i_rz:
+      case id::nvvm_f2ll_rz:
+      case id::nvvm_d2i_rz:
+      case id::nvvm_d2ll_rz: return truncation('s');
+      case id::nvvm_f2ui_rz:
+      case id::nvvm_f2ull_rz:
+      case id::nvvm_d2ui_rz:
+      case id::nvvm_d2ull_rz: return truncation('u');
       case id::fabs: return float_intrinsic("fabs", arguments);
       case id::floor: return float_intrinsic("floor", arguments);
       case id::ceil: return float_intrinsic("ceil", arguments);
