@@ -28,6 +28,29 @@ def test_shared_and_local_arrays():
     assert (out == x.T + np.arange(4) + 1 + 16).all()
 
 
+def test_an_array_can_ask_for_its_alignment():
+    def kernel(out):
+        first, second = cuda.shared.array(1, np.uint8), cuda.shared.array(3, np.uint8, alignment=256)
+        third = cuda.local.array(3, np.uint8, alignment=128)
+        first[0] = 1
+        out[:] = second.ctypes.data % 256, third.ctypes.data % 128, out[1:].ctypes.data - out.ctypes.data
+
+    out = np.ones(3, np.uint64)
+    run(kernel, out)
+    assert out.tolist() == [0, 0, 8]
+
+
+def test_vector_types():
+    def kernel(out):
+        pair = cuda.int8x2(300, 2.9)
+        four = cuda.float4(pair.x, cuda.float32x2(0.1, pair.y), 7)
+        out[:] = four.x, four.y, four.z, four.w
+
+    out = np.zeros(4)
+    run(kernel, out)
+    assert out.tolist() == [44, np.float32(0.1), 2, 7]
+
+
 def test_atomics_convert_their_values():
     def kernel(counts, table, real):
         i = cuda.grid(1)

@@ -227,7 +227,7 @@ def test_records_are_references(is_aligned):
         particles[0] = last
         particles.mass[1] = particles[0].trail[1] + last.mass
 
-    kind = np.dtype([("tag", "i1"), ("mass", "f8"), ("trail", "i4", 3)], align=is_aligned)
+    kind = np.dtype([("mass", "f8"), ("trail", "i4", 3), ("tag", "i1")], align=is_aligned)
     agrees_with_python(kernel, np.zeros(3, kind).view(np.recarray))
 
 

@@ -1,5 +1,6 @@
 """Subscripts and attributes of arrays, records and tuples."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from kirc.translate.program import field_name
 from kirc.translate.values import ATOM, Value
 
 _ELLIPSIS = t.static(...)
+_Pointer = collections.namedtuple("_Pointer", "data")
 
 
 def slice_of(start: Value, stop: Value, step: Value) -> Value:
@@ -129,6 +131,8 @@ def field(base: Value, name: str) -> Value:
         raise wrong(f"{record} has no field {name!r}")
     if member.element is None or 0 in member.shape:
         raise unsupported("fields that hold text, times or nothing")
+    if member.offset % t.alignment_of(member.element):  # Numba refuses it too
+        raise wrong(f"the field {name!r} is not aligned; make the dtype with align=True")
     code = f"{base.at(ATOM)}.{field_name(member)}"
     is_aligned = record.is_aligned or t.alignment_of(member.element) == 1
     if isinstance(base.type, t.Array):
@@ -162,6 +166,10 @@ def array_attribute(cx: Context, base: Value, name: str) -> Value | None:
             return values.literal(cx.integer(), array.rank).seen_as(values.Pruning("constant", array.rank))
         case "ndim" | "itemsize":
             return values.constant(cx.integer(), array.rank if name == "ndim" else t.size_of(array.element))
+        case "ctypes":
+            first = f"{code}[{', '.join('0' * array.rank)}]"
+            place = first if isinstance(array.element, t.Scalar) else f"view_of({first}).view(u8)[0]"
+            return values.tuple_of([Value(t.U64, f"address({place})")], _Pointer)
         case "dtype":
             return Value(t.DType(array.element))
         case "T":

@@ -25,7 +25,9 @@ def callee_of(thing: Any, is_caller_fast: bool) -> Callee:
     if isinstance(thing, types.FunctionType):
         return _jitable(thing, is_caller_fast)
     if not is_dispatcher(thing):
-        if callable(thing) and type(thing).__module__.startswith("numba."):
+        if isinstance(thing, type):
+            raise unsupported("making objects of classes")
+        if type(thing).__module__.startswith("numba."):
             raise unsupported("Numba's extensions and external functions")
         raise wrong(f"a kernel cannot call a {type(thing).__name__}")
     options = thing.targetoptions
@@ -50,6 +52,8 @@ def _jitable(function: types.FunctionType, is_caller_fast: bool) -> Callee:
         if owner is function
         for template in getattr(kind, "templates", [None])
     ]
+    if not templates and str(function.__module__).startswith("numba.cuda._internal."):
+        raise unsupported("Numba's functions of bfloat16 and 8-bit floats")
     if not templates:
         raise wrong(f"{function.__name__!r} is a plain Python function; give it @cuda.jit(device=True)")
     for template in templates:

@@ -2,7 +2,9 @@
 
 import ast
 import enum
+import importlib
 import inspect
+import sys
 from collections.abc import Hashable
 from typing import Any
 
@@ -264,7 +266,8 @@ class Limits:
 
 
 def _attribute_of_object(cx: Context, owner: Any, name: str) -> Value:
-    try:
-        return objects.lift(cx, getattr(owner, name), is_literal=False)
-    except AttributeError:
-        raise wrong(f"{t.static(owner)} has no attribute {name!r}") from None
+    if owner is sys.modules.get("numba.cuda") and name in ("fp16", "libdevice"):
+        importlib.import_module(f"{owner.__name__}.{name}")  # kernels count on Numba's compiler to load them
+    if not hasattr(owner, name):
+        raise wrong(f"{t.static(owner)} has no attribute {name!r}")
+    return objects.lift(cx, getattr(owner, name), is_literal=False)

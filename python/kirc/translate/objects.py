@@ -81,7 +81,7 @@ def _lift_foreign(cx: Context, thing: Any) -> Value:
         return Value(t.DType(foreign_types.element_of_numba(thing)))
     if (name := library_name(thing)) is not None:
         return builtin(cx, name)
-    if hasattr(type(thing), "__cuda_array_interface__"):
+    if not isinstance(thing, type) and hasattr(thing, "__cuda_array_interface__"):
         raise unsupported("device arrays as globals", "pass it as an argument")
     return values.static(thing)
 

@@ -7,7 +7,7 @@ from kirc.translate.context import Context
 from kirc.translate.types import Scalar, Type
 from kirc.translate.values import Value
 
-# NAME is the function's name, and ITS_TYPE the type that it is written for.
+# NAME is the function's name, ITS_TYPE the type that it is written for, and ITS_PART that of `.real`.
 _FUNCTIONS = {
     "floor_divide": """
         fn NAME(x: i64, y: i64) -> i64 {
@@ -40,6 +40,12 @@ _FUNCTIONS = {
           let scale = y.real * slope + y.imag
           return ITS_TYPE((x.real * slope + x.imag) / scale, (x.imag * slope - x.real) / scale)
         }""",
+    "from_polar": """
+        fn NAME(radius: ITS_PART, angle: ITS_PART) -> ITS_TYPE {
+          if radius == 0 and not isfinite(angle) { return 0 }
+          if isinf(radius) and not isfinite(angle) { return ITS_TYPE(radius, angle) }
+          return rect(radius, angle)
+        }""",
     "complex_power": """
         fn NAME(x: ITS_TYPE, y: ITS_TYPE) -> ITS_TYPE {
           if y == 0 { return 1 }
@@ -58,7 +64,12 @@ _FUNCTIONS = {
 def support_call(cx: Context, result: Type, name: str, kind: Scalar, *arguments: Value) -> Value:
     def write(own_name: str) -> list[str]:
         text = textwrap.dedent(_FUNCTIONS[name]).strip()
-        return text.replace("ITS_TYPE", kind.name).replace("NAME", own_name).splitlines()
+        return (
+            text.replace("ITS_TYPE", kind.name)
+            .replace("ITS_PART", kind.part.name)
+            .replace("NAME", own_name)
+            .splitlines()
+        )
 
     function = cx.program.item(
         cx.instance, (name, kind.name), f"{name}_{kind.name}", lambda item: write(item.name)

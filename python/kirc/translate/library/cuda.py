@@ -1,6 +1,7 @@
 """The grid, barriers, warp operations, bit operations and inline PTX."""
 
 import functools
+import itertools
 import re
 
 from kirc.translate import objects, values
@@ -84,6 +85,8 @@ def _shuffle(name: str, cx: Context, mask: Value, value: Value, lane: Value, /) 
 
 
 def _vote(name: str, cx: Context, mask: Value, predicate: Value, /) -> Value:
+    if number(cx, predicate).scalar.kind not in "biu":
+        raise wrong(f"the predicate must be an integer or a truth value, not {predicate.type}")
     if name != "ballot_sync":
         return _together(cx, BOOL, name, _word(cx, mask), truth(cx, predicate))
     return convert(cx, _together(cx, U32, name, _word(cx, mask), truth(cx, predicate)), I32)
@@ -137,6 +140,23 @@ def _selp(cx: Context, test: Value, a: Value, b: Value, /) -> Value:
             f"selp needs a condition and two numbers of one type, not {test.type}, {a.type} and {b.type}"
         )
     return values.choice(test, convert(cx, a, kinds[0]), convert(cx, b, kinds[0]))
+
+
+def _vector(name: str, lane: t.Scalar, count: int, cx: Context, /, *given: Value) -> Value:
+    """It is held as a named tuple."""
+    lanes = [part for each in given for part in (each.parts if isinstance(each.type, t.Tuple) else [each])]
+    if len(lanes) != count:
+        raise wrong(f"{name} takes {count} values, and is given {len(lanes)}")
+    return values.tuple_of((convert(cx, each, lane) for each in lanes), _vector_class(name, count))
+
+
+@functools.cache
+def _vector_class(name: str, count: int) -> type:
+    return type(name, (tuple,), {"_fields": tuple("xyzw"[:count])})
+
+
+for _lane, _count in itertools.product(SIGNED + UNSIGNED + FLOATS, range(1, 5)):
+    FUNCTIONS[f"cuda.{_lane}x{_count}"] = functools.partial(_vector, f"{_lane}x{_count}", _lane, _count)
 
 
 @registers(FUNCTIONS, "kirc.asm")

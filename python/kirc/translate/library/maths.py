@@ -13,6 +13,7 @@ from kirc.translate.conversions import applied, convert, number, operand_types, 
 from kirc.translate.errors import unsupported, wrong
 from kirc.translate.expressions import Limits
 from kirc.translate.rules import Signatures, alike
+from kirc.translate.support import support_call
 from kirc.translate.types import BOOL, COMPLEXES, F16, F32, F64, FLOATS, I32, I64, U64
 from kirc.translate.values import Value, constant
 
@@ -117,7 +118,8 @@ def _polar(cx: Context, z: Value, /) -> Value:
 @registers(FUNCTIONS, "cmath.rect")
 def _rect(cx: Context, r: Value, phi: Value, /) -> Value:
     kind, operands = applied(cx, "cmath.rect", _BINARY, [r, phi])
-    return kir_call(cx, t.C64 if kind is F32 else t.C128, "rect", *operands)
+    result = t.C64 if kind is F32 else t.C128
+    return support_call(cx, result, "from_polar", result, *operands)
 
 
 @registers(FUNCTIONS, "libdevice.*")

@@ -1,14 +1,13 @@
 """Shared, local and constant arrays, atomics, and cache hints."""
 
 import functools
-import math
 
 from kirc.translate import arrays, objects, values
 from kirc.translate import types as t
 from kirc.translate.code import Statement
 from kirc.translate.context import FUNCTIONS, Context, registers
 from kirc.translate.conversions import convert, known_integer, number
-from kirc.translate.errors import unsupported, wrong
+from kirc.translate.errors import wrong
 from kirc.translate.types import FLOATS, I32, I64, U32, U64
 from kirc.translate.values import Value
 
@@ -17,18 +16,19 @@ def _declare(space: str, cx: Context, shape: Value, dtype: Value, alignment: Val
     given = shape.parts if isinstance(shape.type, t.Tuple) else [shape]
     extents = [known_integer(cx, each, f"the shape of a {space} array") for each in given]
     element = objects.element_named_by(dtype)
+    attribute = ""
     if alignment.type != t.NONE:
         wanted = known_integer(cx, alignment, "the alignment")
-        # KIR aligns an array to 16 bytes if its size is a multiple of that.
-        if wanted not in (8, 16) or math.prod(extents) * t.size_of(element) % 16:
-            raise unsupported("this alignment")
+        if wanted < 8 or wanted.bit_count() != 1:
+            raise wrong(f"the alignment must be a power of two from 8 up, not {wanted}")
+        attribute = f"@align({wanted}) "
     is_dynamic = space == "shared" and extents == [0]
     if not is_dynamic and (not extents or min(extents) <= 0):
         raise wrong(f"a {space} array cannot have the shape {tuple(extents)}")
     name = cx.names.fresh(cx.wished_name or space)
     kind = f"{cx.program.element_name(cx.instance, element)}{[] if is_dynamic else extents}"
     cx.declarations.items.append(
-        Statement(f"{space} {name}: {kind}{' = 0' * (space == 'local')}", cx.position)
+        Statement(f"{attribute}{space} {name}: {kind}{' = 0' * (space == 'local')}", cx.position)
     )
     cx.has_effects = True
     if space == "local" or (cx.instance.is_kernel and not is_dynamic):  # no argument can be a view of it
@@ -63,8 +63,8 @@ def _atomic(
         raise wrong(
             f"atomic.{name} takes an array, an index and {'two values' if name == 'cas' else 'a value'}"
         )
-    if array.array.rank == 1 and not isinstance(index.type, t.Tuple):
-        index = convert(cx, index, I64)  # even from a float
+    given_indices = index.parts if isinstance(index.type, t.Tuple) else [index]
+    index = values.tuple_of(convert(cx, each, I64) for each in given_indices)  # even from floats
     place = _element(cx, f"atomic.{name}", array, index)
     if place.type not in kinds:
         raise wrong(f"atomic.{name} cannot take an array of {place.type}")
