@@ -1,5 +1,6 @@
 """What kind of function an object is, told from its attributes so that Numba need not be imported."""
 
+import builtins
 import collections
 import sys
 import types
@@ -72,4 +73,4 @@ def names_outside(function: types.FunctionType) -> Mapping[str, Any]:
             cells[name] = cell.cell_contents
         except ValueError:
             continue  # it is still unbound, which is an error where the name is used
-    return collections.ChainMap(cells, function.__globals__, function.__builtins__)
+    return collections.ChainMap(cells, function.__globals__, vars(builtins))

@@ -267,7 +267,7 @@ class Limits:
 
 def _attribute_of_object(cx: Context, owner: Any, name: str) -> Value:
     if owner is sys.modules.get("numba.cuda") and name in ("fp16", "libdevice"):
-        importlib.import_module(f"{owner.__name__}.{name}")  # kernels count on Numba's compiler to load them
+        importlib.import_module(f"numba.cuda.{name}")  # kernels count on Numba's compiler to load them
     if not hasattr(owner, name):
         raise wrong(f"{t.static(owner)} has no attribute {name!r}")
     return objects.lift(cx, getattr(owner, name), is_literal=False)

@@ -32,11 +32,11 @@ def library_name(thing: Any) -> str | None:
     name = getattr(thing, "__name__" if is_ufunc else "__qualname__", None)
     if not isinstance(module, str) or module not in _PREFIXES or not isinstance(name, str):
         return None
-    # A wrapper may have copied the names of what it wraps.
-    found: object = sys.modules[module]
+    # Numba's vector types are made in one module, and kept only in its package.
+    found: object = sys.modules["numba.cuda" if module == "numba.cuda.stubs" else module]
     for part in name.split("."):
         found = getattr(found, part, None)
-    return _PREFIXES[module] + name if found is thing else None
+    return _PREFIXES[module] + name if found is thing else None  # a wrapper may have copied the names
 
 
 def builtin(cx: Context, name: str) -> Value:
