@@ -12,12 +12,14 @@
 #include "compiler/lower/lower.h"
 #include "compiler/passes/atomics.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/run_passes.h"
 #include "compiler/support/contain.h"
 #include "compiler/support/encoding.h"
 #include "compiler/support/ir_helpers.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/assembler.h"
+#include "kirc/passes.h"
 
 namespace kirc {
 namespace {
@@ -57,8 +59,9 @@ Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks che
   return unit.verify();
 }
 
-// It ends at PTX.
-Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, Stage stage) {
+// It ends at PTX. The optimiser fills in `plan`.
+Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, Stage stage,
+                                 const Tuning& tuning, LaunchPlan& plan) {
   const ResolvedOptions& options = unit.options;
   if (stage == Stage::Kir) {
     const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
@@ -68,11 +71,11 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
       make_module(sources, unit, options.bounds_check ? BoundsChecks::All : BoundsChecks::None, false));
   if (stage == Stage::Llvm) return unit.drop_locations(), to_text(*unit.module);
 
-  prepare(unit, Destination::Gpu);
+  KIRC_CHECK(prepare(unit, Destination::Gpu));
   record_array_uses(unit);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
-  if (options.remarks && options.variant_of.empty()) KIRC_CHECK(add_remarks(unit, libdevice));
-  expand_for_gpu(unit);
+  if (options.remarks && !is_variant(unit)) KIRC_CHECK(add_remarks(unit, libdevice));
+  KIRC_CHECK(run_passes(unit, *unit.module, {"expand-for-gpu"}));
   unit.drop_locations();
 
   if (options.backend == Backend::Nvvm) {
@@ -81,36 +84,72 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
     return compile_with_libnvvm(unit, nvvm_ir, libdevice);
   }
   KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
-  KIRC_CHECK(optimise(unit, *unit.module, Destination::Gpu));
+  plan = KIRC_TRY(optimise(unit, *unit.module, Destination::Gpu, tuning));
   record_array_uses(unit);
-  choose_instructions(unit);
+  KIRC_CHECK(choose_instructions(unit));
   if (stage == Stage::LlvmOpt) return to_text(*unit.module);
   return emit_ptx(unit);
 }
 
 Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source> sources, Unit& unit,
-                                                         bool checked) {
+                                                         bool checked, const Tuning& tuning) {
   const ResolvedOptions& options = unit.options;
   const BoundsChecks checks =
       options.bounds_check || checked ? BoundsChecks::All : BoundsChecks::ExceptOnArguments;
   KIRC_CHECK(make_module(sources, unit, checks, checked));
   if (unit.is_imported) KIRC_CHECK(adapt_import_to_host(unit, checked));
   if (checked) show_orderings_to_checker(*unit.module);
-  prepare(unit, checked ? Destination::Checker : Destination::Host);
+  KIRC_CHECK(prepare(unit, checked ? Destination::Checker : Destination::Host));
   record_array_uses(unit);
   Libdevice libdevice = KIRC_TRY(open_libdevice(unit));
-  if (options.remarks && options.variant_of.empty()) KIRC_CHECK(add_remarks(unit, libdevice));
+  if (options.remarks && !is_variant(unit)) KIRC_CHECK(add_remarks(unit, libdevice));
 
   host::Backend backend(unit, checked);
   backend.read_source_operations();
   KIRC_CHECK(link_libdevice(unit, *unit.module, libdevice));
   if (checked) {
-    inline_only(unit, *unit.module);
+    KIRC_CHECK(inline_only(unit, *unit.module));
   } else {
-    KIRC_CHECK(optimise(unit, *unit.module, Destination::Host));
+    KIRC_CHECK(optimise(unit, *unit.module, Destination::Host, tuning));
   }
   record_array_uses(unit);
   return backend.compile();
+}
+
+// For --passes. No check has promised that a pass copes with what it then gets.
+Result<std::string> run_only(std::span<const Source> sources, Unit& unit,
+                             std::span<const std::string_view> passes) {
+  KIRC_CHECK(
+      require_child_process(Error(ErrorKind::Input, "a pass crashed; it may need others to run before it")));
+  KIRC_CHECK(
+      make_module(sources, unit, unit.options.bounds_check ? BoundsChecks::All : BoundsChecks::None, false));
+  unit.drop_locations();
+  KIRC_CHECK(
+      run_passes(unit, *unit.module, {passes.begin(), passes.end()}, choices_for({}, has_facts(unit))));
+  KIRC_CHECK(unit.verify());
+  return to_text(*unit.module);
+}
+
+struct Product {
+  Compiled compiled;
+  LaunchPlan plan;
+};
+
+void for_fields(encoding::Is<Product> auto& value, auto visit) { visit(value.compiled, value.plan); }
+
+// Gives `road` a new unit, in a child process if need be.
+Result<Product> produce(const ResolvedOptions& options,
+                        llvm::function_ref<Result<std::string>(Unit&, LaunchPlan&)> road) {
+  return contain<Product>(
+      [&]() -> Result<Product> {
+        Unit unit(options);
+        LaunchPlan plan;
+        std::string output = KIRC_TRY(road(unit, plan));
+        return Product{
+            {std::move(output), std::move(unit.kernels), std::move(unit.diagnostics), unit.uses_libdevice},
+            plan};
+      },
+      encoding::encode<Product>, encoding::decode<Product>);
 }
 
 }  // namespace
@@ -118,17 +157,55 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
 Result<Compiled> compile(std::span<const Source> sources, const CompileOptions& options, Stage stage) {
   return guard_llvm([&]() -> Result<Compiled> {
     const ResolvedOptions resolved = KIRC_TRY(resolve_request(sources, options, stage));
-    Compiled compiled = KIRC_TRY(contain<Compiled>(
-        [&]() -> Result<Compiled> {
-          Unit unit(resolved);
-          std::string output = KIRC_TRY(run_pipeline(sources, unit, stage));
-          return Compiled{std::move(output), std::move(unit.kernels), std::move(unit.diagnostics),
-                          unit.uses_libdevice};
-        },
-        encoding::encode<Compiled>, encoding::decode<Compiled>));
+    const Tuning tuning = KIRC_TRY(parse_tuning(resolved.tuning));
+    const auto road = [&](Unit& unit, LaunchPlan& plan) {
+      return run_pipeline(sources, unit, stage, tuning, plan);
+    };
+    Compiled compiled = KIRC_TRY(produce(resolved, road)).compiled;
     if (stage == Stage::Cubin)
       compiled.output = KIRC_TRY(assemble(compiled.output, resolved.target, resolved));
     return compiled;
+  });
+}
+
+VariantOutcome compile_variant(std::span<const Source> sources, const CompileOptions& options,
+                               const Tuning& tuning) {
+  Result<Product> product = guard_llvm([&]() -> Result<Product> {
+    if (options.variant_of.empty())
+      return Error(ErrorKind::Internal, "internal error: a variant of no kernel");
+    return produce(
+        KIRC_TRY(resolve_request(sources, options, Stage::Ptx)),
+        [&](Unit& unit, LaunchPlan& plan) { return run_pipeline(sources, unit, Stage::Ptx, tuning, plan); });
+  });
+  if (product)
+    return CompiledVariant{std::move(product->compiled.output), product->plan,
+                           product->compiled.uses_libdevice};
+  if (product.error().does_not_suit) return DoesNotSuit{product.error().diagnostics[0].message};
+  return product.error();
+}
+
+Result<Compiled> inspect_passes(std::span<const Source> sources, const CompileOptions& options,
+                                const PassRequest& request) {
+  return guard_llvm([&]() -> Result<Compiled> {
+    const ResolvedOptions resolved = KIRC_TRY(resolve_request(sources, options, Stage::LlvmOpt));
+    const Tuning tuning = KIRC_TRY(parse_tuning(resolved.tuning));
+    const std::vector<std::string_view> only = KIRC_TRY(parse_pass_names(request.passes, false));
+    const std::vector<std::string_view> dumped = KIRC_TRY(parse_pass_names(request.dump_after, true));
+    if (!only.empty() && !tuning.empty())
+      return Error(ErrorKind::Option,
+                   "--passes runs only the passes that it names, so it cannot go with --tuning");
+    const auto road = [&](Unit& unit, LaunchPlan& plan) -> Result<std::string> {
+      PassDumps dumps{dumped};
+      unit.dumps = &dumps;
+      Result<std::string> module = only.empty() ? run_pipeline(sources, unit, Stage::LlvmOpt, tuning, plan)
+                                                : run_only(sources, unit, only);
+      unit.dumps = nullptr;
+      if (!module || dumped.empty()) return module;
+      if (!dumps.text.empty()) return std::move(dumps.text);
+      return Error(ErrorKind::Option,
+                   cat("no pass among ", quote(request.dump_after), " ran before the backend"));
+    };
+    return KIRC_TRY(produce(resolved, road)).compiled;
   });
 }
 
@@ -137,10 +214,11 @@ Result<std::unique_ptr<host::Program>> compile_for_host(std::span<const Source> 
   using Program = std::unique_ptr<host::Program>;
   return guard_llvm([&]() -> Result<Program> {
     const ResolvedOptions resolved = KIRC_TRY(resolve_request(sources, options, Stage::Ptx));
+    const Tuning tuning = KIRC_TRY(parse_tuning(resolved.tuning));
     return contain<Program>(
         [&] {
           Unit unit(resolved);
-          return run_host_pipeline(sources, unit, checked);
+          return run_host_pipeline(sources, unit, checked, tuning);
         },
         [](const Program& program) { return host::encode_program(*program); },
         [](std::string_view bytes, Program& program) {

@@ -6,7 +6,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "compiler/import/steps.h"
-#include "compiler/passes/passes.h"
+#include "compiler/passes/run_passes.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
@@ -68,9 +68,7 @@ Result<std::unique_ptr<llvm::Module>> inlined_copy(const Unit& unit, llvm::Array
     function.setLinkage(llvm::Function::InternalLinkage);
     function.addFnAttr(llvm::Attribute::AlwaysInline);
   }
-  KIRC_CHECK(run_passes(*copy, *unit.machine,
-                        "cgscc(inline,function(sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,"
-                        "simplifycfg)),globaldce"));
+  KIRC_CHECK(run_passes(unit, *copy, {"inline-and-fold", "globaldce"}));
   return copy;
 }
 

@@ -8,6 +8,7 @@
 
 #include <bit>
 
+#include "compiler/facts/facts.h"
 #include "compiler/passes/function_passes.h"
 #include "compiler/passes/low_halves.h"
 #include "compiler/support/ir_conventions.h"

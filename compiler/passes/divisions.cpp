@@ -219,8 +219,7 @@ bool load_early(llvm::Function& function, const PassContext& context) {
   return changed;
 }
 
-bool batch_divisions(llvm::Function& function, const PassContext& context) {
-  if (!context.tuning.batches_divisions) return false;
+bool batch_divisions(llvm::Function& function, const PassContext& /*context*/) {
   std::vector<Batch> batches;
   for (llvm::BasicBlock& block : function) llvm::append_range(batches, batches_in(block));
   for (const Batch& batch : batches) speculate(batch);

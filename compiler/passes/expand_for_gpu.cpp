@@ -202,8 +202,7 @@ void expand_cache_hint(llvm::Instruction* access, llvm::StringRef hint) {
 
 }  // namespace
 
-void expand_for_gpu(Unit& unit) {
-  llvm::Module& module = *unit.module;
+void expand_for_gpu(llvm::Module& module) {
   expand_failures(module);
   expand_grid_sync(module);
   const unsigned cache_hint = module.getContext().getMDKindID(ir::cache_hint_metadata);

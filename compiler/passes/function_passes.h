@@ -1,10 +1,9 @@
-// kirc's own passes over one function. Each says whether it changed anything. A pipeline's text calls them by
-// the names in run_passes.cpp.
+// kirc's own passes over one function. Each says whether it changed anything. pass_table.cpp has their names.
 #pragma once
 
 #include <llvm/IR/PassManager.h>
 
-#include "compiler/facts/tuning.h"
+#include "compiler/tunings/choices.h"
 
 namespace kirc {
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/passes/passes.h"
+#include "compiler/passes/run_passes.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
@@ -29,7 +30,12 @@ bool is_state(const llvm::GlobalValue& symbol) {
 }
 
 Status keep_one_kernel(Unit& unit) {
-  const std::string& name = unit.options.variant_of;
+  std::string name = unit.options.variant_of;
+  if (name.empty() && unit.kernels.size() != 1) {
+    return Error(ErrorKind::Option, cat("a tuning is for one kernel, and there are ", unit.kernels.size()))
+        .note("name one with --variant-of");
+  }
+  if (name.empty()) name = unit.kernels.front().name;
   if (std::ranges::count(unit.kernels, name, &KernelInfo::name) == 0)
     return Error(ErrorKind::Option, "there is no kernel " + quote(name));
   std::erase_if(unit.kernels, [&](const KernelInfo& kernel) { return kernel.name != name; });
@@ -39,11 +45,12 @@ Status keep_one_kernel(Unit& unit) {
     function.setComdat(nullptr);
   }
   if (llvm::GlobalVariable* kept = unit.module->getNamedGlobal("llvm.used")) kept->eraseFromParent();
-  KIRC_CHECK(run_passes(*unit.module, *unit.machine, "globaldce"));
+  KIRC_CHECK(run_passes(unit, *unit.module, {"globaldce"}));
   for (const llvm::GlobalValue& symbol : unit.module->global_values()) {
     if (is_state(symbol)) {
-      return unsuited({ErrorKind::Input, cat(quote(name), " can have no variants, since it uses ",
-                                             quote(symbol.getName()), ", which they would not share")});
+      return to_error({cat(quote(name), " can have no variants, since it uses ", quote(symbol.getName()),
+                           ", which they would not share")},
+                      ErrorKind::Input);
     }
   }
   return {};
@@ -51,18 +58,21 @@ Status keep_one_kernel(Unit& unit) {
 
 }  // namespace
 
+bool is_variant(const Unit& unit) { return !unit.options.variant_of.empty() || !unit.options.tuning.empty(); }
+
+bool has_facts(const Unit& unit) {
+  return llvm::any_of(unit.kernels, [](const KernelInfo& kernel) { return !kernel.assumptions.empty(); });
+}
+
 Status gather_facts(Unit& unit) {
   const ResolvedOptions& options = unit.options;
-  KIRC_CHECK(parse_tuning(options.tuning, {}));
-  if (!options.tuning.empty() &&
-      (options.variant_of.empty() || options.opt_level == 0 || options.backend != Backend::Nvptx))
-    return Error(ErrorKind::Option,
-                 "a tuning is for an optimised variant of one kernel, on the nvptx backend");
+  if (!options.tuning.empty() && (options.opt_level == 0 || options.backend != Backend::Nvptx))
+    return Error(ErrorKind::Option, "a tuning is for optimised code, on the nvptx backend");
   for (llvm::Function& function : *unit.module) {
     if (!function.isDeclaration() && (!function.hasLocalLinkage() || function.hasNUsesOrMore(2)))
       function.addFnAttr(ir::shared_attribute);
   }
-  if (!options.variant_of.empty()) KIRC_CHECK(keep_one_kernel(unit));
+  if (is_variant(unit)) KIRC_CHECK(keep_one_kernel(unit));
 
   // A fact of the options is for the kernels that have the parameter.
   std::map<std::string, size_t> lacking;

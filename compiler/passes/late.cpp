@@ -1,15 +1,14 @@
-// What is best chosen after the optimiser.
+#include "compiler/passes/late.h"
+
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
-#include "compiler/passes/passes.h"
 #include "compiler/support/ir_helpers.h"
 
 namespace kirc {
 namespace {
 
-// LLVM clears 128 bytes or more in a loop over single bytes.
-void clear_in_words(llvm::MemSetInst& fill) {
+void clear(llvm::MemSetInst& fill) {
   constexpr uint64_t widest = 16;
   constexpr uint64_t most_unrolled = 64;
   const auto* length = llvm::dyn_cast<llvm::ConstantInt>(fill.getLength());
@@ -21,23 +20,22 @@ void clear_in_words(llvm::MemSetInst& fill) {
   llvm::IRBuilder<> builder(&fill);
   llvm::Type* word = builder.getIntNTy(8 * step.value());
   if (step.value() == widest) word = llvm::FixedVectorType::get(builder.getInt32Ty(), 4);
-  const auto clear = [&](llvm::Value* index) {
+  const auto clear_word = [&](llvm::Value* index) {
     builder.CreateAlignedStore(llvm::Constant::getNullValue(word),
                                builder.CreateGEP(word, fill.getDest(), index), step);
   };
   if (count <= most_unrolled) {
-    for (uint64_t index = 0; index < count; ++index) clear(builder.getInt64(index));
+    for (uint64_t index = 0; index < count; ++index) clear_word(builder.getInt64(index));
   } else {
     const auto [body, index] =
         llvm::SplitBlockAndInsertSimpleForLoop(builder.getInt64(count), fill.getIterator());
     builder.SetInsertPoint(body);
-    clear(index);
+    clear_word(index);
   }
   fill.eraseFromParent();
 }
 
-// `cvt` saturates by itself. Only for a NaN does it differ, and Numba's arithmetic wants what it gives.
-void convert_in_one_step(llvm::IntrinsicInst& call) {
+void convert(llvm::IntrinsicInst& call) {
   const bool is_signed = call.getIntrinsicID() == llvm::Intrinsic::fptosi_sat;
   if ((!is_signed && call.getIntrinsicID() != llvm::Intrinsic::fptoui_sat) ||
       !call.getType()->isIntegerTy(16))
@@ -49,9 +47,7 @@ void convert_in_one_step(llvm::IntrinsicInst& call) {
         &call, builder.CreateFreeze(builder.CreateCast(opcode, call.getArgOperand(0), call.getType())));
 }
 
-// Merging neighbouring accesses takes time that grows as the square of their number in a block. The backend
-// joins the pieces again afterwards.
-void split_long_blocks(llvm::Function& function) {
+void split_blocks(llvm::Function& function) {
   constexpr int most_accesses = 320;
   constexpr int accesses_in_a_piece = 128;
   std::vector<llvm::Instruction*> cuts;
@@ -73,14 +69,14 @@ void split_long_blocks(llvm::Function& function) {
 
 }  // namespace
 
-void choose_instructions(Unit& unit) {
-  for (llvm::MemSetInst* fill : instructions_of<llvm::MemSetInst>(*unit.module)) clear_in_words(*fill);
-  if (unit.arithmetic.ptx_conversions) {
-    for (llvm::IntrinsicInst* call : instructions_of<llvm::IntrinsicInst>(*unit.module))
-      convert_in_one_step(*call);
-  }
-  hide_approximated_constants(*unit.module);
-  for (llvm::Function& function : *unit.module) split_long_blocks(function);
+void clear_in_words(llvm::Module& module) {
+  for (llvm::MemSetInst* fill : instructions_of<llvm::MemSetInst>(module)) clear(*fill);
 }
+
+void convert_in_one_step(llvm::Module& module) {
+  for (llvm::IntrinsicInst* call : instructions_of<llvm::IntrinsicInst>(module)) convert(*call);
+}
+
+void split_many_accesses(llvm::Module& module) { llvm::for_each(module, split_blocks); }
 
 }  // namespace kirc

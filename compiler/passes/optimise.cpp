@@ -1,34 +1,64 @@
-// The optimiser: which passes run, and in what order. kirc's own are in function_passes.h.
+// The optimiser: which passes run, and in what order. pass_table.cpp says what each name stands for.
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/Analysis/CallGraph.h>
-#include <llvm/Analysis/LoopInfo.h>
-#include <llvm/IR/Dominators.h>
 
 #include "compiler/analysis/waiting.h"
-#include "compiler/passes/costly_calls.h"
-#include "compiler/passes/lanes.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/run_passes.h"
+#include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
+#include "compiler/support/overloaded.h"
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
 namespace kirc {
 namespace {
 
-constexpr std::string_view combine = "bound-combining,instcombine<no-verify-fixpoint>,unbound-combining";
-
-std::string only_if(bool is_wanted, std::string_view passes) { return is_wanted ? cat(passes, ',') : ""; }
-
-// It knows no fact, so every variant goes on from the same code. Numba carries whole arrays round its loops
-// as structures, which must come apart first. What is fused after this depends on the same simplifications.
-std::string flattening(const Unit& unit) {
-  const bool simplifies = unit.is_imported || unit.arithmetic.fusion == Fusion::AfterInlining;
-  return cat("cgscc(inline,function(sroa<modify-cfg>,early-cse,",
-             only_if(simplifies, cat("simplifycfg,", combine, ",adce,sroa<modify-cfg>")),
-             "simplifycfg),function-attrs),function(hoist-costly-calls)");
+// Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are
+// gone.
+PassList simplifying(bool is_gpu, bool unrolls, bool has_facts) {
+  return {
+      {"infer-address-spaces", is_gpu},
+      "fold-by-ranges",
+      "instcombine",
+      "simplifycfg",
+      {"keep-lane-order", is_gpu},
+      "loop-rotate-licm",
+      "fold-by-ranges",
+      {"instcombine", has_facts},
+      "simplifycfg",
+      "unroll-where-asked",
+      {"unroll-whole-loops", unrolls},
+      "sroa",
+      "early-cse-memssa",
+      "fold-by-ranges",
+      "instcombine",
+      "simplifycfg",
+      {"keep-lane-order", is_gpu},
+      "gvn",
+      "dse",
+      "licm-loop-deletion",
+  };
 }
 
+// No instcombine follows: it would widen again what is narrowed here.
+PassList finishing(bool is_gpu, bool unrolls, const TuningChoices& choices) {
+  return {
+      "narrow-integers",
+      {"reuse-across-rounds", unrolls},
+      {"unroll-inner-loops", unrolls},
+      {"shape-addresses", unrolls},
+      "early-cse-memssa",
+      "simplifycfg",
+      {"load-early", is_gpu},
+      {"batch-divisions", is_gpu && choices.batches_divisions},
+      "globaldce",
+  };
+}
+
+// It knows no fact, so every variant goes on from the same code.
+//
 // LLVM is keener to inline the last call of a private function. A variant has lost the other kernels' calls,
 // and must inline as the generic code does, since that decides the bits of some floats.
 Status flatten(const Unit& unit, llvm::Module& module) {
@@ -40,76 +70,13 @@ Status flatten(const Unit& unit, llvm::Module& module) {
     function.setLinkage(llvm::Function::ExternalLinkage);
     kept.push_back(&function);
   }
-  KIRC_CHECK(
-      run_passes(module, *unit.machine, unit.options.opt_level == 0 ? "always-inline" : flattening(unit)));
+  // Numba carries whole arrays round its loops as structures, which must come apart first. What is fused
+  // after this depends on the same simplifications.
+  const bool combines = unit.is_imported || unit.arithmetic.fusion == Fusion::AfterInlining;
+  const PassList optimising{combines ? "inline-and-combine" : "inline-and-simplify", "hoist-costly-calls"};
+  KIRC_CHECK(run_passes(unit, module, unit.options.opt_level > 0 ? optimising : PassList{"always-inline"}));
   for (llvm::Function* function : kept) function->setLinkage(llvm::Function::InternalLinkage);
-  return run_passes(module, *unit.machine, "globaldce");
-}
-
-// Ranges come in three times: a loop's bounds are clearer once it is rotated, and once its inner loops are
-// gone. gvn does not use MemorySSA, and would take cubic time to keep it up to date.
-std::string simplifying(bool is_gpu, bool unrolls, bool has_facts) {
-  return cat("function(", only_if(is_gpu, "infer-address-spaces"), "fold-by-ranges,", combine,
-             ",simplifycfg,", only_if(is_gpu, "keep-lane-order"),
-             "loop-mssa(loop-rotate,licm),fold-by-ranges,", only_if(has_facts, combine), "simplifycfg,",
-             "unroll-where-asked,", only_if(unrolls, "unroll-whole-loops"),
-             "sroa<modify-cfg>,early-cse<memssa>,fold-by-ranges,", combine, ",simplifycfg,",
-             only_if(is_gpu, "keep-lane-order"),
-             "invalidate<memoryssa>,gvn,dse,loop-mssa(licm,loop-deletion))");
-}
-
-// No instcombine follows: it would widen again what is narrowed here.
-std::string finishing(bool is_gpu, bool unrolls) {
-  return cat("function(narrow-integers,",
-             only_if(unrolls, "reuse-across-rounds,unroll-inner-loops,shape-addresses"),
-             "early-cse<memssa>,simplifycfg", is_gpu ? ",load-early,batch-divisions" : "", "),globaldce");
-}
-
-void cast_to(ir::AddressSpace space, llvm::Argument& pointer, llvm::IRBuilder<>& builder) {
-  if (pointer.getType() != builder.getPtrTy() || pointer.use_empty() || pointer.hasByValAttr()) return;
-  llvm::Value* specific = builder.CreateAddrSpaceCast(&pointer, builder.getPtrTy(space));
-  pointer.replaceUsesWithIf(builder.CreateAddrSpaceCast(specific, builder.getPtrTy()),
-                            [&](const llvm::Use& use) { return use.getUser() != specific; });
-}
-
-// A kernel's pointers are to global memory. Saying so first tells them from shared and local arrays.
-void cast_to_global_memory(llvm::Function& kernel) {
-  llvm::IRBuilder<> builder(&kernel.getEntryBlock(), kernel.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
-  for (llvm::Argument& argument : kernel.args()) cast_to(ir::Global, argument, builder);
-}
-
-// Numba's functions give their results through a pointer to the caller's stack. A generic store takes two
-// more registers, which each call must save.
-void cast_to_local_memory(llvm::Function& function) {
-  if (!function.hasLocalLinkage() || function.use_empty() || function.hasAddressTaken()) return;
-  const std::vector<llvm::CallInst*> calls = calls_to(&function);
-  llvm::IRBuilder<> builder(&function.getEntryBlock(),
-                            function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
-  for (llvm::Argument& argument : function.args()) {
-    if (function.hasNUses(calls.size()) && llvm::all_of(calls, [&](const llvm::CallInst* call) {
-          return llvm::isa<llvm::AllocaInst>(call->getArgOperand(argument.getArgNo()));
-        }))
-      cast_to(ir::Local, argument, builder);
-  }
-}
-
-// Neighbouring accesses merge only if they are known to be aligned. Numba aligns a shared array to its
-// element, and code for the linker does not know where it will lie.
-void align_shared_arrays(llvm::Module& module) {
-  constexpr uint64_t most_static_bytes = 48 << 10;
-  const auto size_of = [&](const llvm::GlobalVariable& array) {
-    return module.getDataLayout().getTypeAllocSize(array.getValueType()).getFixedValue();
-  };
-  auto arrays = llvm::make_filter_range(module.globals(), [](const llvm::GlobalVariable& array) {
-    return array.getAddressSpace() == ir::Shared && !array.isDeclaration();
-  });
-  uint64_t padded = 0;
-  for (const llvm::GlobalVariable& array : arrays)
-    padded += llvm::alignTo(size_of(array), widest_access_bytes);
-  for (llvm::GlobalVariable& array : arrays) {
-    if (padded <= most_static_bytes && size_of(array) % widest_access_bytes == 0)
-      array.setAlignment(std::max(array.getAlign().valueOrOne(), llvm::Align(widest_access_bytes)));
-  }
+  return run_passes(unit, module, {"globaldce"});
 }
 
 // The driver cannot size such a stack, so the host has sized it for the generic code's frames.
@@ -126,10 +93,10 @@ bool has_unsized_stack(llvm::Module& module) {
 }
 
 Status refuse_unsafe_variant(const Unit& unit, llvm::Module& module) {
-  if (unit.options.variant_of.empty()) return {};
+  if (!is_variant(unit)) return {};
   const auto refusal = [&](std::string_view reason) {
-    return unsuited(
-        {ErrorKind::Input, cat(quote(unit.options.variant_of), " can have no variants, since ", reason)});
+    return to_error({cat(quote(unit.kernels.front().name), " can have no variants, since ", reason)},
+                    ErrorKind::Input);
   };
   // A barrier between blocks that is made by hand needs them all on the GPU at once. Its grid was sized for
   // the generic code, and a variant may take more registers.
@@ -141,90 +108,106 @@ Status refuse_unsafe_variant(const Unit& unit, llvm::Module& module) {
   return {};
 }
 
-// ptxas keeps to the registers that let the most threads run at once, unless it is told that one block will
-// do.
-Status allow_more_registers(llvm::Function& kernel) {
-  constexpr llvm::StringLiteral least_blocks = "nvvm.minctasm";
-  if (kernel.hasFnAttribute(least_blocks) || !kernel.hasFnAttribute(ir::block_attribute) ||
-      llvm::LoopInfo(llvm::DominatorTree(kernel)).empty())
-    return unsuited({ErrorKind::Option, cat("more registers would not help ", quote(kernel.getName()))});
-  kernel.addFnAttr(least_blocks, "1");
-  return {};
+Result<std::optional<Dim3>> block_of(const KernelInfo& kernel) {
+  return exact_block(KIRC_TRY(stated_facts(kernel, Quantities(kernel))));
 }
 
-// The kernel's description then is that of its new launch.
-Status merge(Unit& unit, const TuningChoices& tuning) {
-  KernelInfo& kernel = unit.kernels.front();
-  const Quantities quantities(kernel);
-  Facts facts = KIRC_TRY(stated_facts(kernel, quantities));
-  std::optional<Dim3> block = exact_block(facts);
-  KIRC_CHECK(run_passes(*unit.module, *unit.machine, "function(simplifycfg,loop-simplify,lcssa)"));
-  if (!block || !merge_threads(*unit.module->getFunction(kernel.name), tuning.merging, *block))
-    return unsuited({ErrorKind::Option, cat("the threads of ", quote(kernel.name), " cannot be merged")});
-  for (const Quantity::Kind kind : {Quantity::Kind::Block, Quantity::Kind::Threads}) {
-    Bound& threads = facts[Quantities::of_axis(kind, tuning.merging.axis)];
-    threads = {threads.least / tuning.merging.count, threads.most / tuning.merging.count};
+// Runs the steps of that moment on a variant's one kernel.
+Result<LaunchPlan> transform(const Unit& unit, llvm::Module& module, const Tuning& tuning,
+                             TuningRow::Moment moment, LaunchPlan plan) {
+  const bool is_late = moment == TuningRow::Moment::Late;
+  for (const TuningStep& step : tuning) {
+    if (step.row->transform == nullptr || step.row->moment != moment) continue;
+    if (is_late) KIRC_CHECK(run_passes(unit, module, {"simplifycfg", "loop-simplify", "lcssa"}));
+    llvm::Function& code = *module.getFunction(unit.kernels.front().name);
+    const std::optional<Dim3> users_block = KIRC_TRY(block_of(unit.kernels.front()));
+    const auto real_block = [&] {
+      return users_block ? std::optional(plan.apply({.block = *users_block}).block) : std::nullopt;
+    };
+    const auto refuse = [&](const DoesNotSuit& refusal) -> Result<LaunchPlan> {
+      return to_error({cat("the tuning ", quote(name_of({step})), " does not suit ", quote(code.getName()),
+                           ", since ", refusal.reason)});
+    };
+    const auto keep = [](const auto& plan_or_error) -> Result<LaunchPlan> { return plan_or_error; };
+    plan = KIRC_TRY(
+        std::visit(Overloaded{refuse, keep}, step.row->transform({code, plan, real_block()}, step.count)));
+    if (const std::optional<Dim3> block = real_block()) set_dimensions(code, ir::block_attribute, *block);
+    KIRC_CHECK(unit.verify());
+    if (is_late)
+      KIRC_CHECK(
+          run_passes(unit, module, {"simplifycfg", "fold-by-ranges", "early-cse-memssa", "simplifycfg"}));
   }
-  kernel.block = block;
-  kernel.assumptions = to_text(quantities, facts);
-  KIRC_CHECK(unit.verify());
-  return run_passes(*unit.module, *unit.machine,
-                    "function(simplifycfg,fold-by-ranges,early-cse<memssa>,simplifycfg)");
+  return plan;
+}
+
+// Code that is loaded by itself gets no help from the plan, so its description is that of the real launch.
+Status describe_real_launch(KernelInfo& kernel, const LaunchPlan& plan) {
+  const Quantities quantities(kernel);
+  const Facts users = KIRC_TRY(stated_facts(kernel, quantities));
+  const std::optional<Dim3> block = exact_block(users);
+  if (!block)
+    return Error(ErrorKind::Internal, "internal error: a tuning changed a launch whose block is not known");
+  const Facts real = planned_facts(plan, users, *block);
+  kernel.block = exact_block(real);
+  kernel.assumptions = to_text(quantities, real);
+  return {};
 }
 
 }  // namespace
 
-Status optimise(Unit& unit, llvm::Module& module, Destination destination) {
+Result<LaunchPlan> optimise(Unit& unit, llvm::Module& module, Destination destination, const Tuning& tuning) {
   const bool is_gpu = destination == Destination::Gpu;
-  const bool has_facts =
-      llvm::any_of(unit.kernels, [](const KernelInfo& kernel) { return !kernel.assumptions.empty(); });
+  const bool optimises = unit.options.opt_level > 0;
   // The CPU device unrolls and shapes addresses only in a variant, so that tests can run those passes.
   // Otherwise it must see every bit of a wild index, and each copy of an access gets a guard, which takes
   // longer to compile than most launches run.
-  const bool unrolls = is_gpu || !unit.options.variant_of.empty();
-  const TuningChoices tuning =
-      KIRC_TRY(parse_tuning(unit.options.tuning, has_facts ? TuningChoices::with_facts() : TuningChoices()));
-  const auto run = [&](std::string_view pipeline) -> Status {
-    Status unrolled = run_passes(module, *unit.machine, pipeline, tuning);
-    // A loop's count may be known, and too large, only in a variant.
-    return unrolled || unit.options.variant_of.empty() ? unrolled : unsuited(unrolled.error());
-  };
+  const bool unrolls = is_gpu || is_variant(unit);
+  const TuningChoices choices = choices_for(tuning, has_facts(unit));
+  const auto run = [&](const PassList& passes) { return run_passes(unit, module, passes, choices); };
 
-  mark_warp_operations(module);
-  if (is_gpu) saturate_conversions(module);
-  if (is_gpu && unit.options.opt_level > 0) hold_costly_calls(module);
+  KIRC_CHECK(run({"mark-warp-operations",
+                  {"saturate-conversions", is_gpu},
+                  {"hold-costly-calls", is_gpu && optimises}}));
   KIRC_CHECK(flatten(unit, module));
-  if (is_gpu) {
-    KIRC_CHECK(refuse_unsafe_variant(unit, module));
-    settle_floats(unit, module);
-  }
-  if (unit.options.opt_level == 0) return {};
+  if (is_gpu) KIRC_CHECK(refuse_unsafe_variant(unit, module));
+  KIRC_CHECK(run({{"settle-floats", is_gpu}}));
+  LaunchPlan plan;
+  if (!optimises) return plan;
 
-  for (const KernelInfo& info : unit.kernels) {
-    llvm::Function& kernel = *module.getFunction(info.name);
-    const Quantities quantities(info);
-    const Facts facts = KIRC_TRY(stated_facts(info, quantities));
-    separate_arrays(kernel, quantities, facts);
-    KIRC_CHECK(apply_facts(kernel, quantities, facts));
-    if (is_gpu) cast_to_global_memory(kernel);
+  KIRC_CHECK(run({
+      "separate-arrays",
+      "apply-facts",
+      {"cast-to-global", is_gpu},
+      {"cast-to-local", is_gpu},
+      {"align-shared-arrays", is_gpu},
+  }));
+  plan = KIRC_TRY(transform(unit, module, tuning, TuningRow::Moment::Early, plan));
+  if (const Status simplified = run(simplifying(is_gpu, unrolls, has_facts(unit))); !simplified) {
+    // A loop's count may be known, and too large to unroll as asked, only in a variant.
+    const Error& error = simplified.error();
+    if (!is_variant(unit) || error.kind != ErrorKind::Input) return error;
+    return to_error({error.diagnostics[0].message}, error.kind);
   }
-  if (tuning.takes_more_registers)
-    KIRC_CHECK(allow_more_registers(*module.getFunction(unit.options.variant_of)));
-  if (is_gpu) {
-    llvm::for_each(module, cast_to_local_memory);
-    align_shared_arrays(module);
-  }
-  KIRC_CHECK(run(simplifying(is_gpu, unrolls, has_facts)));
-  if (tuning.merging.count > 1) KIRC_CHECK(merge(unit, tuning));
-  KIRC_CHECK(run(finishing(is_gpu, unrolls)));
-  return unrolls && !is_gpu ? rehearse_backend(unit, module) : Status();
+  plan = KIRC_TRY(transform(unit, module, tuning, TuningRow::Moment::Late, plan));
+  KIRC_CHECK(run(finishing(is_gpu, unrolls, choices)));
+  if (unrolls && !is_gpu) KIRC_CHECK(rehearse_backend(unit, module));
+  if (plan != LaunchPlan()) KIRC_CHECK(describe_real_launch(unit.kernels.front(), plan));
+  return plan;
 }
 
-void inline_only(const Unit& unit, llvm::Module& module) {
+Status choose_instructions(const Unit& unit) {
+  return run_passes(unit, *unit.module,
+                    {
+                        "clear-in-words",
+                        {"convert-in-one-step", unit.arithmetic.ptx_conversions},
+                        "hide-approximated-constants",
+                        "split-many-accesses",
+                    });
+}
+
+Status inline_only(const Unit& unit, llvm::Module& module) {
   // A load that is moved out of its `if` would seem to race.
-  std::ignore = run_passes(
-      module, *unit.machine,
-      "cgscc(inline),globaldce,function(sroa<modify-cfg>,instsimplify,simplifycfg<no-speculate-blocks>)");
+  return run_passes(unit, module, {"inline", "globaldce", "sroa", "instsimplify", "simplifycfg-in-place"});
 }
 
 }  // namespace kirc

@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "compiler/facts/tuning.h"
 #include "compiler/toolkit/locate.h"
+#include "compiler/tunings/tuning.h"
 #include "compiler/unit.h"
 
 namespace kirc {
@@ -17,10 +17,14 @@ enum class Destination : uint8_t { Gpu, Host, Checker };
 // kernels, and refuses a module that has state, which a second copy would not share.
 Status gather_facts(Unit& unit);
 
+// Whether the unit is a variant of one kernel, and whether any of its kernels has facts.
+bool is_variant(const Unit& unit);
+bool has_facts(const Unit& unit);
+
 // Settles all that decides a result's bits, so that no later choice of backend or optimisation level changes
 // them: inlines the library, puts variables in registers, and fuses multiplies with adds. Then states what
 // `restrict` and `@block` promise. For a GPU, Fusion::AfterInlining is left to settle_floats().
-void prepare(Unit& unit, Destination destination);
+Status prepare(Unit& unit, Destination destination);
 
 // Turns `a * b + c` into one fma where the product has no other use, or else where all its uses are sums.
 enum class Products : uint8_t { UsedOnce, OnlySummed };
@@ -46,14 +50,15 @@ Result<Libdevice> open_libdevice(Unit& unit);
 Status add_remarks(Unit& unit, Libdevice& libdevice);
 
 // Replaces kirc's own operations (see ir_conventions.h) with what a GPU runs.
-void expand_for_gpu(Unit& unit);
+void expand_for_gpu(llvm::Module& module);
 
 // Links the functions that `module` calls, and folds their __nvvm_reflect calls.
 Status link_libdevice(const Unit& unit, llvm::Module& module, Libdevice& libdevice);
 
 // Inlines, settles the floats, applies each kernel's facts, and optimises. It fails for a loop that asks for
 // too much unrolling, and for a tuning that does not suit the kernel.
-Status optimise(Unit& unit, llvm::Module& module, Destination destination);
+Result<LaunchPlan> optimise(Unit& unit, llvm::Module& module, Destination destination,
+                            const Tuning& tuning = {});
 
 // LLVM takes a conversion out of range for undefined, and acts on that once its operand is known. For a GPU.
 void saturate_conversions(llvm::Module& module);
@@ -73,10 +78,6 @@ Status apply_facts(llvm::Function& kernel, const Quantities& quantities, const F
 // Lets accesses pass each other, and use the read-only cache, where the arrays do not overlap.
 void separate_arrays(llvm::Function& kernel, const Quantities& quantities, const Facts& facts);
 
-// Makes each thread do the work of several, and divides `block` to match. False, with the kernel spoilt, if
-// its threads could tell or could wait for each other.
-bool merge_threads(llvm::Function& kernel, const Merging& merging, Dim3& block);
-
 // For a variant on the CPU device: the passes that the NVPTX backend runs on addresses, so that the tests
 // check those without a GPU.
 Status rehearse_backend(const Unit& unit, llvm::Module& module);
@@ -85,13 +86,9 @@ Status rehearse_backend(const Unit& unit, llvm::Module& module);
 bool has_strided_arrays(const llvm::Module& module);
 
 // What is best done after the optimiser, for a GPU.
-void choose_instructions(Unit& unit);
+Status choose_instructions(const Unit& unit);
 
 // For the checker, which must see every access that the source makes.
-void inline_only(const Unit& unit, llvm::Module& module);
-
-// Runs a pipeline written as for `opt -passes=`. It fails only for a loop that asks for too much unrolling.
-Status run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
-                  const TuningChoices& tuning = {});
+Status inline_only(const Unit& unit, llvm::Module& module);
 
 }  // namespace kirc

@@ -4,12 +4,12 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Local.h>
 
-#include "compiler/passes/call_chains.h"
-#include "compiler/passes/flag_order.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/run_passes.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
+#include "compiler/support/try.h"
 
 namespace kirc {
 namespace {
@@ -72,29 +72,33 @@ void apply_block_size(llvm::Module& module) {
   }
 }
 
-void prepare(Unit& unit, Destination destination) {
+Status prepare(Unit& unit, Destination destination) {
   llvm::Module& module = *unit.module;
   inline_library(module);
   const bool is_gpu = destination == Destination::Gpu;
+  const bool optimises = unit.options.opt_level > 0;
   // The calls of declare_local keep local arrays in memory for now, so the checker sees the same fusion. A
   // debugger wants imported variables left in memory.
-  if (!unit.is_imported || !is_gpu || unit.options.opt_level > 0)
-    std::ignore = run_passes(module, *unit.machine, "function(promote-variables,sroa<modify-cfg>)");
+  const bool promotes = !unit.is_imported || !is_gpu || optimises;
   // For a GPU, settle_floats() fuses after inlining. The CPU device's checker must agree with its plain runs.
   const Fusion fusion = unit.arithmetic.fusion;
-  if (fusion == Fusion::OnSource || (fusion == Fusion::AfterInlining && !is_gpu))
-    fuse_multiply_add(module, Products::UsedOnce);
-  if (destination == Destination::Checker) return inline_long_chains(module);
+  const bool fuses = fusion == Fusion::OnSource || (fusion == Fusion::AfterInlining && !is_gpu);
+  KIRC_CHECK(run_passes(unit, module,
+                        {{"promote-variables", promotes}, {"sroa", promotes}, {"fuse-multiply-add", fuses}}));
+  if (destination == Destination::Checker) return run_passes(unit, module, {"inline-long-chains"});
 
   if (llvm::Function* marker = module.getFunction(ir::declare_local)) {
     for (llvm::CallInst* call : calls_to(marker)) call->eraseFromParent();
     marker->eraseFromParent();
   }
-  keep_accesses_behind_flags(module);
-  apply_restrict(module);
-  apply_block_size(module);
   if (unit.options.max_registers > 0) limit_registers(module, unit.options.max_registers);
-  if (unit.options.opt_level > 0) inline_long_chains(module);
+  return run_passes(unit, module,
+                    {
+                        "keep-accesses-behind-flags",
+                        "apply-restrict",
+                        "apply-block-size",
+                        {"inline-long-chains", optimises},
+                    });
 }
 
 }  // namespace kirc

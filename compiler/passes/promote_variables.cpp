@@ -3,6 +3,7 @@
 #include <llvm/ADT/DepthFirstIterator.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/InstructionSimplify.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 
 #include "compiler/support/ir_helpers.h"
@@ -226,14 +227,14 @@ void remove_needless(llvm::ArrayRef<llvm::PHINode*> phis, const llvm::DominatorT
 
 }  // namespace
 
-bool promote_many_variables(llvm::Function& function, llvm::function_ref<llvm::DominatorTree&()> dominators) {
+bool promote_variables(llvm::Function& function, const PassContext& context) {
   constexpr size_t few = 64;
   std::vector<AllocaInst*> variables = instructions_of<AllocaInst>(function);
   if (variables.size() <= few) return false;
   bool changed = false;
   for (AllocaInst* variable : variables) changed |= drop_unread_stores(*variable);
   std::erase_if(variables, std::not_fn(is_plain_scalar));
-  const llvm::DominatorTree& tree = dominators();
+  const llvm::DominatorTree& tree = context.analyses.getResult<llvm::DominatorTreeAnalysis>(function);
   if (variables.empty() ||
       !llvm::all_of(function, [&](const BasicBlock& block) { return tree.isReachableFromEntry(&block); }))
     return changed;

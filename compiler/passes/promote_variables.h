@@ -1,12 +1,12 @@
 #pragma once
 
-#include <llvm/IR/Dominators.h>
+#include "compiler/passes/function_passes.h"
 
 namespace kirc {
 
 // In a function with very many variables, puts the scalar ones in registers, with the phis that sroa would
 // make. For each variable, sroa walks all the blocks that follow its stores; this takes time in proportion to
 // the variable's loads, stores and phis.
-bool promote_many_variables(llvm::Function& function, llvm::function_ref<llvm::DominatorTree&()> dominators);
+bool promote_variables(llvm::Function& function, const PassContext& context);
 
 }  // namespace kirc

@@ -6,9 +6,9 @@
 
 #include "compiler/passes/copy_faults.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/run_passes.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"
-#include "compiler/support/text.h"
 #include "compiler/support/try.h"
 
 namespace kirc {
@@ -50,13 +50,21 @@ bool has_strided_arrays(const llvm::Module& module) {
 
 // backends/nvptx/chosen_passes.cpp makes the same choices.
 Status rehearse_backend(const Unit& unit, llvm::Module& module) {
-  const std::string_view for_strides =
-      "slsr,gvn,nary-reassociate,early-cse,loop(canon-freeze,loop-reduce),gvn";
-  KIRC_CHECK(
-      run_passes(module, *unit.machine,
-                 cat("function(fence-wrapping-indices,separate-const-offset-from-gep,remove-index-fences,",
-                     has_strided_arrays(module) ? for_strides : "early-cse",
-                     ",hide-extended-indices,load-store-vectorizer)")));
+  const bool has_strides = has_strided_arrays(module);
+  const PassList passes{
+      "fence-wrapping-indices",
+      "separate-const-offset-from-gep",
+      "remove-index-fences",
+      {"slsr", has_strides},
+      {"gvn", has_strides},
+      {"nary-reassociate", has_strides},
+      "early-cse",
+      {"loop-reduce", has_strides},
+      {"gvn", has_strides},
+      "hide-extended-indices",
+      "load-store-vectorizer",
+  };
+  KIRC_CHECK(run_passes(unit, module, passes));
   split_masked_loads(module);
   expand_large_copies(module, *unit.machine);
   return {};

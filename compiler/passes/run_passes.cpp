@@ -1,4 +1,7 @@
 // The only file that includes PassBuilder.h, which is slow to compile.
+#include "compiler/passes/run_passes.h"
+
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/LazyCallGraph.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -6,18 +9,14 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar/LoopUnrollPass.h>
 
-#include "compiler/passes/address_faults.h"
-#include "compiler/passes/costly_calls.h"
-#include "compiler/passes/function_passes.h"
-#include "compiler/passes/lanes.h"
 #include "compiler/passes/long_functions.h"
-#include "compiler/passes/passes.h"
-#include "compiler/passes/promote_variables.h"
+#include "compiler/passes/pass_table.h"
 #include "compiler/passes/unroll_limit.h"
 #include "compiler/support/text.h"
+#include "compiler/support/try.h"
+#include "kirc/passes.h"
 
 namespace kirc {
-
 namespace {
 
 // Asked before each pass that may be left out. Once a loop is refused, they all are.
@@ -58,66 +57,90 @@ class PassGuard {
   Status status_;
 };
 
-using OwnFunction = bool (*)(llvm::Function&, const PassContext&);
-
 struct OwnPass : llvm::PassInfoMixin<OwnPass> {
-  OwnFunction function;
+  OwnFunctionPass pass;
   const TuningChoices* tuning;
-  bool keeps_blocks;
 
   llvm::PreservedAnalyses run(llvm::Function& code, llvm::FunctionAnalysisManager& analyses) const {
-    if (!function(code, {analyses, *tuning})) return llvm::PreservedAnalyses::all();
-    return keeps_blocks ? llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>()
-                        : llvm::PreservedAnalyses::none();
+    if (!pass.change(code, {analyses, *tuning})) return llvm::PreservedAnalyses::all();
+    return pass.keeps_blocks ? llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>()
+                             : llvm::PreservedAnalyses::none();
   }
 };
 
-template <bool (*Change)(llvm::Function&)>
-bool without_context(llvm::Function& function, const PassContext& /*unused*/) {
-  return Change(function);
+// Of a function or of a module.
+struct Dump : llvm::PassInfoMixin<Dump> {
+  std::string_view after;
+  std::string* text;
+
+  void add(const auto& code) const {
+    llvm::raw_string_ostream(*text) << "; after " << after << '\n' << code << '\n';
+  }
+
+  llvm::PreservedAnalyses run(auto& code, auto& /*analyses*/) const {
+    add(code);
+    return llvm::PreservedAnalyses::all();
+  }
+};
+
+std::optional<Dump> dump_after(const PassRow& row, const Unit& unit, const llvm::Module& module) {
+  if (unit.dumps == nullptr || &module != unit.module.get() ||
+      !llvm::is_contained(unit.dumps->after, row.name))
+    return std::nullopt;
+  return Dump{{}, row.name, &unit.dumps->text};
 }
 
-bool promote_variables(llvm::Function& function, const PassContext& context) {
-  return promote_many_variables(function, [&]() -> llvm::DominatorTree& {
-    return context.analyses.getResult<llvm::DominatorTreeAnalysis>(function);
-  });
-}
-
+// So that LLVM's pipelines can name them.
 void add_own_names(llvm::PassBuilder& builder, const TuningChoices& tuning) {
   using Inner = llvm::ArrayRef<llvm::PassBuilder::PipelineElement>;
   builder.registerPipelineParsingCallback(
       [&](llvm::StringRef name, llvm::FunctionPassManager& passes, Inner) {
-        const auto add = [&](OwnFunction function, bool keeps_blocks) {
-          passes.addPass(OwnPass{{}, function, &tuning, keeps_blocks});
+        if (name == "unroll-where-asked") {  // LLVM has no spelling for this option
+          passes.addPass(llvm::LoopUnrollPass(llvm::LoopUnrollOptions(3, /*OnlyWhenForced=*/true)));
           return true;
-        };
-        if (name == "promote-variables") return add(promote_variables, true);
-        if (name == "bound-combining") return add(without_context<bound_combining>, true);
-        if (name == "unbound-combining") return add(without_context<unbound_combining>, true);
-        if (name == "fold-by-ranges") return add(fold_by_ranges, true);
-        if (name == "narrow-integers") return add(narrow_integers, true);
-        if (name == "shape-addresses") return add(shape_addresses, true);
-        if (name == "reuse-across-rounds") return add(reuse_across_rounds, true);
-        if (name == "load-early") return add(load_early, true);
-        if (name == "hoist-costly-calls") return add(hoist_costly_calls, false);
-        if (name == "batch-divisions") return add(batch_divisions, false);
-        if (name == "keep-lane-order") return add(without_context<keep_lane_order>, true);
-        if (name == "fence-wrapping-indices") return add(without_context<fence_wrapping_indices>, true);
-        if (name == "remove-index-fences") return add(without_context<remove_index_fences>, true);
-        if (name == "hide-extended-indices") return add(without_context<hide_extended_indices>, true);
-
-        if (name == "unroll-whole-loops") return add(unroll_whole_loops, false);
-        if (name == "unroll-inner-loops") return add(unroll_inner_loops, false);
-        if (name != "unroll-where-asked") return false;
-        passes.addPass(llvm::LoopUnrollPass(llvm::LoopUnrollOptions(3, /*OnlyWhenForced=*/true)));
-        return true;
+        }
+        const PassRow* row = find_pass(name);
+        const auto* own = row != nullptr ? std::get_if<OwnFunctionPass>(&row->action) : nullptr;
+        if (own != nullptr) passes.addPass(OwnPass{{}, *own, &tuning});
+        return own != nullptr;
       });
 }
 
-}  // namespace
+using Rows = std::vector<const PassRow*>;
 
-Status run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline,
-                  const TuningChoices& tuning) {
+// Each function goes through neighbouring function passes before the next function does.
+llvm::ModulePassManager assemble(llvm::PassBuilder& builder, const Rows& rows, const Unit& unit,
+                                 const llvm::Module& module) {
+  llvm::ModulePassManager for_module;
+  llvm::FunctionPassManager for_functions;
+  const auto close_functions = [&] {
+    if (!for_functions.isEmpty())
+      for_module.addPass(
+          llvm::createModuleToFunctionPassAdaptor(std::exchange(for_functions, llvm::FunctionPassManager())));
+  };
+  for (const PassRow* row : rows) {
+    const auto add = [&](auto& passes, std::string_view pipeline) {
+      if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
+        llvm::reportFatalInternalError(std::move(error));
+      if (std::optional<Dump> dump = dump_after(*row, unit, module)) passes.addPass(std::move(*dump));
+    };
+    if (const auto* whole = std::get_if<LlvmModulePass>(&row->action)) {
+      close_functions();
+      add(for_module, whole->pipeline);
+    } else {
+      const auto* each = std::get_if<LlvmFunctionPass>(&row->action);
+      add(for_functions, each != nullptr ? each->pipeline : row->name);
+    }
+  }
+  close_functions();
+  return for_module;
+}
+
+// All but kirc's own module passes, which keep no analysis up to date.
+Status run_with_analyses(const Unit& unit, llvm::Module& module, const Rows& rows,
+                         const TuningChoices& tuning) {
+  if (rows.empty()) return {};
+  llvm::TargetMachine& machine = *unit.machine;
   lower_llvm_limits();
   // dse would merge an atomic or volatile store into an earlier, wider one, which is neither.
   [[maybe_unused]] static const bool is_refused = llvm::cl::getRegisteredOptions()
@@ -145,11 +168,60 @@ Status run_passes(llvm::Module& module, llvm::TargetMachine& machine, std::strin
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
 
-  llvm::ModulePassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
-    llvm::reportFatalInternalError(std::move(error));
-  passes.run(module, modules);
+  assemble(builder, rows, unit, module).run(module, modules);
   return guard.status();
+}
+
+Status set_list(std::string& list, const std::string& names) {
+  if (names.empty()) return Error(ErrorKind::Option, "the list of passes is empty");
+  list = names;
+  return {};
+}
+
+}  // namespace
+
+Status run_passes(const Unit& unit, llvm::Module& module, const PassList& passes,
+                  const TuningChoices& tuning) {
+  Rows waiting;
+  for (const PassStep& step : passes) {
+    const PassRow* row = find_pass(step.name);
+    if (row == nullptr)
+      return Error(ErrorKind::Internal, "internal error: there is no pass " + quote(step.name));
+    if (!step.is_wanted) continue;
+    if (const auto* own = std::get_if<OwnModulePass>(&row->action)) {
+      KIRC_CHECK(run_with_analyses(unit, module, std::exchange(waiting, {}), tuning));
+      KIRC_CHECK(own->change(unit, module));
+      if (const std::optional<Dump> dump = dump_after(*row, unit, module)) dump->add(module);
+    } else {
+      waiting.push_back(row);
+    }
+  }
+  return run_with_analyses(unit, module, waiting, tuning);
+}
+
+std::span<const Flag<PassRequest>> pass_flags() {
+  static constexpr auto flags = std::to_array<Flag<PassRequest>>({
+      {"--passes", "NAME[,NAME...]", "Run only these passes, and write the LLVM IR",
+       [](PassRequest& to, const std::string& list) { return set_list(to.passes, list); }},
+      {"--dump-after", "NAME[,NAME...]|all", "Write the LLVM IR after each run of these passes",
+       [](PassRequest& to, const std::string& list) { return set_list(to.dump_after, list); }},
+  });
+  return flags;
+}
+
+Result<std::vector<std::string_view>> parse_pass_names(std::string_view list, bool allows_all) {
+  std::vector<std::string_view> known;
+  for (const PassRow& row : pass_rows()) known.push_back(row.name);
+  if (allows_all && list == "all") return known;
+  std::vector<std::string_view> names;
+  if (list.empty()) return names;
+  for (const llvm::StringRef word : llvm::split(list, ',')) {
+    const std::string_view name = names.emplace_back(word.trim());
+    if (find_pass(name) != nullptr) continue;
+    return Error(ErrorKind::Option, cat("there is no pass ", quote(name), did_you_mean(name, known)))
+        .note("the passes are " + join(known, ", "));
+  }
+  return names;
 }
 
 }  // namespace kirc

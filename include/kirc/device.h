@@ -93,7 +93,7 @@ struct KernelVariant {
   std::string ptx;
 };
 
-// A variant that suits the kernel, and yet did not compile, load or launch. Its launches ran other code.
+// A variant that suits the kernel, and yet did not compile or load. Its launches ran other code.
 struct VariantFailure {
   int tier = 1;
   std::string facts;

@@ -6,8 +6,15 @@
 #include "compiler/toolkit/locate.h"
 #include "runtime/jit/archive.h"
 #include "runtime/jit/cache.h"
+#include "runtime/jit/variant_code.h"
 
 namespace kirc {
+
+static void for_fields(encoding::Is<CompiledVariant> auto& value, auto visit) {
+  auto& [ptx, plan, uses_libdevice] = value;
+  visit(ptx, plan, uses_libdevice);
+}
+
 namespace jit {
 namespace {
 
@@ -30,7 +37,36 @@ std::vector<std::string> tool_identities(const CompileOptions& options, Stage st
   return identities;
 }
 
+// The entry names its libdevice, rather than the key, so that a kernel that needs none starts no search.
+template <class Code>
+std::optional<Code> find_code(const CacheSlot& slot, const CompileOptions& options) {
+  Code code;
+  const bool is_found = slot.find([&](std::string_view entry) {
+    std::string libdevice;
+    code = {};
+    return decode(entry, code, libdevice) &&
+           (!code.uses_libdevice || libdevice == libdevice_identity(options));
+  });
+  return is_found ? std::optional(std::move(code)) : std::nullopt;
+}
+
+void store_code(const CacheSlot& slot, const auto& code, const CompileOptions& options) {
+  slot.store(encode(code, code.uses_libdevice ? libdevice_identity(options) : ""));
+}
+
 }  // namespace
+
+VariantOutcome compile_variant_cached(std::span<const Source> sources, const CompileOptions& options,
+                                      const Tuning& tuning) {
+  return guard_llvm([&]() -> VariantOutcome {
+    const CacheSlot slot(encode("variant", sources, to_named_options(options), name_of(tuning)));
+    if (std::optional<CompiledVariant> known = find_code<CompiledVariant>(slot, options))
+      return *std::move(known);
+    VariantOutcome outcome = compile_variant(sources, options, tuning);
+    if (const auto* code = std::get_if<CompiledVariant>(&outcome)) store_code(slot, *code, options);
+    return outcome;
+  });
+}
 
 std::string libdevice_identity(const CompileOptions& options) {
   return file_identity(path_of(Component::Libdevice, options));
@@ -38,21 +74,13 @@ std::string libdevice_identity(const CompileOptions& options) {
 
 }  // namespace jit
 
-// The entry names its libdevice, rather than the key, so that a kernel that needs none starts no search.
 Result<Compiled> compile_cached(std::span<const Source> sources, const CompileOptions& options, Stage stage) {
   return guard_llvm([&]() -> Result<Compiled> {
     const jit::CacheSlot slot(jit::encode("compile", sources, jit::to_named_options(options), stage,
                                           jit::tool_identities(options, stage)));
-    Compiled compiled;
-    const bool is_found = slot.find([&](std::string_view entry) {
-      std::string libdevice;
-      compiled = {};
-      return jit::decode(entry, compiled, libdevice) &&
-             (!compiled.uses_libdevice || libdevice == jit::libdevice_identity(options));
-    });
-    if (is_found) return compiled;
-    compiled = KIRC_TRY(compile(sources, options, stage));
-    slot.store(jit::encode(compiled, compiled.uses_libdevice ? jit::libdevice_identity(options) : ""));
+    if (std::optional<Compiled> known = jit::find_code<Compiled>(slot, options)) return *std::move(known);
+    Compiled compiled = KIRC_TRY(compile(sources, options, stage));
+    jit::store_code(slot, compiled, options);
     return compiled;
   });
 }

@@ -12,25 +12,16 @@ using llvm::StringRef;
 using Spelling = std::pair<std::string_view, Keyword>;
 
 constexpr auto spellings = std::to_array<Spelling>({
-    {"COMPILE", Keyword::Compile},
-    {"RUN", Keyword::Run},
-    {"OPTIONS", Keyword::Options},
-    {"ARCH", Keyword::Arch},
-    {"BACKEND", Keyword::Backend},
-    {"MATRIX", Keyword::Matrix},
-    {"BASELINE", Keyword::Baseline},
-    {"BUDGET", Keyword::Budget},
-    {"ERROR", Keyword::Error},
-    {"OUTPUT", Keyword::Output},
-    {"EXPECT", Keyword::Expect},
-    {"CHECK", Keyword::Check},
-    {"CHECK-NEXT", Keyword::Check},
-    {"CHECK-SAME", Keyword::Check},
-    {"CHECK-NOT", Keyword::Check},
-    {"CHECK-DAG", Keyword::Check},
-    {"CHECK-LABEL", Keyword::Check},
-    {"CHECK-EMPTY", Keyword::Check},
-    {"CHECK-NEVER", Keyword::CheckNever},
+    {"COMPILE", Keyword::Compile},   {"RUN", Keyword::Run},
+    {"OPTIONS", Keyword::Options},   {"ARCH", Keyword::Arch},
+    {"BACKEND", Keyword::Backend},   {"MATRIX", Keyword::Matrix},
+    {"BASELINE", Keyword::Baseline}, {"BUDGET", Keyword::Budget},
+    {"ERROR", Keyword::Error},       {"UNSUITED", Keyword::Unsuited},
+    {"OUTPUT", Keyword::Output},     {"EXPECT", Keyword::Expect},
+    {"CHECK", Keyword::Check},       {"CHECK-NEXT", Keyword::Check},
+    {"CHECK-SAME", Keyword::Check},  {"CHECK-NOT", Keyword::Check},
+    {"CHECK-DAG", Keyword::Check},   {"CHECK-LABEL", Keyword::Check},
+    {"CHECK-EMPTY", Keyword::Check}, {"CHECK-NEVER", Keyword::CheckNever},
 });
 
 // Words in capitals that start ordinary comments.

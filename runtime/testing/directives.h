@@ -20,6 +20,7 @@ enum class Keyword : uint8_t {
   Check,  // any of FileCheck's
   CheckNever,
   Error,
+  Unsuited,
   Output,
   Expect,
 };

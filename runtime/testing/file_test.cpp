@@ -150,10 +150,25 @@ class FileTest {
 
   Result<Stats> produce(const Trial& trial) const {
     const Settings& settings = trial.settings;
-    if (settings.stage == Stage::Ptx)
+    if (settings.stage == Stage::Ptx && settings.passes.is_empty())
       return ptx::produce_ptx(trial.sources, settings.compile, session_.tools);
-    Compiled compiled = KIRC_TRY(compile(trial.sources, settings.compile, settings.stage));
+    Compiled compiled = KIRC_TRY(settings.passes.is_empty()
+                                     ? compile(trial.sources, settings.compile, settings.stage)
+                                     : inspect_passes(trial.sources, settings.compile, settings.passes));
     return Stats{.ptx = std::move(compiled.output), .diagnostics = std::move(compiled.diagnostics)};
+  }
+
+  // Any other error is a failure, whatever it says.
+  Status check_refusal(Trial& trial, const Status& status) const {
+    if (!status && !status.error().does_not_suit) return status;
+    for (const Directive& directive : trial.test.expectations) {
+      if (directive.keyword != Keyword::Unsuited) {
+        trial.findings.fail(at(source_, directive, "this cannot be checked in a case that is UNSUITED"));
+      } else if (status) {
+        trial.findings.fail(at(source_, directive, "the variant was compiled, and should have been refused"));
+      }
+    }
+    return {};
   }
 
   Status compile_case(Trial& trial) {
@@ -161,6 +176,7 @@ class FileTest {
     Result<Stats> stats = produce(trial);
     const Status status = stats ? Status() : stats.error();
     if (lacks_toolkit(status, trial.findings)) return {};
+    if (test.has(Keyword::Unsuited)) return check_refusal(trial, status);
     check_output(trial, "", stats ? stats->diagnostics : std::vector<Diagnostic>(), status);
     if (!stats)
       return check_none_left(trial,

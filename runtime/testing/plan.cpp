@@ -66,18 +66,19 @@ constexpr auto run_only_flags = std::to_array<Flag<Settings>>({
 
 bool is_value(const Word& word) { return word.flag.empty() && is_argument_word(word.value); }
 
-bool is_among(const Word& word, Flags flags) {
-  return std::ranges::find(flags, word.flag, &Flag<Settings>::name) != flags.end();
+bool is_among(const Word& word, const auto& flags) {
+  return std::ranges::any_of(flags, [&](const auto& flag) { return flag.name == word.flag; });
 }
 
 bool is_for_runs(const Word& word) { return is_value(word) || is_among(word, run_only_flags); }
 
 bool suits(const Word& word, bool is_run) {
-  return is_run ? !is_among(word, compile_only_flags) : !is_for_runs(word);
+  return is_run ? !is_among(word, compile_only_flags) && !is_among(word, pass_flags()) : !is_for_runs(word);
 }
 
 Status settle(Settings& settings, const Words& words) {
   KIRC_CHECK(apply_words(settings.compile, words, compile_flags()));
+  KIRC_CHECK(apply_words(settings.passes, words, pass_flags()));
   for (const Flags flags : {Flags(shared_flags), Flags(compile_only_flags), Flags(run_only_flags)})
     KIRC_CHECK(apply_words(settings, words, flags));
   for (const Word& word : words) {
@@ -92,6 +93,7 @@ Status settle(Settings& settings, const Words& words) {
 Result<Words> read_words(std::string_view text) {
   FlagForms forms;
   add_forms(forms, compile_flags());
+  add_forms(forms, pass_flags());
   for (const Flags flags : {Flags(shared_flags), Flags(compile_only_flags), Flags(run_only_flags)})
     add_forms(forms, flags);
   Words words = KIRC_TRY(parse_words(text, forms));
@@ -183,8 +185,10 @@ Result<std::vector<Variant>> expand(const Case& test, const std::vector<Axis>& a
     Variant& variant = variants[index];
     KIRC_CHECK(settle(variant.settings, words));
     if (test.is_run && !variant.settings.grid) return misuse("a run needs --grid");
-    if (variant.settings.stage != Stage::Ptx && (test.uses_baseline() || test.has(Keyword::Budget)))
-      return misuse("a budget or a baseline needs PTX, so it cannot go with --emit");
+    const bool makes_ptx = variant.settings.stage == Stage::Ptx && variant.settings.passes.is_empty();
+    if (!makes_ptx && (test.uses_baseline() || test.has(Keyword::Budget)))
+      return misuse(
+          "a budget or a baseline needs PTX, so it cannot go with --emit, --passes or --dump-after");
     variant.key = key_of(words);
     variant.name = test.is_run ? "run" : "compile";
     if (test.line > 0) variant.name += cat(" at line ", test.line);
@@ -195,7 +199,7 @@ Result<std::vector<Variant>> expand(const Case& test, const std::vector<Axis>& a
 
 Status check_expectation(const Directive& directive, bool is_run) {
   const Keyword keyword = directive.keyword;
-  if (is_run && (keyword == Keyword::Budget || keyword == Keyword::Baseline))
+  if (is_run && (keyword == Keyword::Budget || keyword == Keyword::Baseline || keyword == Keyword::Unsuited))
     return misuse(
         cat(directive.word, " is about a compile; put it before the first RUN, or after a COMPILE"));
   if (!is_run && keyword == Keyword::Expect) return misuse("EXPECT is about a run; put it after a RUN");

@@ -3,6 +3,7 @@
 
 #include "compiler/support/words.h"
 #include "kirc/device.h"
+#include "kirc/passes.h"
 #include "runtime/testing/directives.h"
 
 namespace kirc::regression {
@@ -12,6 +13,7 @@ struct Settings {
   CompileOptions compile;
   std::vector<std::string> files;  // more sources
   Stage stage = Stage::Ptx;
+  PassRequest passes;
   std::optional<Dim3> block;
   int64_t shared_bytes = 0;
   // The rest is for a run.

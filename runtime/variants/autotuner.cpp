@@ -4,7 +4,8 @@
 
 namespace kirc::jit {
 
-Autotuner::Autotuner(const GenericKernel& generic, Variants& variants, Facts facts, bool is_for_any_shape, Variant& first)
+Autotuner::Autotuner(const GenericKernel& generic, Variants& variants, Facts facts, bool is_for_any_shape,
+                     Variant& first)
     : generic_(generic), facts_(std::move(facts)), is_for_any_shape_(is_for_any_shape), candidates_{&first} {
   for (Tuning& tuning : tunings_for(facts_)) {
     candidates_.push_back(&variants.emplace_back(generic, 2, facts_, std::move(tuning)));
@@ -12,22 +13,18 @@ Autotuner::Autotuner(const GenericKernel& generic, Variants& variants, Facts fac
   }
 }
 
-Autotuner::Autotuner(const GenericKernel& generic, Variants& variants, Facts facts, const AutotuningResult& result)
-    : generic_(generic),
-      facts_(std::move(facts)),
-      is_for_any_shape_(result.is_for_any_shape),
-      is_over_(true) {
-  for (Tuning& tuning : tunings_for(facts_)) {
-    if (tuning.name != result.tuning) continue;
-    winner_ = &variants.emplace_back(generic, 2, facts_, std::move(tuning));
-    winner_->has_won = true;
-    winner_->seconds = static_cast<double>(result.nanoseconds) / 1e9;
-  }
+Autotuner::Autotuner(const GenericKernel& generic, Variants& variants, const AutotuningResult& result)
+    : generic_(generic), facts_(result.facts), is_for_any_shape_(result.is_for_any_shape), is_over_(true) {
+  if (result.tuning.empty()) return;
+  winner_ = &variants.emplace_back(generic, 2, facts_, result.tuning);
+  winner_->has_won = true;
+  winner_->seconds = static_cast<double>(result.nanoseconds) / 1e9;
 }
 
 std::optional<Choice> Autotuner::choose(PendingLaunch& pending) {
   if (!is_over_) {
-    if (!comparison_ && std::ranges::all_of(candidates_, &Variant::is_built) && pending.is_outside_capture()) load_candidates();
+    if (!comparison_ && std::ranges::all_of(candidates_, &Variant::is_built) && pending.is_outside_capture())
+      load_candidates();
     if (!comparison_ || !stopwatch_) return Choice{candidates_[0]};
     SpeedComparison& comparison = *comparison_;
     if (!pending.is_outside_capture()) return Choice{candidates_[comparison.fastest()]};
@@ -48,8 +45,7 @@ void Autotuner::load_candidates() {
   std::vector<Variant*> distinct;
   for (Variant* candidate : candidates_) {
     const auto is_same = [&](const Variant* other) {
-      return other->tier == candidate->tier && other->ptx() == candidate->ptx() &&
-             other->tuning.merged_threads == candidate->tuning.merged_threads;
+      return other->tier == candidate->tier && other->is_same_code(*candidate);
     };
     if (std::ranges::none_of(distinct, is_same) && candidate->load()) distinct.push_back(candidate);
   }
@@ -68,9 +64,8 @@ void Autotuner::finish(const SpeedComparison& comparison) {
     (candidates_[at] == winner_ ? candidates_[at]->has_won : candidates_[at]->has_lost) = true;
   }
   if (!std::isfinite(comparison.seconds(comparison.fastest()))) return;
-  store_autotuning_result(generic_, {to_text(generic_.quantities, facts_), is_for_any_shape_,
-                           winner_->tier == 2 ? std::optional(winner_->tuning.name) : std::nullopt,
-                           std::llround(winner_->seconds * 1e9)});
+  store_autotuning_result(generic_,
+                          {facts_, is_for_any_shape_, winner_->tuning, std::llround(winner_->seconds * 1e9)});
 }
 
 // Launches of different sizes are compared by their time for each element.

@@ -1,18 +1,19 @@
 // The second tier for one set of facts: a variant for each tuning, timed against the first tier's.
 #pragma once
 
+#include "runtime/variants/autotuning_results.h"
 #include "runtime/variants/comparison.h"
 #include "runtime/variants/pending_launch.h"
-#include "runtime/variants/autotuning_results.h"
 
 namespace kirc::jit {
 
 class Autotuner {
  public:
   // Starts the compiles. The facts of `first` must hold wherever `facts` do.
-  Autotuner(const GenericKernel& generic, Variants& variants, Facts facts, bool is_for_any_shape, Variant& first);
+  Autotuner(const GenericKernel& generic, Variants& variants, Facts facts, bool is_for_any_shape,
+            Variant& first);
   // One that has finished, because an earlier process did the timing.
-  Autotuner(const GenericKernel& generic, Variants& variants, Facts facts, const AutotuningResult& result);
+  Autotuner(const GenericKernel& generic, Variants& variants, const AutotuningResult& result);
 
   bool covers(const Measurement& launch) const { return !first_broken(facts_, launch); }
   bool is_for_any_shape() const { return is_for_any_shape_; }
@@ -27,7 +28,7 @@ class Autotuner {
   const GenericKernel& generic_;
   Facts facts_;
   bool is_for_any_shape_;
-  std::vector<Variant*> candidates_;  // the first tier's comes first
+  std::vector<Variant*> candidates_;           // the first tier's comes first
   std::optional<SpeedComparison> comparison_;  // once they are loaded
   std::optional<Stopwatch> stopwatch_;
   double first_work_ = 0;

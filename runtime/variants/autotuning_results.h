@@ -6,13 +6,13 @@
 namespace kirc::jit {
 
 struct AutotuningResult {
-  std::string facts;
+  Facts facts;
   bool is_for_any_shape = false;
-  std::optional<std::string> tuning;  // none when the first tier won
+  Tuning tuning;  // empty when the first tier won
   int64_t nanoseconds = 0;
 };
 
-// The newest first.
+// The newest first. Any that this build cannot read is left out.
 std::vector<AutotuningResult> recall_autotuning_results(const GenericKernel& generic);
 void store_autotuning_result(const GenericKernel& generic, const AutotuningResult& result);
 

@@ -1,7 +1,7 @@
 // Finds the fastest of some candidates from few, noisy times that arrive late.
 //
-// A round times each candidate twice, in the order A B C C B A. That cancels a steady drift, and gives each an
-// odd and an even launch, in case the program's work alternates. Only times of one round are compared.
+// A round times each candidate twice, in the order A B C C B A. That cancels a steady drift, and gives each
+// an odd and an even launch, in case the program's work alternates. Only times of one round are compared.
 #pragma once
 
 #include <cstddef>

@@ -9,7 +9,7 @@ namespace kirc::jit {
 // What a launch does about a variant that is not built yet.
 enum class BuildPolicy : uint8_t {
   Wait,
-  InBackground,  // it is built for later launches
+  InBackground,   // it is built for later launches
   AheadOfLaunch,  // the same, and nothing is loaded, because this launch is yet to come
 };
 

@@ -31,11 +31,10 @@ uint64_t shape_of(const Quantities& quantities, const Measurement& launch) {
 
 }  // namespace
 
-SecondTier::SecondTier(const GenericKernel& generic, Variants& variants) : generic_(generic), variants_(variants) {
-  for (const AutotuningResult& result : recall_autotuning_results(generic)) {
-    if (Result<Facts> facts = parse_facts(generic.quantities, result.facts))
-      autotuners_.emplace_back(generic, variants, *std::move(facts), result);
-  }
+SecondTier::SecondTier(const GenericKernel& generic, Variants& variants)
+    : generic_(generic), variants_(variants) {
+  for (const AutotuningResult& result : recall_autotuning_results(generic))
+    autotuners_.emplace_back(generic, variants, result);
 }
 
 Choice SecondTier::choose(PendingLaunch& pending, llvm::function_ref<Choice()> first_tier) {
@@ -47,7 +46,8 @@ Choice SecondTier::choose(PendingLaunch& pending, llvm::function_ref<Choice()> f
   const Choice first = first_tier();
   if (first.variant == nullptr) return first;
   // A shape that comes to repeat deserves constants of its own, even if an autotuner for any shape covers it.
-  const Choice watched = autotuners_started_ < most_autotuners ? watch(*first.variant, pending, autotuner != nullptr) : first;
+  const Choice watched =
+      autotuners_started_ < most_autotuners ? watch(*first.variant, pending, autotuner != nullptr) : first;
   if (autotuner == nullptr || watched.stopwatch != nullptr) return watched;
   Choice choice = autotuner->choose(pending).value_or(first);
   choice.stability = std::min(choice.stability, watched.stability);
@@ -108,7 +108,8 @@ Choice SecondTier::follow(LaunchProfile& profile, PendingLaunch& pending) {
   if (++profile.launches > 1) note(profile, pending.values);
   if (profile.times.size() < timed_launches) {
     if (profile.launches < first_timed_launch || !pending.is_outside_capture()) return untimed;
-    Stopwatch& stopwatch = profile.stopwatch ? *profile.stopwatch : profile.stopwatch.emplace(*generic_.context);
+    Stopwatch& stopwatch =
+        profile.stopwatch ? *profile.stopwatch : profile.stopwatch.emplace(*generic_.context);
     while (const std::optional<double> seconds = stopwatch.read())
       profile.times.push_back(std::isfinite(*seconds) ? *seconds : 0);
     if (profile.times.size() + stopwatch.unread() < timed_launches)

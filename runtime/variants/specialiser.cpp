@@ -35,7 +35,8 @@ Result<bool> Specialiser::launch(const Launch& launch, std::span<const uint64_t>
   std::unique_lock lock(mutex_);
   measure(launch, slots);
   if (choice_.stability != Stability::Final) {
-    PendingLaunch pending(generic_.context->api, launch.stream, values_, std::exchange(policy_, BuildPolicy::Wait));
+    PendingLaunch pending(generic_.context->api, launch.stream, values_,
+                          std::exchange(policy_, BuildPolicy::Wait));
     choice_ = choose(pending);
     if (tiers_.is_forced && pending.failure != nullptr) {
       choice_ = {};
@@ -107,7 +108,7 @@ Variant* Specialiser::forced(PendingLaunch& pending) {
   for (size_t tried = 0; tried < tunings.size(); ++tried) {
     const Tuning& tuning = tunings[turn++ % tunings.size()];
     const auto known = std::ranges::find_if(variants_, [&](const Variant& variant) {
-      return variant.tier == 2 && variant.tuning.name == tuning.name && variant.facts == facts;
+      return variant.tier == 2 && variant.tuning == tuning && variant.facts == facts;
     });
     if (known == variants_.end() && variants_.size() >= most_forced_variants) continue;
     Variant& variant = known != variants_.end() ? *known : variants_.emplace_back(generic_, 2, facts, tuning);
@@ -122,8 +123,8 @@ Specialisation Specialiser::report() const {
   for (const Variant& variant : variants_) {
     if (variant.is_loaded()) report.variants.push_back(variant.describe());
     if (const Error* error = variant.failure()) {
-      report.failures.push_back(
-          {variant.tier, to_text(generic_.quantities, variant.facts), variant.tuning.name, error->text()});
+      report.failures.push_back({variant.tier, to_text(generic_.quantities, variant.facts),
+                                 name_of(variant.tuning), error->text()});
     }
   }
   return report;

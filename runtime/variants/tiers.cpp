@@ -32,7 +32,7 @@ Result<Tiers> tiers_for(const CompileOptions& options) {
   KIRC_CHECK(check_ranges(options));
   const Tiers allowed = KIRC_TRY(from_environment());
   if (options.backend == Backend::Nvvm || options.opt_level == 0 || options.debug || !options.link.empty() ||
-      !options.variant_of.empty())
+      !options.variant_of.empty() || !options.tuning.empty())
     return Tiers();
   return options.tiers < allowed.count ? Tiers{options.tiers} : allowed;
 }

@@ -2,11 +2,11 @@
 
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
-#include "kirc/cache.h"
 #include "runtime/cuda/failure_watch.h"
 #include "runtime/cuda/load_image.h"
 #include "runtime/cuda/ptx_compiler.h"
 #include "runtime/jit/archive.h"
+#include "runtime/jit/variant_code.h"
 #include "runtime/variants/background.h"
 
 namespace kirc::jit {
@@ -28,25 +28,26 @@ std::string GenericKernel::identity() const {
 // The part that a background thread shares, and may outlive the variant with.
 class Variant::Build {
  public:
-  Build(const GenericKernel& generic, const Facts& facts, const Tuning& tuning)
+  Build(const GenericKernel& generic, const Facts& facts, Tuning tuning)
       : inputs_(generic.inputs),
         options_(inputs_->options),
+        tuning_(std::move(tuning)),
         context_(*generic.context),
         capability_(context_.capability()) {
     options_.variant_of = generic.kernel.name;
     options_.assume = to_text(generic.quantities, facts);
-    options_.tuning = tuning.name;
   }
 
   // The first caller does the work, and any other waits for it.
   void finish() {
     const std::scoped_lock lock(working_);
     if (is_done) return;
-    compiled = guard_llvm([this]() -> Status {
-      ptx = KIRC_TRY(compile_cached(inputs_->sources, options_)).output;
-      run_in_driver([this] { assemble(); });
-      return {};
-    });
+    outcome = compile_variant_cached(inputs_->sources, options_, tuning_);
+    if (const auto* code = std::get_if<CompiledVariant>(&outcome)) {
+      const Status assembled =
+          guard_llvm([&] { return run_in_driver([&] { assemble(code->ptx); }), Status(); });
+      if (!assembled) outcome = assembled.error();
+    }
     is_done = !should_stop();
   }
 
@@ -57,12 +58,11 @@ class Variant::Build {
   }
 
   std::atomic<bool> is_done = false;
-  Status compiled;
-  std::string ptx;
-  std::string cubin;  // where there is none, loading the PTX either works or says why
+  VariantOutcome outcome;  // once it is done
+  std::string cubin;       // where there is none, loading the PTX either works or says why
 
  private:
-  void assemble() {
+  void assemble(const std::string& ptx) {
     std::unique_lock lock(using_context_, std::defer_lock);
     std::optional<cuda::Context::Current> current;
     std::optional<cuda::BesideCaptures> beside;
@@ -81,6 +81,7 @@ class Variant::Build {
 
   std::shared_ptr<const ModuleInputs> inputs_;
   CompileOptions options_;
+  Tuning tuning_;
   const cuda::Context& context_;  // until it is abandoned
   int capability_;
   std::mutex working_;
@@ -111,44 +112,51 @@ void Variant::build_in_background() {
 
 bool Variant::is_built() const { return build_->is_done; }
 
-const std::string& Variant::ptx() const { return build_->ptx; }
+bool Variant::is_same_code(const Variant& other) const {
+  const auto* own = std::get_if<CompiledVariant>(&build_->outcome);
+  const auto* others = std::get_if<CompiledVariant>(&other.build_->outcome);
+  return own != nullptr && others != nullptr && own->ptx == others->ptx && own->plan == others->plan;
+}
 
 bool Variant::load() {
   if (std::exchange(is_tried_, true)) return is_loaded();
   build_->finish();
-  if (build_->compiled) loaded_ = guard_llvm([this] { return load_code(); });
+  if (const auto* code = std::get_if<CompiledVariant>(&build_->outcome))
+    loaded_ = guard_llvm([&] { return load_code(*code); });
   return is_loaded();
 }
 
 const Error* Variant::failure() const {
-  const Status& outcome = is_built() && !build_->compiled ? build_->compiled : loaded_;
-  return outcome || outcome.error().does_not_suit ? nullptr : &outcome.error();
+  if (!loaded_) return &loaded_.error();
+  return is_built() ? std::get_if<Error>(&build_->outcome) : nullptr;
 }
 
-Status Variant::load_code() {
+Status Variant::load_code(const CompiledVariant& code) {
   const cuda::Context& context = *generic_.context;
-  const auto load = [&](std::string code) {
-    return cuda::load_image(context, {"the variant", std::move(code)}, generic_.inputs->options);
+  const auto load = [&](std::string image) {
+    return cuda::load_image(context, {"the variant", std::move(image)}, generic_.inputs->options);
   };
   const Result<cuda::ModuleHandle> assembled = load(std::move(build_->cubin));
-  module_ = assembled ? *assembled : KIRC_TRY(load(ptx()));
+  module_ = assembled ? *assembled : KIRC_TRY(load(code.ptx));
   cuda::FunctionHandle handle = nullptr;
   KIRC_CHECK(context.api.check(context.api.get_function(&handle, module_, generic_.kernel.name.c_str()),
                                "load the variant"));
   // The driver would reserve that much for every thread that the GPU can hold, and never give it back.
   const int64_t local_bytes = cuda::Function(context, handle, generic_.kernel).resources().local_bytes;
   if (!generic_.local_bytes) generic_.local_bytes = local_bytes;
-  if (local_bytes > std::max(*generic_.local_bytes, cuda::reserved_stack_bytes(context.api)))
-    return unsuited({ErrorKind::Option, "the variant needs more local memory than the generic code"});
+  if (local_bytes > std::max(*generic_.local_bytes, cuda::reserved_stack_bytes(context.api))) return {};
   if (generic_.watch != nullptr) KIRC_CHECK(generic_.watch->add(module_));
+  if (code.plan != LaunchPlan()) plan_ = code.plan;
   function_.emplace(context, handle, generic_.kernel);
   return {};
 }
 
 bool Variant::launch(Launch launch, const void* const* parameters) {
-  const Dim3& merged = tuning.merged_threads;  // which divides the block that the facts fix
-  if (merged != Dim3())
-    launch.block = {launch.block.x / merged.x, launch.block.y / merged.y, launch.block.z / merged.z};
+  if (plan_) {
+    const LaunchShape real = plan_->apply({launch.grid, launch.block, launch.shared_bytes});
+    std::tie(launch.grid, launch.block, launch.shared_bytes) =
+        std::tie(real.grid, real.block, real.shared_bytes);
+  }
   if (!function_ || !function_->make_room(launch) || function_->start(launch, parameters) != cuda::Success)
     return false;
   launches_.fetch_add(1, std::memory_order_relaxed);
@@ -158,11 +166,11 @@ bool Variant::launch(Launch launch, const void* const* parameters) {
 KernelVariant Variant::describe() const {
   return {.tier = tier,
           .facts = to_text(generic_.quantities, facts),
-          .tuning = tuning.name,
+          .tuning = name_of(tuning),
           .launches = launches_,
           .seconds = seconds,
           .is_chosen = has_won || (tier == 1 && !has_lost),
-          .ptx = ptx()};
+          .ptx = std::get<CompiledVariant>(build_->outcome).ptx};
 }
 
 }  // namespace kirc::jit

@@ -3,8 +3,12 @@
 
 #include <deque>
 
-#include "compiler/facts/tuning.h"
+#include "compiler/tunings/tuning.h"
 #include "runtime/cuda/function.h"
+
+namespace kirc {
+struct CompiledVariant;
+}
 
 namespace kirc::cuda {
 class FailureWatch;
@@ -47,8 +51,8 @@ class Variant {
   // Building is compiling and assembling, which leaves the GPU alone.
   void build_in_background();
   bool is_built() const;
-  // Once it is built; empty if the compiler refused.
-  const std::string& ptx() const;
+  // Once both are built: whether they are the same code, launched in the same way.
+  bool is_same_code(const Variant& other) const;
 
   // Finishes the build first. It is tried once, and the code then stays: a graph may hold it.
   bool load();
@@ -57,8 +61,9 @@ class Variant {
   // Why it did not compile or load. Null if it did, if that is not known yet, or if it does not suit.
   const Error* failure() const;
 
-  // The facts must hold. False when the GPU does not take it.
+  // Takes the user's launch, for which the facts must hold. False when the GPU does not take it.
   bool launch(Launch launch, const void* const* parameters);
+  // Once it is loaded.
   KernelVariant describe() const;
 
   const int tier;
@@ -71,7 +76,8 @@ class Variant {
  private:
   class Build;
 
-  Status load_code();
+  // Leaves it unloaded if it does not suit the GPU.
+  Status load_code(const CompiledVariant& code);
 
   const GenericKernel& generic_;
   std::shared_ptr<Build> build_;
@@ -80,6 +86,7 @@ class Variant {
   Status loaded_;
   cuda::ModuleHandle module_ = nullptr;
   std::optional<cuda::Function> function_;
+  std::optional<LaunchPlan> plan_;  // unless it is the user's own launch
   std::atomic<int64_t> launches_ = 0;
 };
 

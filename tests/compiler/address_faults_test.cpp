@@ -82,9 +82,7 @@ TEST(AddressFault, AConstantStaysInsideATruncation) {
       ret ptr %at
     })",
                                                 error, context);
-  const Target target = must(find_target("sm_90"));
-  const CompileOptions options;
-  must(rehearse_backend(Unit(options, target), *module));
+  must(rehearse_backend(Unit(must(ResolvedOptions::resolve({.arch = "sm_90"}, Language::NvvmIr))), *module));
   std::string text;
   llvm::raw_string_ostream(text) << *module;
   EXPECT_THAT(text, HasSubstr("trunc i32 %sum to i8"));

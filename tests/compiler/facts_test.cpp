@@ -151,8 +151,9 @@ TEST(Variants, KeepReadingAFlag) {
 }
 
 TEST(Variants, AreRefusedForABarrierBetweenBlocksButNotForALockOrAQueue) {
-  EXPECT_THAT(error_of(compile_kernel("while atomic_add(x[0], 0) < 100 { nanosleep(10) }", "small")),
-              HasSubstr("it may wait for other blocks"));
+  const Result<Compiled> spinning =
+      compile_kernel("while atomic_add(x[0], 0) < 100 { nanosleep(10) }", "small");
+  EXPECT_TRUE(!spinning && spinning.error().does_not_suit) << error_of(spinning);
   EXPECT_EQ(error_of(compile_kernel("while atomic_cas(x[0], 0, 1) != 0 {}", "small")), "");
   EXPECT_EQ(error_of(compile_kernel("while atomic_add(x[0], 1) < 100 { out[grid.x] += 1 }", "small")), "");
 }

@@ -26,8 +26,8 @@ class IndexGenerator {
     line(
         "kernel random(table: i32[:, ::1], line: i32[:], own: i32[:, ::1], twin: i32[:, ::1], n: i64, m: "
         "i64, k: i32, wide: i32[::1], out: u64[::1]) {");
-    line("let me = grid.y * gridsize.x + grid.x");
-    line("let t = threadIdx.y * blockDim.x + threadIdx.x");
+    line("let me = (grid.z * gridsize.y + grid.y) * gridsize.x + grid.x");
+    line("let t = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x");
     line("var hash = u64(0)");
     line("var total: f32 = 1");
     line("local scratch: i64[4]");
@@ -246,7 +246,7 @@ class IndexGenerator {
     line("syncthreads()");
     line(cat("let from_", name, " = (", other, ") % (blockDim.x * blockDim.y)"));
     if (!is_shared) {  // each may read what the other wrote, if the two arrays are one
-      line(cat("let row_", name, " = (grid.y - threadIdx.y + from_", name,
+      line(cat("let row_", name, " = (grid.z * gridsize.y + grid.y - threadIdx.y + from_", name,
                " // blockDim.x) * gridsize.x + grid.x - threadIdx.x + from_", name, " % blockDim.x"));
       line(cat("twin[me, 3] = own[row_", name, ", 2]"));
     }

@@ -1,8 +1,10 @@
 // Every variant that a launch can get gives the bits of the unoptimised kernel on the CPU device.
+#include <map>
+#include <mutex>
 #include <random>
 
-#include "compiler/facts/tuning.h"
 #include "compiler/support/try.h"
+#include "compiler/tunings/tuning.h"
 #include "runtime/launch.h"
 #include "tests/random/index_generator.h"
 #include "tests/random/seeds.h"
@@ -15,7 +17,7 @@ namespace {
 class RandomLaunch {
  public:
   explicit RandomLaunch(uint64_t seed) : random_(~seed) {
-    constexpr std::array<Dim3, 6> blocks{{{64}, {128}, {32, 8}, {16, 16}, {6, 5}, {1}}};
+    constexpr std::array<Dim3, 7> blocks{{{64}, {128}, {32, 8}, {16, 16}, {16, 3, 2}, {6, 5}, {1}}};
     shape.block = blocks[below(blocks.size())];
     shape.grid = {1 + below(3), 1 + below(2)};
     threads_ = shape.block.count() * shape.grid.count();
@@ -95,7 +97,7 @@ class RandomLaunch {
   std::vector<int32_t> memory_;
 };
 
-std::vector<CompileOptions> variants_for(const KernelInfo& kernel, const Measurement& launch) {
+std::vector<CompileOptions> variants_for(const KernelInfo& kernel, const Measurement& launch, uint64_t seed) {
   const Quantities quantities(kernel);
   Facts facts = coarse_facts(quantities, launch);
   std::vector<CompileOptions> variants{
@@ -103,21 +105,67 @@ std::vector<CompileOptions> variants_for(const KernelInfo& kernel, const Measure
   for (size_t at = 0; at < facts.size(); ++at) {
     if (can_be_constant(quantities.all[at])) facts[at] = Bound::exactly(launch[at]);
   }
-  for (const Tuning& tuning : tunings_for(facts)) {
+  std::vector<Tuning> tunings = tunings_for(facts);
+  // A composition: one of them, between two halvings of the block.
+  std::mt19937_64 pick(seed);
+  const std::string other = name_of(tunings[pick() % tunings.size()]);
+  const Dim3 block = exact_block(facts).value_or(Dim3());
+  if (block.x % 16 == 0)
+    tunings.push_back(must(parse_tuning(cat(block.y % 16 == 0 ? "y2," : "spread2,", other, ",x2"))));
+  for (const Tuning& tuning : tunings) {
     // A quantity that varies keeps its first tier's bound.
     const bool is_constant = variants.size() % 3 != 0;
     variants.push_back({.assume = is_constant ? to_text(quantities, facts) : variants[1].assume,
                         .tiers = 0,
                         .variant_of = kernel.name,
-                        .tuning = tuning.name});
+                        .tuning = name_of(tuning)});
   }
   variants.push_back({.tiers = 0, .variant_of = kernel.name});  // on the CPU, the GPU's generic code
   return variants;
 }
 
+bool transforms(const std::string& tuning) {
+  return std::ranges::any_of(must(parse_tuning(tuning)),
+                             [](const TuningStep& step) { return step.row->transform != nullptr; });
+}
+
+// How often each row was tried, and how often the block then really was smaller.
+class MergeCounts {
+ public:
+  void add(const std::string& name, bool is_merged) {
+    const Tuning tuning = must(parse_tuning(name));
+    if (tuning.empty()) return;
+    const std::scoped_lock lock(mutex_);
+    Count& count = counts_[tuning.size() == 1 ? tuning[0].row->name : composed];
+    ++count.tried;
+    count.merged += is_merged ? 1 : 0;
+  }
+
+  // A variant that is refused compares nothing. A few programs may by chance all be such.
+  void expect_many_merged(uint64_t programs) {
+    constexpr uint64_t enough_programs = 60;
+    if (programs < enough_programs) return;
+    for (const std::string_view name : std::to_array<std::string_view>({"x", "y", "z", "spread", composed})) {
+      const auto [tried, merged] = counts_[name];
+      EXPECT_GT(merged, 0.4 * tried) << "too few variants had their threads merged by " << name;
+    }
+  }
+
+ private:
+  static constexpr std::string_view composed = "a composition";
+
+  struct Count {
+    int tried = 0;
+    int merged = 0;
+  };
+
+  std::mutex mutex_;
+  std::map<std::string_view, Count> counts_;
+};
+
 void compare_variants(Device& device, uint64_t default_count) {
   const auto cpu = open_cpu_device({.threads = 1});
-  std::atomic<uint64_t> merged = 0;
+  MergeCounts merges;
   try_seeds(default_count, [&](uint64_t seed) -> std::string {
     const std::string source = generate_index_program(seed);
     const auto failure = [&](const CompileOptions& options, const std::string& what) {
@@ -129,18 +177,20 @@ void compare_variants(Device& device, uint64_t default_count) {
     const auto expected = plain ? launch.run(*cpu, **plain) : plain.error();
     if (!expected) return failure({}, expected.error().text());
     const KernelInfo& kernel = (*plain)->kernels()[0];
-    for (const CompileOptions& options : variants_for(kernel, launch.measure(kernel))) {
+    for (const CompileOptions& options : variants_for(kernel, launch.measure(kernel), seed)) {
       const auto module = load_text(device, source, options);
-      if (!module && module.error().does_not_suit) continue;
+      const Dim3 block =
+          module ? (*module)->kernels()[0].block.value_or(launch.shape.block) : launch.shape.block;
+      merges.add(options.tuning, block.count() < launch.shape.block.count());
+      // Only a transformation may refuse these programs.
+      if (!module && module.error().does_not_suit && transforms(options.tuning)) continue;
       const auto result = module ? launch.run(device, **module) : module.error();
       if (!result) return failure(options, result.error().text());
       if (*result != *expected) return failure(options, "the result differs");
-      merged += (*module)->kernels()[0].block.has_value() ? 1 : 0;
     }
     return "";
   });
-  EXPECT_GT(merged.load(), setting("KIRC_PROGRAMS", default_count) / 2)
-      << "too few variants had merged threads";
+  merges.expect_many_merged(setting("KIRC_PROGRAMS", default_count));
 }
 
 TEST(RandomVariants, AgreeOnTheCpu) { compare_variants(*open_cpu_device({.threads = 1}), 60); }
@@ -155,9 +205,10 @@ TEST(RandomVariants, Assemble) {
   try_seeds(8, [](uint64_t seed) {
     const std::string source = generate_index_program(seed);
     const KernelInfo kernel = must(compile_text(source, {}, Stage::Llvm)).kernels[0];
-    for (const CompileOptions& options : variants_for(kernel, RandomLaunch(seed).measure(kernel))) {
+    for (const CompileOptions& options : variants_for(kernel, RandomLaunch(seed).measure(kernel), seed)) {
       const Result<Compiled> cubin = compile_text(source, options, Stage::Cubin);
-      if (!cubin && !cubin.error().does_not_suit) return cat("seed ", seed, ": ", error_of(cubin));
+      if (!cubin && !(cubin.error().does_not_suit && transforms(options.tuning)))
+        return cat("seed ", seed, ": ", error_of(cubin));
     }
     return std::string();
   });

@@ -227,6 +227,7 @@ TEST_F(Testing, AMistakenDirectiveFails) {
            {"# ARCH:", "ARCH needs a value"},
            {"# COMPILE: --grid 1", "'--grid 1' is not for a compile"},
            {"# COMPILE: --emit llvm", "cannot go with --emit"},
+           {"# COMPILE: --passes sroa", "cannot go with --emit, --passes"},
            {"# RUN: --block 1", "a run needs --grid"},
            {"# RUN: --grid 1\n# BUDGET: no f64", "BUDGET is about a compile"},
            {"# EXPECT: x = [1]", "EXPECT is about a run"},
@@ -238,6 +239,17 @@ TEST_F(Testing, AMistakenDirectiveFails) {
   }
   EXPECT_THAT(fails("kernel k() {}\r# CHECK: ret\r"), HasSubstr("end in CR alone"));
   passes(twice("# TODO: more\n# Run: twice\nkernel p() { print(\"# CHEKC: no\") }\n# CHECK: ret"));
+}
+
+TEST_F(Testing, UnsuitedTakesARefusalAndNothingElse) {
+  const auto with = [](std::string_view value, std::string_view more = "") {
+    return cat("@block(64)\nkernel k(x: i32[::1]) { x[grid.x] = i32(", value,
+               ") }\n# COMPILE: --tuning x2\n# UNSUITED:\n", more);
+  };
+  passes(with("laneid"));
+  EXPECT_THAT(fails(with("1")), HasSubstr("should have been refused"));
+  EXPECT_THAT(fails(with("nothing")), HasSubstr("unknown name"));
+  EXPECT_THAT(fails(with("laneid", "# CHECK: ret")), HasSubstr("cannot be checked"));
 }
 
 TEST_F(Testing, Budgets) {

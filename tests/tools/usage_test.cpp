@@ -60,6 +60,21 @@ TEST_F(Usage, OfACompile) {
   expect_part("%s --backend llvm", 2, "--backend takes nvptx or nvvm");
 }
 
+TEST_F(Usage, OfTuningsAndPasses) {
+  expect_part("%s --tuning x9", 2, "there is no tuning 'x9'");
+  expect_part("%s --tuning plain,", 2, "there is no tuning ''");
+  expect_part("%s --tuning plain", 2, "name one with --variant-of");
+  expect_part("%s --tuning plain --variant-of scale -O0", 2, "a tuning is for optimised code");
+  expect_part("%s --tuning plain --variant-of scale", 0, ".entry scale");
+  expect_part("%s --passes narrow-integer", 2, "did you mean 'narrow-integers'?");
+  expect_part("%s --passes sroa --tuning plain", 2, "cannot go with --tuning");
+  expect_part("%s --passes sroa --emit ptx", 2, "write LLVM IR");
+  expect_part("%s --dump-after batch-divisions", 2, "no pass among 'batch-divisions' ran");
+  expect_part("%s --dump-after all", 0, "; after narrow-integers\n");
+  // A tuning that does not suit is no misuse of the command.
+  expect_part("%s --tuning x2 --variant-of scale", 1, "'x2'");
+}
+
 TEST_F(Usage, OfALaunch) {
   expect_part("run %s --block 1", 2, "--grid is required");
   expect_all("run %s --device cpu --grid 1 --block 1", 1,

@@ -109,7 +109,7 @@ int dispatch(CLI::App& app, std::span<const std::string> arguments, const std::f
   }
   if (status) return 0;
   show(status.error().diagnostics);
-  return status.error().kind == ErrorKind::Option ? usage_status : 1;
+  return status.error().kind == ErrorKind::Option && !status.error().does_not_suit ? usage_status : 1;
 }
 
 int compile_command(std::span<const std::string> arguments) {
@@ -136,10 +136,16 @@ int compile_command(std::span<const std::string> arguments) {
   const CLI::Option* emit = add_choice(app, "--emit", stage, {"kir", "llvm", "llvm-opt", "ptx", "cubin"},
                                        "The stage to stop after; ptx by default");
   add_compile_options(app, settings);
+  PassRequest passes;
+  for (const Flag<PassRequest>& flag : pass_flags()) {
+    const auto apply = [&passes, &flag](const std::string& value) { require(flag.apply(passes, value)); };
+    app.add_option_function<std::string>(cat(flag.name), apply, cat(flag.help))->type_name(cat(flag.value));
+  }
   app.set_version_flag("--version", cat("kirc ", version()));
   return dispatch(app, arguments, [&] {
-    return compile_files(settings, emit->empty() && output.ends_with(".cubin") ? Stage::Cubin : stage,
-                         output);
+    if (emit->empty() && !passes.is_empty()) stage = Stage::LlvmOpt;
+    if (emit->empty() && output.ends_with(".cubin")) stage = Stage::Cubin;
+    return compile_files(settings, stage, passes, output);
   });
 }
 
@@ -223,6 +229,7 @@ int test_command(std::span<const std::string> arguments) {
       "  # BASELINE:                     compare with the baseline as well\n"
       "  # COMPILE: -D N=0               starts a case with these options\n"
       "  # ERROR: part of the message    or OUTPUT: for each line of all that is said\n"
+      "  # UNSUITED:                     the case's --tuning must not suit the kernel\n"
       "  # RUN: --grid 1 --block 2 x=[1,2]\n"
       "  # EXPECT: x = [2, 4] within 1e-6\n\n"
       "Example: kirc test kernels/ --update\n"

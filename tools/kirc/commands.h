@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kirc/device.h"
+#include "kirc/passes.h"
 #include "kirc/testing.h"
 
 namespace kirc::command {
@@ -28,7 +29,8 @@ Result<Inputs> read_inputs(const CompileSettings& settings);
 // Refuses an output that is one of the inputs.
 Status check_output(const CompileSettings& settings, const std::string& output);
 
-Status compile_files(const CompileSettings& settings, Stage stage, const std::string& output);
+Status compile_files(const CompileSettings& settings, Stage stage, const PassRequest& passes,
+                     const std::string& output);
 
 enum class DeviceChoice : uint8_t { Auto, Cuda, Cpu };
 

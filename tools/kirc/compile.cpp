@@ -38,13 +38,18 @@ Status check_output(const CompileSettings& settings, const std::string& output) 
   return {};
 }
 
-Status compile_files(const CompileSettings& settings, Stage stage, const std::string& output) {
+Status compile_files(const CompileSettings& settings, Stage stage, const PassRequest& passes,
+                     const std::string& output) {
+  if (!passes.is_empty() && stage != Stage::Llvm && stage != Stage::LlvmOpt)
+    return Error(ErrorKind::Option, "--passes and --dump-after write LLVM IR, and nothing else");
   KIRC_CHECK(check_output(settings, output));
   if (stage == Stage::Cubin && output == "-" && ::isatty(STDOUT_FILENO) != 0) {
     return Error(ErrorKind::Option, "a cubin is not text; name a file with -o");
   }
   const Inputs inputs = KIRC_TRY(read_inputs(settings));
-  const Compiled compiled = KIRC_TRY(compile(inputs.sources, inputs.options, stage));
+  const Compiled compiled =
+      KIRC_TRY(passes.is_empty() ? compile(inputs.sources, inputs.options, stage)
+                                 : inspect_passes(inputs.sources, inputs.options, passes));
   show(compiled.diagnostics);
   return write_file(output, compiled.output);
 }

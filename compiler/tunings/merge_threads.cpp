@@ -5,21 +5,17 @@
 // branch that depends on it makes its whole region of the function run once for each, one after the other.
 // Each of the threads still sees its own operations in their order, and all that they share meets at the same
 // barriers.
-#include <llvm/ADT/PostOrderIterator.h>
-#include <llvm/ADT/SetVector.h>
-#include <llvm/Analysis/PostDominators.h>
-#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "compiler/analysis/differences.h"
 #include "compiler/analysis/exchanges.h"
-#include "compiler/passes/passes.h"
-#include "compiler/support/ir_annotations.h"
-#include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_effects.h"
 #include "compiler/support/ir_helpers.h"
+#include "compiler/support/text.h"
+#include "compiler/tunings/transformations.h"
 
 namespace kirc {
 namespace {
@@ -28,6 +24,7 @@ namespace id = llvm::Intrinsic;
 using llvm::BasicBlock;
 using llvm::Instruction;
 using llvm::Value;
+using Region = DivergentRegion;
 
 constexpr std::array thread_indices{id::nvvm_read_ptx_sreg_tid_x, id::nvvm_read_ptx_sreg_tid_y,
                                     id::nvvm_read_ptx_sreg_tid_z};
@@ -38,15 +35,6 @@ constexpr int64_t default_stack_bytes = 1024;
 Value* copy_of(Value* value, const llvm::ValueToValueMapTy& copies) {
   Value* copy = copies.lookup(value);
   return copy != nullptr ? copy : value;
-}
-
-llvm::Intrinsic::ID intrinsic_of(const Value* value) {
-  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(value);
-  return call != nullptr ? call->getIntrinsicID() : id::not_intrinsic;
-}
-
-bool is_barrier(const Instruction& instruction) {
-  return intrinsic_of(&instruction) == id::nvvm_barrier_cta_sync_aligned_all;
 }
 
 // Whether it could tell that threads are merged, or could wait for a thread that now runs after it.
@@ -60,7 +48,7 @@ bool forbids_merging(const Instruction& instruction) {
   if (name.starts_with("llvm.nvvm.read.ptx.sreg."))
     return llvm::none_of(std::array{".tid.", "ctaid.", ".warpsize", ".dynamic_smem_size"},
                          [&](const char* kind) { return name.contains(kind); });
-  if (is_barrier(instruction)) return !llvm::isa<llvm::Constant>(call->getArgOperand(0));
+  if (is_block_barrier(instruction)) return !llvm::isa<llvm::Constant>(call->getArgOperand(0));
   return call->isInlineAsm() || call->isConvergent() || may_synchronise(instruction) || name == "vprintf";
 }
 
@@ -73,99 +61,27 @@ int64_t local_bytes(llvm::Function& kernel) {
   return bytes;
 }
 
-bool can_merge(llvm::Function& kernel, int count) {
+std::optional<DoesNotSuit> obstacle_in(llvm::Function& kernel, int count) {
   const auto unknown = functions_reaching(*kernel.getParent(), [](const Instruction& instruction) {
     return may_synchronise(instruction) || forbids_merging(instruction) ||
            (llvm::isa<llvm::IntrinsicInst>(instruction) &&
             llvm::cast<llvm::CallInst>(instruction).getCalledOperand()->getName().contains(".sreg."));
   });
-  return kernel.getInstructionCount() * count <= most_instructions &&
-         local_bytes(kernel) * count <= default_stack_bytes &&
-         llvm::count_if(kernel, [](const BasicBlock& block) { return llvm::succ_empty(&block); }) == 1 &&
-         llvm::none_of(llvm::instructions(kernel), [&](const Instruction& instruction) {
-           const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-           return forbids_merging(instruction) ||
-                  (call != nullptr && unknown.contains(call->getCalledFunction()));
-         });
+  if (kernel.getInstructionCount() * count > most_instructions)
+    return DoesNotSuit{"its code would be too long"};
+  if (local_bytes(kernel) * count > default_stack_bytes)
+    return DoesNotSuit{
+        cat("the local arrays of ", count, " threads take over ", default_stack_bytes, " bytes")};
+  if (llvm::any_of(llvm::instructions(kernel), [&](const Instruction& instruction) {
+        const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+        return forbids_merging(instruction) ||
+               (call != nullptr && unknown.contains(call->getCalledFunction()));
+      }))
+    return DoesNotSuit{"it has an operation that could tell that threads are merged"};
+  if (llvm::count_if(kernel, [](const BasicBlock& block) { return llvm::succ_empty(&block); }) != 1)
+    return DoesNotSuit{"its code does not have exactly one end"};
+  return std::nullopt;
 }
-
-// Control enters `blocks` only by the branch at the end of `head`, and leaves only for `exit`.
-struct Region {
-  BasicBlock* head;
-  BasicBlock* exit;
-  llvm::SetVector<BasicBlock*> blocks;
-};
-
-// What differs between the merged threads.
-class Differences {
- public:
-  Differences(llvm::Function& kernel, llvm::Intrinsic::ID thread_index, const llvm::DenseSet<Value*>& agreed)
-      : dominators_(kernel), post_dominators_(kernel) {
-    const llvm::ReversePostOrderTraversal<llvm::Function*> order(&kernel);
-    for (size_t known = SIZE_MAX; is_structured && known != values.size();) {
-      known = values.size();
-      for (BasicBlock* block : order) {
-        for (Instruction& instruction : *block) {
-          const bool differs =
-              intrinsic_of(&instruction) == thread_index || llvm::isa<llvm::AllocaInst>(instruction) ||
-              (instruction.mayHaveSideEffects() && !is_barrier(instruction)) ||
-              llvm::any_of(instruction.operands(), [&](Value* operand) { return values.contains(operand); });
-          if (differs && !agreed.contains(&instruction) && values.insert(&instruction).second &&
-              instruction.isTerminator())
-            add_region(block);
-        }
-      }
-    }
-  }
-
-  llvm::DenseSet<Value*> values;
-  std::vector<Region> regions;  // none overlaps another
-  bool is_structured = true;
-
- private:
-  std::optional<Region> enclose(BasicBlock* branching) const {
-    for (const llvm::DomTreeNode* head = dominators_.getNode(branching); head != nullptr;
-         head = head->getIDom()) {
-      BasicBlock* exit = post_dominators_.getNode(branching)->getIDom()->getBlock();
-      if (exit != nullptr) exit = post_dominators_.findNearestCommonDominator(exit, head->getBlock());
-      if (exit == head->getBlock()) continue;  // it lies on a loop
-      if (exit == nullptr) break;
-      Region region{head->getBlock(), exit};
-      const auto add_successors = [&](BasicBlock* block) {
-        for (BasicBlock* next : llvm::successors(block)) {
-          if (next != exit) region.blocks.insert(next);
-        }
-      };
-      add_successors(region.head);
-      for (size_t next = 0; next < region.blocks.size();) add_successors(region.blocks[next++]);
-      const auto is_inside = [&](BasicBlock* block) {
-        return block == region.head || region.blocks.contains(block);
-      };
-      if (!region.blocks.contains(region.head) && is_inside(branching) &&
-          llvm::all_of(region.blocks,
-                       [&](BasicBlock* block) { return llvm::all_of(llvm::predecessors(block), is_inside); }))
-        return region;
-    }
-    return std::nullopt;
-  }
-
-  void add_region(BasicBlock* branching) {
-    const std::optional<Region> found = enclose(branching);
-    if (!found) return void(is_structured = false);
-    std::erase_if(regions, [&](const Region& inner) { return found->blocks.contains(inner.head); });
-    for (const Region& other : regions)
-      is_structured &= other.head != found->head && !other.blocks.contains(found->head);
-    values.insert(found->head->getTerminator());
-    for (BasicBlock* block : found->blocks) {
-      for (Instruction& instruction : *block) values.insert(&instruction);
-    }
-    for (llvm::PHINode& phi : found->exit->phis()) values.insert(&phi);
-    regions.push_back(*found);
-  }
-
-  llvm::DominatorTree dominators_;
-  llvm::PostDominatorTree post_dominators_;
-};
 
 // Makes the region's branch the first of its blocks, and gives it a last block with the phis for its results.
 void isolate(Region& region) {
@@ -229,14 +145,14 @@ class Merger {
 
   bool run(int threads) {
     add_common_paths();
-    Differences differences(kernel_, thread_indices[merging_.axis], agreed_);
-    if (!differences.is_structured) return false;
+    std::optional<Differences> found = find_differences(kernel_, thread_indices[merging_.axis], agreed_);
+    if (!found) return false;
+    Differences& differences = *found;
     llvm::DenseSet<BasicBlock*> in_regions;
     for (Region& region : differences.regions) {
       isolate(region);
-
       for (BasicBlock* block : region.blocks) {
-        if (llvm::any_of(*block, is_barrier)) return false;
+        if (llvm::any_of(*block, is_block_barrier)) return false;
         in_regions.insert(block);
       }
     }
@@ -260,15 +176,16 @@ class Merger {
     constexpr size_t least_worth = 16;  // instructions; ptxas runs a shorter region under a predicate
     llvm::DenseSet<BasicBlock*> tried;
     for (int path = 0; path < most_paths; ++path) {
-      const Differences differences(kernel_, thread_indices[merging_.axis], agreed_);
+      const std::optional<Differences> differences =
+          find_differences(kernel_, thread_indices[merging_.axis], agreed_);
+      if (!differences) return;
       const auto size_of = [&](const Region& region) {
         size_t size = 0;
         for (const BasicBlock* block : region.blocks) size += block->size();
         return tried.contains(region.head) ? 0 : size * (llvm::succ_empty(region.exit) ? least_worth : 1);
       };
-      const auto best = std::ranges::max_element(differences.regions, {}, size_of);
-      if (!differences.is_structured || best == differences.regions.end() || size_of(*best) < least_worth)
-        return;
+      const auto best = std::ranges::max_element(differences->regions, {}, size_of);
+      if (best == differences->regions.end() || size_of(*best) < least_worth) return;
       tried.insert(best->head);
       if (Value* for_all = add_common_path(*best)) {
         agreed_.insert(for_all);
@@ -356,14 +273,20 @@ class Merger {
 
 }  // namespace
 
-bool merge_threads(llvm::Function& kernel, const Merging& merging, Dim3& block) {
-  int64_t& threads = merging.axis == 0 ? block.x : merging.axis == 1 ? block.y : block.z;
-  if (threads % merging.count != 0 || !can_merge(kernel, merging.count) ||
-      threads_may_exchange_data(kernel, block) || !Merger(kernel, merging).run(static_cast<int>(threads)))
-    return false;
-  threads /= merging.count;
-  set_dimensions(kernel, ir::block_attribute, block);
-  return true;
+TuningOutcome merge_threads(const TunedKernel& kernel, const Merging& merging) {
+  if (!kernel.block) return DoesNotSuit{"its block is not known"};
+  const int64_t threads = std::array{kernel.block->x, kernel.block->y, kernel.block->z}[merging.axis];
+  if (threads % merging.count != 0)
+    return DoesNotSuit{
+        cat("its block is ", to_text(*kernel.block), ", and ", merging.count, " does not divide ", threads)};
+  if (std::optional<DoesNotSuit> obstacle = obstacle_in(kernel.code, merging.count)) return *obstacle;
+  if (threads_may_exchange_data(kernel.code, *kernel.block))
+    return DoesNotSuit{"a thread may read what another writes, with no barrier in between"};
+  if (!Merger(kernel.code, merging).run(static_cast<int>(threads)))
+    return DoesNotSuit{"its threads take paths that cannot be run one after the other"};
+  LaunchPlan plan = kernel.plan;
+  plan.block[merging.axis].divide(merging.count);
+  return plan;
 }
 
 }  // namespace kirc

@@ -1,0 +1,65 @@
+// The tunings. docs/specialisation.md describes each, and tests/files/tunings/ checks what each is for.
+#include "compiler/tunings/transformations.h"
+
+namespace kirc {
+namespace {
+
+constexpr int x = 0;
+constexpr int y = 1;
+constexpr int z = 2;
+constexpr int most_merged = 8;
+
+bool has_exact_block(const Facts& facts, int /*count*/) { return exact_block(facts).has_value(); }
+
+template <int Axis>
+bool leaves_a_warp(const Facts& facts, int count) {
+  constexpr int64_t warp_size = 32;
+  const std::optional<Dim3> block = exact_block(facts);
+  return block && facts[Axis].least % count == 0 && block->count() / count >= warp_size;
+}
+
+// These two stand in where threads cannot be merged along y.
+bool has_one_row(const Facts& facts, int count) {
+  return leaves_a_warp<x>(facts, count) && facts[y].least == 1;
+}
+bool has_odd_rows(const Facts& facts, int count) {
+  return leaves_a_warp<z>(facts, count) && facts[y].least % 2 != 0;
+}
+
+void unroll_far(TuningChoices& choices) {
+  choices = {.whole_loop = 4096, .inner_loop = 1024, .copies = 16, .batches_divisions = true};
+}
+
+void unroll_little(TuningChoices& choices) {
+  choices = {
+      .whole_loop = 256, .copies = 1, .near_copies = 1, .batches_divisions = choices.batches_divisions};
+}
+
+void batch(TuningChoices& choices) { choices.batches_divisions = true; }
+
+template <int Axis, bool AreNeighbours = true>
+TuningOutcome merge(const TunedKernel& kernel, int count) {
+  return merge_threads(kernel, {count, Axis, AreNeighbours});
+}
+
+// KIRC_TIERS=force:N counts along this order, so a new row goes last.
+constexpr auto rows = std::to_array<TuningRow>({
+    {.name = "plain"},
+    {.name = "unrolled", .choose = unroll_far},
+    {.name = "rolled", .choose = unroll_little},
+    {"x", most_merged, {2, 4}, leaves_a_warp<x>, batch, merge<x>},
+    {"y", most_merged, {2, 4, 8}, leaves_a_warp<y>, batch, merge<y>},
+    {"spread", most_merged, {2}, has_one_row, batch, merge<x, false>},
+    {"z", most_merged, {2}, has_odd_rows, batch, merge<z>},
+    {.name = "roomy",
+     .applies = has_exact_block,
+     .choose = unroll_far,
+     .transform = allow_more_registers,
+     .moment = TuningRow::Moment::Early},
+});
+
+}  // namespace
+
+std::span<const TuningRow> tuning_rows() { return rows; }
+
+}  // namespace kirc
