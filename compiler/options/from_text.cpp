@@ -104,6 +104,11 @@ Status options::add_define(CompileOptions& options, const std::string& assignmen
   return {};
 }
 
+Status options::add_import_folder(CompileOptions& options, const std::string& folder) {
+  options.import_folders.push_back(folder);
+  return {};
+}
+
 Status options::add_facts(CompileOptions& options, const std::string& facts) {
   options.assume += cat(options.assume.empty() ? "" : ", ", facts);
   return {};

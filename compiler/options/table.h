@@ -12,7 +12,8 @@ namespace kirc::options {
 
 using Field = std::variant<bool CompileOptions::*, int CompileOptions::*, std::string CompileOptions::*,
                            Backend CompileOptions::*, std::map<std::string, std::string> CompileOptions::*,
-                           std::vector<Source> CompileOptions::*, std::string ToolkitPaths::*>;
+                           std::vector<Source> CompileOptions::*, std::vector<std::string> CompileOptions::*,
+                           std::string ToolkitPaths::*>;
 
 // The values that a number may have, and the words for an error.
 struct Range {
@@ -36,6 +37,7 @@ struct Row {
 };
 
 Status add_define(CompileOptions& options, const std::string& assignment);
+Status add_import_folder(CompileOptions& options, const std::string& folder);
 Status add_facts(CompileOptions& options, const std::string& facts);
 Status add_signatures(CompileOptions& options, const std::string& declarations);
 Status set_ptx_version(CompileOptions& options, const std::string& version);
@@ -46,7 +48,9 @@ inline constexpr auto table = std::to_array<Row>({
   {"arch", &CompileOptions::arch, "--arch", "sm_90", "The target, or 'native' for this machine's GPU"},
   {"backend", &CompileOptions::backend, "--backend", "nvptx|nvvm", "What writes the PTX: LLVM (the default) or NVIDIA's libNVVM"},
   {"opt_level", &CompileOptions::opt_level, "-O", "0..3", "The optimisation level; 3 by default", {0, 3, "the optimisation level", "0 to 3"}},
-  {"defines", &CompileOptions::defines, "-D", "NAME=VALUE", "Give a constant another value", {}, add_define},
+  {"defines", &CompileOptions::defines, "-D", "NAME=VALUE", "Give a constant or a type alias another value", {}, add_define},
+  {"import_folders", &CompileOptions::import_folders, "-I", "FOLDER", "Look for imported files there too", {}, add_import_folder},
+  {"instance", &CompileOptions::instance, "--instance", "KERNEL[...]", "Compile only this instance of a generic kernel: 'peaks[f32]'"},
   {"fastmath", &CompileOptions::fastmath, "--fastmath", "", "Use the hardware's approximate f32 functions, and flush subnormals"},
   {"flush_subnormals", &CompileOptions::flush_subnormals, "--ftz", "", "Flush f32 subnormals to zero"},
   {"approximate_division", &CompileOptions::approximate_division, "--approx-div", "", "Use approximate f32 division"},
@@ -64,6 +68,7 @@ inline constexpr auto table = std::to_array<Row>({
   {"min_ptx_version", &CompileOptions::min_ptx_version, "--ptx-version", "8.0", "The least PTX version, for inline PTX that needs one", {}, set_ptx_version},
   {"signatures", &CompileOptions::signatures, "--signatures", "KIR", "Declare the kernels of NVVM IR: 'kernel k(x: f32[:]) {}'", {}, add_signatures},
   {"link", &CompileOptions::link},
+  {"imports", &CompileOptions::imports},
   {"libdevice", &ToolkitPaths::libdevice},
   {"libnvvm", &ToolkitPaths::libnvvm},
   {"ptxas", &ToolkitPaths::ptxas},

@@ -62,6 +62,13 @@ struct CompileOptions {
   // For those variants: the one kernel to compile, and one of the ways to compile it.
   std::string variant_of;
   std::string tuning;
+  // Where `import` looks after the importing file's own folder.
+  std::vector<std::string> import_folders;
+  // Sources in memory, which `import` finds by their names before it looks for a file.
+  std::vector<Source> imports;
+  // The one instance of a generic kernel to compile, in place of all other kernels: "peaks[f32]", or with the
+  // types of a launch's arguments, "peaks(f32[:, ::1], f32[::1])". It takes the generic kernel's name.
+  std::string instance;
 
   bool operator==(const CompileOptions&) const = default;
 };

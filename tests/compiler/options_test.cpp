@@ -25,6 +25,7 @@ void change(Backend& value) { value = Backend::Nvvm; }
 void change(std::string& value) { value = "text"; }
 void change(std::map<std::string, std::string>& value) { value["N"] = "4"; }
 void change(std::vector<Source>& value) { value.push_back({"a.ptx", "text"}); }
+void change(std::vector<std::string>& value) { value.emplace_back("folder"); }
 
 TEST(Options, EachIsInTheCachesKeyAndComesBackFromAPackage) {
   for (const options::Row& row : options::table) {
