@@ -25,6 +25,7 @@ Status check_ranges(const CompileOptions& options) {
   for (const options::Row& row : options::table) {
     const auto* field = std::get_if<int CompileOptions::*>(&row.field);
     if (field == nullptr || row.range.holds(options.**field)) continue;
+    if (row.range.library_takes_more && options.**field > row.range.most) continue;
     return Error(ErrorKind::Option,
                  cat(row.range.subject, " is ", row.range.values, ", not ", options.**field));
   }
@@ -32,7 +33,9 @@ Status check_ranges(const CompileOptions& options) {
 }
 
 Result<ResolvedOptions> ResolvedOptions::resolve(const CompileOptions& options, Language language) {
-  KIRC_CHECK(check_ranges(options));
+  CompileOptions for_compiling = options;
+  for_compiling.tiers = 0;  // only a device reads it, and checks it as it loads
+  KIRC_CHECK(check_ranges(for_compiling));
   KIRC_CHECK(check_language(options, language));
   const Target target = KIRC_TRY(find_target(options.arch));
   return ResolvedOptions(options, target);

@@ -21,6 +21,7 @@ struct Range {
   int most = std::numeric_limits<int>::max();
   std::string_view subject;
   std::string_view values = "a whole number";
+  bool library_takes_more = false;  // than `most`, which then binds only the flag
 
   constexpr bool holds(int value) const { return value >= least && value <= most; }
 };
@@ -58,7 +59,7 @@ inline constexpr auto table = std::to_array<Row>({
   {"fuse_multiply_add", &CompileOptions::fuse_multiply_add, "--no-fma", "", "Round every product before it is added"},
   {"lineinfo", &CompileOptions::lineinfo, "--lineinfo", "", "Record source lines for profilers and sanitizers"},
   {"debug", &CompileOptions::debug, "-g", "", "Keep all the debug information that NVVM IR has"},
-  {"max_registers", &CompileOptions::max_registers, "--max-registers", "N", "The limit for each kernel that sets none of its own", {0, 255, "the limit on registers", "a count up to 255"}},
+  {"max_registers", &CompileOptions::max_registers, "--max-registers", "N", "The limit for each kernel that sets none of its own", {0, 255, "the limit on registers", "a count up to 255", true}},
   {"assume", &CompileOptions::assume, "--assume", "FACTS", "What holds at every launch: 'small, aligned, x.shape[1] == 8'", {}, add_facts},
   {"tiers", &CompileOptions::tiers, "--tiers", "0..2", "How far a GPU specialises a kernel for its launches; 2 by default", {0, 2, "the number of tiers", "0, 1 or 2"}},
   {"tuning", &CompileOptions::tuning, "--tuning", "NAME[,NAME...]", "Compile one kernel as the second tier would, with these tunings"},

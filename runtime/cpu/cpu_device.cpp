@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "compiler/options/resolve.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
 #include "runtime/cores.h"
@@ -197,6 +198,7 @@ class CpuDevice final : public Device {
   Result<std::unique_ptr<Module>> load(std::span<const Source> sources,
                                        const CompileOptions& options) override {
     if (!options.link.empty()) return cannot_run(options.link[0]);
+    KIRC_CHECK(check_ranges(options));
     CompileOptions for_device = options;
     if (for_device.arch.empty()) for_device.arch = arch();
     std::unique_ptr<host::Program> program =

@@ -51,7 +51,7 @@ TEST(Options, AFlagAndANameSetTheSameField) {
   EXPECT_EQ(named, wanted);
 }
 
-TEST(Options, EveryWayInTakesTheSameNumbers) {
+TEST(Options, NumbersAreCheckedHoweverTheyAreSet) {
   for (const auto& [name, flag, most] : {std::tuple("opt_level", "-O", 3),
                                          {"max_registers", "--max-registers=", 255},
                                          {"tiers", "--tiers=", 2}}) {
@@ -60,8 +60,11 @@ TEST(Options, EveryWayInTakesTheSameNumbers) {
       CompileOptions options;
       EXPECT_EQ(error_of(apply_compile_flags(options, cat(flag, value))).empty(), is_good) << flag << value;
       must(set_option(options, name, cat(value)));
-      EXPECT_EQ(error_of(compile_text("kernel k() {}", options)).empty(), is_good) << name << value;
-      EXPECT_EQ(error_of(load_text(*open_cpu_device(), "kernel k() {}", options)).empty(), is_good)
+      // Programs rely on these: a limit that no GPU reaches, and tiers that only a device would read.
+      const bool loads = is_good || options.max_registers > most;
+      const bool compiles = loads || std::string_view(name) == "tiers";
+      EXPECT_EQ(error_of(compile_text("kernel k() {}", options)).empty(), compiles) << name << value;
+      EXPECT_EQ(error_of(load_text(*open_cpu_device(), "kernel k() {}", options)).empty(), loads)
           << name << value;
     }
   }
