@@ -1,5 +1,6 @@
 """The translator's types against Numba's, and weak scalars against NumPy's."""
 
+import cmath
 import itertools
 import math
 
@@ -100,6 +101,41 @@ def test_a_dead_branch_widens_a_type_unless_numba_prunes_it(kernel):
     arguments = (types.float32, types.float32[:, :], types.none)
     expected = "float32" if kernel is pruned else "float64"
     assert translate_kernel(kernel, arguments, {}).variable_types["result"] == {expected}
+
+
+def test_an_inlined_function_is_not_pruned_by_the_rank_of_an_argument():
+    @cuda.jit(device=True, inline="always")
+    def choose(m, pair, x):
+        return (1.0 if m.ndim == 1 else x), (1.0 if len(pair) == 1 else x)
+
+    def kernel(m, pair, x):
+        by_rank, by_length = choose(m, pair, x)  # noqa: RUF059
+        inner = (lambda: 1.0 if m.ndim == 1 else x)()  # noqa: F841
+
+    found = translate_kernel(kernel, (types.float32[:, :], (1, 2), types.float32), {}).variable_types
+    assert [found[name] for name in ("by_rank", "by_length", "inner")] == [
+        {"float64"},
+        {"float64"},
+        {"float32"},
+    ]
+
+
+def test_three_functions_of_cmath_widen():
+    def kernel(z):
+        wide = cmath.acosh(z), cmath.log10(z), cmath.tanh(z), cmath.tan(z)  # noqa: F841
+
+    found = translate_kernel(kernel, [types.complex64], {}).variable_types
+    assert found["wide"] == {"(complex128, complex128, complex128, complex64)"}
+
+
+def test_a_float16_converts_to_the_nearest_integer():
+    def kernel(x, wide, narrow):
+        for i in range(x.size):
+            wide[i] = narrow[i] = x[i]
+
+    wide, narrow = np.zeros(4, "i4"), np.zeros(4, "i1")
+    run(kernel, np.array([1.75, -72.875, 2.5, 300], "f2"), wide, narrow)
+    assert (wide.tolist(), narrow.tolist()) == ([2, -73, 2, 300], [2, -73, 2, 127])
 
 
 def test_where_numba_is_plainly_false_the_answer_is_pythons():

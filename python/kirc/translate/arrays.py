@@ -162,7 +162,7 @@ def array_attribute(cx: Context, base: Value, name: str) -> Value | None:
             return Value(cx.integer(), f"{code}.size", is_stable=base.is_stable)
         case "nbytes":
             return Value(cx.integer(), f"{code}.size * {t.size_of(array.element)}", values.PRODUCT)
-        case "ndim" if base.pruning and base.pruning.kind == "argument":
+        case "ndim" if cx.knows_rank_of(base):
             return values.literal(cx.integer(), array.rank).seen_as(values.Pruning("constant", array.rank))
         case "ndim" | "itemsize":
             return values.constant(cx.integer(), array.rank if name == "ndim" else t.size_of(array.element))

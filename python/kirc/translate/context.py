@@ -164,6 +164,11 @@ class Context:
         """That of the variable which the statement assigns, if any."""
         return str(getattr(getattr(self.statement, "targets", [None])[0], "id", ""))
 
+    def knows_rank_of(self, value: Value) -> bool:
+        """Numba makes constants of an argument's `ndim` and `len` before it inlines other functions."""
+        is_inlined = any(each.kind == "call" and each.frame.enclosing is None for each in self.exits)
+        return not is_inlined and value.pruning is not None and value.pruning.kind == "argument"
+
     def integer(self, kind: Scalar = t.I64) -> Scalar:
         """The type of an index or extent, which is a Python number."""
         return t.WEAK_INT if self.frame.is_weak else kind

@@ -46,10 +46,21 @@ def _folds(number: values.Number, target: Scalar) -> bool:
     )
 
 
+def _nearest_integer(half: Value, target: Scalar) -> Value:
+    """Numba rounds a float16 where it would truncate another float, and saturates even at 8 bits."""
+    code = f"round({half.code})"
+    if target.bits == 8:
+        least = -128 if target.kind == "i" else 0
+        code = f"min(max(i16({code}), {least}), {least + 255})"
+    return Value(target, f"{target.name}({code})")
+
+
 def _convert_number(cx: Context, value: Value, target: Scalar) -> Value:
     source = value.scalar
     if source.kind == "c" and target.kind not in "cb":
         raise wrong(f"{source} cannot be converted to {target}; take its .real or abs()")
+    if source is t.F16 and target.is_integer:
+        return _nearest_integer(cx.at_run_time(value), target)
     if value.constant is not None and _folds(value.constant, target):
         return values.constant(target, value.constant)
     value = cx.at_run_time(value)

@@ -57,7 +57,7 @@ def _len(cx: Context, whole: Value, /) -> Value:
     match (whole := present(cx, whole)).type:
         case t.Array():
             return arrays.extents(cx, whole)[0]
-        case t.Tuple() if whole.pruning and whole.pruning.kind == "argument":
+        case t.Tuple() if cx.knows_rank_of(whole):
             return values.literal(cx.integer(), len(whole.parts)).seen_as(
                 Pruning("constant", len(whole.parts))
             )

@@ -14,7 +14,7 @@ from kirc.translate.errors import unsupported, wrong
 from kirc.translate.expressions import Limits
 from kirc.translate.rules import Signatures, alike
 from kirc.translate.support import support_call
-from kirc.translate.types import BOOL, COMPLEXES, F16, F32, F64, FLOATS, I32, I64, U64
+from kirc.translate.types import BOOL, C128, COMPLEXES, F16, F32, F64, FLOATS, I32, I64, U64
 from kirc.translate.values import Value, constant
 
 _UNARY = Signatures(*alike((I64, U64), 1, F64), *alike(FLOATS, 1))
@@ -55,7 +55,8 @@ for _module, _signatures, _names in (
     ("math", _UNARY_WITH_HALVES, "sin cos tanh ceil floor trunc sqrt log log2 log10 exp exp2 fabs"),
     ("math", _BINARY, "copysign fmod nextafter remainder"),
     ("math", _BINARY_WITH_INTEGERS, "atan2 hypot"),
-    ("cmath", _COMPLEX, "acos acosh asin asinh atan atanh cos cosh exp log10 sin sinh sqrt tan tanh"),
+    ("cmath", _COMPLEX, "acos asin asinh atan atanh cos cosh exp sin sinh sqrt tan"),
+    ("cmath", Signatures((C128, C128)), "acosh log10 tanh"),  # Numba writes these with float64 constants
     ("cmath", Signatures(*_COMPLEX.rows, *alike(COMPLEXES, 2)), "log"),
     ("cuda", _FLOAT, "cbrt"),
     ("cuda", Signatures(*alike(FLOATS, 3)), "fma"),

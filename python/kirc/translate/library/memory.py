@@ -7,7 +7,7 @@ from kirc.translate import types as t
 from kirc.translate.code import Statement
 from kirc.translate.context import FUNCTIONS, Context, registers
 from kirc.translate.conversions import convert, known_integer, number
-from kirc.translate.errors import wrong
+from kirc.translate.errors import unsupported, wrong
 from kirc.translate.types import FLOATS, I32, I64, U32, U64
 from kirc.translate.values import Value
 
@@ -21,6 +21,8 @@ def _declare(space: str, cx: Context, shape: Value, dtype: Value, alignment: Val
         wanted = known_integer(cx, alignment, "the alignment")
         if wanted < 8 or wanted.bit_count() != 1:
             raise wrong(f"the alignment must be a power of two from 8 up, not {wanted}")
+        if wanted > 4096:
+            raise unsupported("alignments above 4096")
         attribute = f"@align({wanted}) "
     is_dynamic = space == "shared" and extents == [0]
     if not is_dynamic and (not extents or min(extents) <= 0):
