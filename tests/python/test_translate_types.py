@@ -173,6 +173,18 @@ def test_fusion_can_be_turned_off():
         assert x[2] == expected
 
 
+def test_a_device_function_can_turn_fusion_off():
+    difference = cuda.jit(device=True)(lambda a, b: a * a - b)
+    difference.targetoptions["fma"] = False  # as cuda.jit(fma=False) leaves it under kirc.numba
+
+    def kernel(x):
+        x[2] = difference(x[0], x[1])
+
+    x = np.array([1 + 2.0**-30, 1 + 2.0**-29, 7])
+    run(kernel, x)
+    assert x[2] == 0
+
+
 def smooth(x, out, weight):
     total = 0
     for i in range(len(x)):

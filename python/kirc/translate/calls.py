@@ -155,6 +155,7 @@ def _call_function(
     is_weak = bool(cx.frame.is_weak or options.get("weak_scalars")) and not (
         function.__module__ or ""
     ).startswith("numba.")
+    cx.program.may_fuse &= bool(options.get("fma", True))
     if callable(options.get("inline")):
         raise unsupported("cost models for inlining")
     if options.get("debug") or options.get("link"):

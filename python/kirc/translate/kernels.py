@@ -57,7 +57,8 @@ def _translate(
     program = Program()
     kernel = Instance(program.names.fresh(function.__name__), is_kernel=True)
     cx = translate_function(program, kernel, frame, is_fast, functools.partial(_declare, kinds))
-    words = ["wrapping", "ptx_conversions", "fuse_inlined" if options.get("fma", True) else "no_fma"]
+    may_fuse = program.may_fuse and options.get("fma", True)
+    words = ["wrapping", "ptx_conversions", "fuse_inlined" if may_fuse else "no_fma"]
     heading = f"arithmetic {', '.join(words + ['ftz', 'approx_div', 'approx_sqrt'] * is_fast)}"
     entry = _with_python_names(cx, function.__name__, names, kinds)
     entry.code.items[:0] = map(Statement, _attributes(options))
