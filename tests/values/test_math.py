@@ -62,8 +62,8 @@ def test_real_functions(run, name):
 
 def test_rounding_to_digits_and_neighbours(run):
     a, digits = pairs(
-        np.array([2.675, 0.125, 0.375, -2.5, 1234.5678, 150.0, 1e300, -0.004]),
-        np.array([-2, 0, 1, 2, 3, 400]),
+        np.array([2.675, 0.125, 0.375, -2.5, 1234.5678, 150.0, 1e300, -0.004, 1.7976931348623155e308]),
+        np.array([-3, -2, 0, 1, 2, 3, 400]),
     )
     texts = ["round(a, digits)", "ulp(a)", "nextafter(a, 0)", "f64(isclose(a, a + 1e-8))"]
     rounded, ulp, below, close = run.each([(text, float) for text in texts], {"a": a, "digits": digits})
@@ -83,6 +83,13 @@ ARITHMETIC = {
     "z ** (0.5 - 1j)": lambda z: z ** (0.5 - 1j),
     "rect(polar(conj(z))[0], -phase(z))": lambda z: z.conjugate(),
 }
+
+
+@pytest.mark.parametrize("name", COMPLEXES)
+def test_an_overflow_beside_the_least_subnormal_is_no_nan(run, name):
+    z = np.array([complex(-3000, np.finfo(TYPES[name]).smallest_subnormal)], TYPES[name])
+    cosh, sinh = run.each([("cosh(z)", z.dtype), ("sinh(z)", z.dtype)], {"z": z})
+    assert (cosh[0], sinh[0]) == (complex(math.inf, -math.inf), complex(-math.inf, math.inf))
 
 
 @pytest.mark.parametrize("name", COMPLEXES)
