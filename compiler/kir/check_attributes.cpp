@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "compiler/kir/checker_state.h"
 
@@ -31,6 +32,7 @@ constexpr auto attribute_rows = std::to_array<AttributeRow>({
     {"fastmath", {"kernel", "function"}, 0, {}},
     {"noinline", {"function"}, 0, {}},
     {"unroll", {"loop"}, 0, {{{"the unroll count", 1, 1024}}}},
+    {"align", {"shared or local array"}, 1, {{{"the alignment", 1, 4096}}}},
     {"packed", {"record"}, 0, {}},
 });
 
@@ -160,6 +162,15 @@ int Checker::check_loop_attributes(const std::vector<syntax::Attribute>& attribu
   const auto found = check_attributes(attributes, "loop");
   if (found.empty()) return unroll_as_wanted;
   return found.at("unroll").empty() ? unroll_fully : static_cast<int>(found.at("unroll").front());
+}
+
+// The least alignment.
+int64_t Checker::check_array_attributes(const std::vector<syntax::Attribute>& attributes) {
+  const auto found = check_attributes(attributes, "shared or local array");
+  const int64_t alignment = found.empty() ? 1 : found.at("align").front();
+  if (std::has_single_bit(static_cast<uint64_t>(alignment))) return alignment;
+  error(attributes.front().span, cat("the alignment must be a power of two, not ", alignment));
+  return 1;
 }
 
 bool Checker::check_record_attributes(const syntax::Item& item) {

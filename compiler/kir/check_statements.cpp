@@ -93,7 +93,8 @@ void Checker::declare_memory(const syntax::Declare& declare, const syntax::TypeE
   const Expr* start = declare.value != nullptr ? check(*declare.value) : nullptr;
   if (start != nullptr && !start->is_error() && start->integer() != 0)
     error(declare.value->span, "a local array can start only as 0; assign other values to its elements");
-  const Variable* array = new_variable(name.text, type, kind, name.span);
+  Variable* array = new_variable(name.text, type, kind, name.span);
+  array->least_alignment = check_array_attributes(declare.attributes);
   context_.function->memory.push_back(array);
   this->declare(name, array);
   out.push_back({span, Declare{array, start != nullptr ? make(type, span, Zero{}) : nullptr}});

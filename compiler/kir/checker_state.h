@@ -99,6 +99,7 @@ class Checker {
   void check_assumption(const syntax::Expr& fact, const syntax::Item& kernel, Attributes& attributes);
   Attributes check_function_attributes(const syntax::Item& item, FunctionKind kind);
   int check_loop_attributes(const std::vector<syntax::Attribute>& attributes);
+  int64_t check_array_attributes(const std::vector<syntax::Attribute>& attributes);
   bool check_record_attributes(const syntax::Item& item);
   std::map<std::string_view, std::vector<int64_t>> check_attributes(
       const std::vector<syntax::Attribute>& attributes, std::string_view subject);

@@ -45,7 +45,14 @@ decltype(Stmt::node) Parser::parse_statement() {
     fail(peek().span, at("elif") ? "write 'else if', not 'elif'" : "this 'else' follows no 'if'");
   }
   const bool labelled = peek().kind == TokenKind::Name && peek_second().text == ":";
-  if (at("@") || at("for") || at("while") || labelled) return parse_loop();
+  if (at("@") || at("for") || at("while") || labelled) {
+    std::vector<Attribute> attributes = parse_attributes();
+    if ((!at("shared") && !at("local")) || peek_second().kind != TokenKind::Name)
+      return parse_loop(std::move(attributes));
+    Declare array = parse_declare(at("shared") ? Storage::Shared : Storage::Local);
+    array.attributes = std::move(attributes);
+    return array;
+  }
   if (at("break") || at("continue")) {
     Jump jump{.is_break = take().text == "break"};
     if (peek().kind == TokenKind::Name) jump.label = expect_name("a label");
@@ -98,8 +105,8 @@ If Parser::parse_if() {
   return statement;
 }
 
-Loop Parser::parse_loop() {
-  Loop loop{.attributes = parse_attributes()};
+Loop Parser::parse_loop(std::vector<Attribute> attributes) {
+  Loop loop{.attributes = std::move(attributes)};
   if (peek().kind == TokenKind::Name && peek_second().text == ":") {
     loop.label = expect_name("a label");
     take();
@@ -117,7 +124,7 @@ Loop Parser::parse_loop() {
     loop.pattern = parse_pattern();
     expect("in", "after the loop's variable");
   } else {
-    expect("while", "or 'for' after a loop's attributes");
+    expect("while", "or 'for', or a shared or local array, after these attributes");
   }
   loop.subject = parse_expression();
   loop.body = parse_block();

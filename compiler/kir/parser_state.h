@@ -75,7 +75,7 @@ class Parser {
   Declare parse_declare(Storage storage);
   If parse_if();
   bool accept_else();
-  Loop parse_loop();
+  Loop parse_loop(std::vector<Attribute> attributes);
   Assert parse_assert();
   decltype(Stmt::node) parse_assignment_or_call();
   const Expr* parse_pattern();

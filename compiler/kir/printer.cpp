@@ -239,6 +239,9 @@ class Printer {
   }
 
   void print(const Declare& declare) {
+    const bool outer = std::exchange(on_one_line_, true);
+    print(declare.attributes, declare.pattern->span);
+    on_one_line_ = outer;
     out_ += cat(storage_keywords[static_cast<size_t>(declare.storage)], ' ');
     print(declare.pattern);
     annotation(": ", declare.type);

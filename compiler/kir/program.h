@@ -42,6 +42,7 @@ struct Variable {
   Span span;
   const Function* owner = nullptr;
   bool is_restrict = false;
+  int64_t least_alignment = 1;   // of a shared or local array
   const Expr* value = nullptr;   // of a `let`
   std::vector<Number> elements;  // of a constant array, in C order
 };

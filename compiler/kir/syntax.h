@@ -135,6 +135,7 @@ struct Declare {
   const Expr* pattern;  // a name, or a tuple of patterns
   std::optional<TypeExpr> type;
   const Expr* value = nullptr;
+  std::vector<Attribute> attributes;  // of a shared or local array
 };
 struct Assign {
   const Expr* target;

@@ -60,7 +60,7 @@ Leaves FunctionLowering::declared_array(const kir::Variable& array) {
   if (array.kind != kir::VariableKind::Local)
     return fixed_array(module_.array_address(array), array.type).leaves();
   llvm::AllocaInst* memory = new_alloca(llvm::ArrayType::get(builder_.getInt8Ty(), array.type->size),
-                                        array_alignment(array.type), array.name);
+                                        array_alignment(array), array.name);
   memory->setMetadata(ir::array_metadata, module_.describe_array(array));
   memory->setDebugLoc(builder_.getCurrentDebugLocation());
   call_named(builder_, ir::declare_local, builder_.getVoidTy(), {memory});

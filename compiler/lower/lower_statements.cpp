@@ -31,7 +31,7 @@ void FunctionLowering::lower(const kir::Declare& declare) {
   const kir::Variable& variable = *declare.variable;
   if (variable.kind == kir::VariableKind::Local && declare.value != nullptr) {
     const Leaves array = declared_array(variable);
-    builder_.CreateMemSet(array[0], builder_.getInt8(0), variable.type->size, array_alignment(variable.type));
+    builder_.CreateMemSet(array[0], builder_.getInt8(0), variable.type->size, array_alignment(variable));
     return bind(variable, array);
   }
   if (declare.value != nullptr && holds_copy_in_place(*declare.value)) {

@@ -202,7 +202,10 @@ llvm::MDNode* ModuleLowering::describe_array(const kir::Variable& array) const {
 llvm::GlobalVariable* ModuleLowering::define_array(const kir::Variable& array) {
   const bool is_dynamic = array.kind == kir::VariableKind::DynamicShared;
   const bool is_constant = array.kind == kir::VariableKind::ConstantArray;
-  if (is_dynamic && dynamic_shared_ != nullptr) return dynamic_shared_;
+  if (is_dynamic && dynamic_shared_ != nullptr) {
+    dynamic_shared_->setAlignment(std::max(dynamic_shared_->getAlign().valueOrOne(), array_alignment(array)));
+    return dynamic_shared_;
+  }
   llvm::Constant* value =
       llvm::UndefValue::get(llvm::ArrayType::get(llvm::Type::getInt8Ty(context_), array.type->size));
   if (is_constant) {
@@ -221,14 +224,15 @@ llvm::GlobalVariable* ModuleLowering::define_array(const kir::Variable& array) {
       is_dynamic ? nullptr : value,
       is_dynamic ? "dynamic$window" : private_name(array.name, is_constant ? "const" : "shared"), nullptr,
       llvm::GlobalValue::NotThreadLocal, is_constant ? ir::Constant : ir::Shared);
-  global->setAlignment(array_alignment(array.type));
+  global->setAlignment(array_alignment(array));
   global->setMetadata(ir::array_metadata, describe_array(array));
   if (is_dynamic) dynamic_shared_ = global;
   return global;
 }
 
-llvm::Align array_alignment(TypeRef array) {
-  return llvm::commonAlignment(llvm::Align(widest_access), array->size);
+llvm::Align array_alignment(const kir::Variable& array) {
+  return std::max(llvm::commonAlignment(llvm::Align(widest_access), array.type->size),
+                  llvm::Align(array.least_alignment));
 }
 
 llvm::Constant* ModuleLowering::array_address(const kir::Variable& array) {

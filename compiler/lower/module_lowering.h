@@ -24,8 +24,8 @@ inline bool uses_numba_abi(const kir::Function& function) {
   return function.kind != kir::FunctionKind::Device;
 }
 
-// As wide as the size allows, so that neighbouring accesses can become one.
-llvm::Align array_alignment(TypeRef array);
+// As wide as the size allows, so that neighbouring accesses can become one, or as `@align` asks.
+llvm::Align array_alignment(const kir::Variable& array);
 
 class ModuleLowering {
  public:

@@ -90,8 +90,11 @@ void Backend::list_arrays() {
     }
     add_array(&global, std::move(array), global.getMetadata(ir::array_metadata));
   }
-  for (Array& array : program_->arrays) {
-    if (array.kind == ArrayKind::DynamicShared) array.place = program_->static_shared_bytes;
+  for (const auto& [array, root] : llvm::zip_equal(program_->arrays, array_roots_)) {
+    if (array.kind != ArrayKind::DynamicShared) continue;
+    program_->static_shared_bytes =
+        llvm::alignTo(program_->static_shared_bytes, root->getPointerAlignment(layout));
+    array.place = program_->static_shared_bytes;
   }
   for (llvm::AllocaInst* local : instructions_of<llvm::AllocaInst>(module_)) {
     // All at the top, where they are part of the frame whatever blocks are split later.
