@@ -6,6 +6,7 @@
 #include "compiler/backends/host/program_encoding.h"
 #include "compiler/backends/nvptx/nvptx.h"
 #include "compiler/backends/nvvm/nvvm.h"
+#include "compiler/import/helpers.h"
 #include "compiler/import/import.h"
 #include "compiler/kir/front_end.h"
 #include "compiler/kir/printer.h"
@@ -34,7 +35,8 @@ Result<ResolvedOptions> resolve_request(std::span<const Source> sources, const C
                  cat(quote(options.link[0].name), " can only be linked into a cubin, or for a run on a GPU"));
   }
   KIRC_CHECK(check_toolkit_paths(options.toolkit));
-  return ResolvedOptions::resolve(options, imports ? Language::NvvmIr : Language::Kir);
+  return ResolvedOptions::resolve(
+      options, std::ranges::all_of(sources, is_nvvm_ir) ? Language::NvvmIr : Language::Kir);
 }
 
 Result<kir::CheckedSources> read_sources(std::span<const Source> sources, Unit& unit) {
@@ -47,14 +49,20 @@ Result<kir::CheckedSources> read_sources(std::span<const Source> sources, Unit& 
 }
 
 // Both inputs meet here, in one LLVM module.
-Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks checks, bool for_checker) {
-  if (std::ranges::any_of(sources, is_nvvm_ir)) {
-    KIRC_CHECK(import_nvvm_ir(sources, unit));
-    mark_pointer_parameters(unit);
+Status make_module(std::span<const Source> sources, Unit& unit, BoundsChecks checks,
+                   Destination destination) {
+  std::vector<Source> as_ir;
+  std::vector<Source> as_kir;
+  for (const Source& source : sources) (is_nvvm_ir(source) ? as_ir : as_kir).push_back(source);
+  if (as_kir.empty()) {
+    KIRC_CHECK(import_nvvm_ir(as_ir, unit));
   } else {
-    const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
-    lower(*checked.program, unit.sources, {unit.target, unit.arithmetic, checks, for_checker}, *unit.module);
+    const kir::CheckedSources checked = KIRC_TRY(read_sources(as_kir, unit));
+    lower(*checked.program, unit.sources,
+          {unit.target, unit.arithmetic, checks, destination == Destination::Checker}, *unit.module);
+    if (!as_ir.empty()) KIRC_CHECK(link_helpers(as_ir, unit, destination));
   }
+  if (!as_ir.empty()) mark_pointer_parameters(unit);
   KIRC_CHECK(gather_facts(unit));
   return unit.verify();
 }
@@ -67,8 +75,8 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
     const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
     return join(checked.files, "\n", [&](const auto& file) { return kir::print(*file, unit.sources); });
   }
-  KIRC_CHECK(
-      make_module(sources, unit, options.bounds_check ? BoundsChecks::All : BoundsChecks::None, false));
+  KIRC_CHECK(make_module(sources, unit, options.bounds_check ? BoundsChecks::All : BoundsChecks::None,
+                         Destination::Gpu));
   if (stage == Stage::Llvm) return unit.drop_locations(), to_text(*unit.module);
 
   KIRC_CHECK(prepare(unit, Destination::Gpu));
@@ -77,6 +85,8 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
   if (options.remarks && !is_variant(unit)) KIRC_CHECK(add_remarks(unit, libdevice));
   KIRC_CHECK(run_passes(unit, *unit.module, {"expand-for-gpu"}));
   unit.drop_locations();
+  // KIR's values are settled by now. What follows must expect all that its helpers may hold.
+  unit.is_imported = unit.is_imported || std::ranges::any_of(sources, is_nvvm_ir);
 
   if (options.backend == Backend::Nvvm) {
     const std::string nvvm_ir = KIRC_TRY(to_nvvm_ir(unit));
@@ -96,7 +106,7 @@ Result<std::unique_ptr<host::Program>> run_host_pipeline(std::span<const Source>
   const ResolvedOptions& options = unit.options;
   const BoundsChecks checks =
       options.bounds_check || checked ? BoundsChecks::All : BoundsChecks::ExceptOnArguments;
-  KIRC_CHECK(make_module(sources, unit, checks, checked));
+  KIRC_CHECK(make_module(sources, unit, checks, checked ? Destination::Checker : Destination::Host));
   if (unit.is_imported) KIRC_CHECK(adapt_import_to_host(unit, checked));
   if (checked) show_orderings_to_checker(*unit.module);
   KIRC_CHECK(prepare(unit, checked ? Destination::Checker : Destination::Host));
@@ -121,8 +131,8 @@ Result<std::string> run_only(std::span<const Source> sources, Unit& unit,
                              std::span<const std::string_view> passes) {
   KIRC_CHECK(
       require_child_process(Error(ErrorKind::Input, "a pass crashed; it may need others to run before it")));
-  KIRC_CHECK(
-      make_module(sources, unit, unit.options.bounds_check ? BoundsChecks::All : BoundsChecks::None, false));
+  KIRC_CHECK(make_module(sources, unit, unit.options.bounds_check ? BoundsChecks::All : BoundsChecks::None,
+                         Destination::Gpu));
   unit.drop_locations();
   KIRC_CHECK(
       run_passes(unit, *unit.module, {passes.begin(), passes.end()}, choices_for({}, has_facts(unit))));

@@ -5,6 +5,7 @@
 
 #include "compiler/support/text.h"
 #include "compiler/support/try.h"
+#include "kirc/timing.h"
 #include "runtime/cuda/driver.h"
 
 namespace kirc {
@@ -87,6 +88,12 @@ Status Module::run(std::string_view name, const Launch& launch, std::span<const 
   const std::shared_ptr<const Kernel> found = KIRC_TRY(kernel(name));
   Views views;
   return launch_and_wait(*found, launch, KIRC_TRY(views.of(arguments)));
+}
+
+Result<Timing> time_kernel(Device& device, const Kernel& kernel, const Launch& launch,
+                           std::span<const Argument> arguments) {
+  Views views;
+  return time_kernel(device, kernel, launch, KIRC_TRY(views.of(arguments)));
 }
 
 Result<std::unique_ptr<Module>> Device::load(std::string_view source, const CompileOptions& options) {

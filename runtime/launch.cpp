@@ -37,11 +37,6 @@ bool matches(const ElementType& given, const Type& wanted) {
          wanted.size == given.struct_size;
 }
 
-int64_t size_of(const ElementType& element) {
-  if (element.type != nullptr) return element.type->size;
-  return element.struct_size != 0 ? element.struct_size : size_of(element.scalar);
-}
-
 std::string describe(const ArgumentView& argument) {
   if (argument.kind == ArgumentView::Kind::Tuple) return cat("a tuple of ", argument.rank);
   const ElementType& element = argument.element;
@@ -209,6 +204,11 @@ class Packer {
 };
 
 }  // namespace
+
+int64_t size_of(const ElementType& element) {
+  if (element.type != nullptr) return element.type->size;
+  return element.struct_size != 0 ? element.struct_size : size_of(element.scalar);
+}
 
 Status check_shape(const KernelInfo& kernel, const Launch& launch) {
   KIRC_CHECK(check_extents("grid", launch.grid, max_grid));

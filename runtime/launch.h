@@ -80,6 +80,8 @@ Type opaque_type(int64_t size);
 Status point_at_arguments(const KernelInfo& kernel, std::span<const ArgumentView> arguments,
                           const LaunchDevice& device, llvm::SmallVectorImpl<const void*>& addresses);
 
+int64_t size_of(const ElementType& element);
+
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape, int64_t element_size,
                                         bool is_fortran);
 

@@ -26,14 +26,6 @@ bool starts_as_llvm_text(const Source& source) {
   return false;
 }
 
-Status refuse_kir(std::span<const Source> sources) {
-  if (const auto other = std::ranges::find_if_not(sources, is_nvvm_ir); other != sources.end()) {
-    return Error(ErrorKind::Input, cat(quote(other->name), " is KIR, and cannot be compiled with NVVM IR"))
-        .note("compile one of the two to PTX, and link that");
-  }
-  return {};
-}
-
 // LLVM renames a local symbol that PTX cannot spell. Any other must keep its name.
 Status check_names(const llvm::Module& module) {
   for (const llvm::GlobalValue& symbol : module.global_values()) {
@@ -74,7 +66,6 @@ bool is_nvvm_ir(const Source& source) {
 }
 
 Status import_nvvm_ir(std::span<const Source> sources, Unit& unit) {
-  KIRC_CHECK(refuse_kir(sources));
   unit.is_imported = true;
   unit.arithmetic = unit.options.applied_to(numba_arithmetic);
 

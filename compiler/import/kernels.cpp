@@ -4,6 +4,7 @@
 #include <llvm/Analysis/CallGraph.h>
 
 #include "compiler/abi/slots.h"
+#include "compiler/import/helpers.h"
 #include "compiler/import/steps.h"
 #include "compiler/kir/front_end.h"
 #include "compiler/support/ir_annotations.h"
@@ -100,19 +101,23 @@ std::vector<Parameter> flat_parameters(const llvm::Function& kernel) {
   return parameters;
 }
 
-void follow_calls(llvm::CallGraphNode* kernel, KernelInfo& info) {
-  for (auto group = llvm::scc_begin(kernel); !group.isAtEnd(); ++group) {
-    const llvm::Function* function = group->front()->getFunction();
-    info.recursive |= group.hasCycle();
-    info.cooperative |= function != nullptr && function->getName() == llvm::StringRef(synchronise_group);
+}  // namespace
+
+void follow_calls(Unit& unit) {
+  llvm::CallGraph calls(*unit.module);
+  for (KernelInfo& info : unit.kernels) {
+    for (auto group = llvm::scc_begin(calls[unit.module->getFunction(info.name)]); !group.isAtEnd();
+         ++group) {
+      const llvm::Function* function = group->front()->getFunction();
+      const std::string_view name = function != nullptr ? function->getName() : "";
+      info.recursive |= group.hasCycle();
+      info.cooperative |= name == synchronise_group || name == ir::grid_sync;
+    }
   }
 }
 
-}  // namespace
-
 Status list_kernels(Unit& unit) {
   const std::vector<KernelInfo> signatures = KIRC_TRY(read_signatures(unit));
-  llvm::CallGraph calls(*unit.module);
   for (llvm::Function& kernel : *unit.module) {
     if (kernel.getCallingConv() != llvm::CallingConv::PTX_Kernel || kernel.isDeclaration()) continue;
     if (kernel.hasLocalLinkage()) kernel.setLinkage(llvm::Function::ExternalLinkage);
@@ -126,8 +131,8 @@ Status list_kernels(Unit& unit) {
       set_dimensions(kernel, ir::max_threads_attribute, *most);
       info.max_threads = std::min(info.max_threads, most->count());
     }
-    follow_calls(calls[&kernel], info);
   }
+  follow_calls(unit);
   return {};
 }
 

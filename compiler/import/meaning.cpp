@@ -4,6 +4,7 @@
 #include <llvm/IR/PatternMatch.h>
 
 #include "compiler/import/float_remainders.h"
+#include "compiler/import/helpers.h"
 #include "compiler/import/integer_divisions.h"
 #include "compiler/import/steps.h"
 #include "compiler/passes/copy_faults.h"
@@ -227,7 +228,8 @@ void subtract_in_one_step(llvm::Module& module) {
   }
 }
 
-// All arrays of dynamic shared memory are the same bytes, and LLVM takes two globals to be apart.
+}  // namespace
+
 void merge_dynamic_shared(llvm::Module& module) {
   llvm::GlobalVariable* window = nullptr;
   for (llvm::GlobalVariable& global : llvm::make_early_inc_range(module.globals())) {
@@ -243,8 +245,6 @@ void merge_dynamic_shared(llvm::Module& module) {
     global.eraseFromParent();
   }
 }
-
-}  // namespace
 
 void keep_libnvvm_meaning(llvm::Module& module) {
   merge_dynamic_shared(module);

@@ -20,7 +20,7 @@ constexpr TypeSet floats = wide_floats | halves;
 constexpr TypeSet complexes = set_of(C64, C128);
 constexpr TypeSet words = word_ints | wide_floats;
 constexpr TypeSet loadable = ints | floats | vectors;
-constexpr TypeSet any_value = loadable | complexes | set_of(Bool);
+constexpr TypeSet any_value = loadable | loose_vectors | complexes | set_of(Bool);
 
 constexpr std::string_view unary = "(x: T) -> T";
 constexpr std::string_view binary = "(x: T, y: T) -> T";
@@ -59,8 +59,16 @@ constexpr auto general = std::to_array<Builtin>({
   {"max", several, unsigned_ints, Intrinsic{"llvm.umax"}},
   {"max", several, floats, Intrinsic{"llvm.maximumnum"}},
   {"divmod", "(x: T, y: T) -> (T, T)", ints | floats, Library{"quotient_and_remainder"}, "`(x // y, x % y)`."},
-  {"selp", "(condition: bool, x: T, y: T) -> T", any_value, Library{"choose"}, "`x` if the condition holds, else `y`. Both are evaluated."},
-  {"address", "(element: place T) -> u64", any_value, Special::Address, "The element's generic address, for inline PTX."},
+  {"selp", "(condition: bool, x: T, y: T) -> T", any_value, Library{"choose"}, "`x` if the condition holds, else `y`. Both are evaluated. A vector of bools chooses each lane."},
+  {"address", "(element: place T) -> u64", any_value, Special::Address, "The element's generic address, for inline PTX or `array_at`."},
+  {"array_at", "(T, address: u64, extent: index, ...) -> T[::1]", none, Form::ArrayAt, "The array in C order that starts at this address, with an axis for each extent."},
+});
+
+constexpr auto across_lanes = std::to_array<Builtin>({
+  {"dot", "(x: T, y: T) -> R", vectors | loose_vectors, Form::Dot, "`x[0] * y[0] + x[1] * y[1] + ...`, added in that order."},
+  {"cross", "(x: vector, y: vector) -> vector", none, Form::Cross, "The cross product of two vectors of three lanes."},
+  {"all", "(mask: vector) -> bool", none, Form::All, "Whether every lane of a vector of bools is true."},
+  {"any", "(mask: vector) -> bool", none, Form::Any, "Whether some lane is true."},
 });
 
 constexpr auto math = std::to_array<Builtin>({
@@ -272,6 +280,7 @@ std::span<const BuiltinGroup> builtin_groups() {
       {"Indices", indices},
       {"General", general},
       {"Mathematics", math},
+      {"Vectors", across_lanes},
       {"Bits", bits},
       {"Synchronisation", synchronisation},
       {"Warp operations", warp},

@@ -68,6 +68,7 @@ std::string libdevice_table(std::span<const Builtin> rows) {
 }  // namespace
 
 bool contains(TypeSet set, TypeRef type) {
+  if (type->is_loose_vector()) return (set & loose_vectors) != 0;
   if (type->is(TypeKind::Vector)) return (set & vectors) != 0 && type->size == type->alignment;
   return type->is_scalar() && (set & set_of(type->scalar)) != 0;
 }
@@ -84,7 +85,8 @@ std::string describe(TypeSet set) {
   take(set_of(F16, BF16, F32, F64), "floats");
   take(set_of(C64, C128), "complex numbers");
   for (const abi::ScalarRow& row : abi::scalars) take(set_of(row.scalar), row.name);
-  take(vectors, "vectors");
+  take(vectors | loose_vectors, "vectors");
+  take(vectors, "vectors of 2, 4, 8 or 16 numbers");
   if (parts.size() < 2) return join(parts, "");
   return cat(join(std::span(parts).first(parts.size() - 1), ", "), " or ", parts.back());
 }
@@ -133,6 +135,7 @@ std::string kirc::builtin_reference() {
       "integer type, and `count` takes a constant. "
       "`atomic T`, `global T`, `shared T` and `place T` take an array\n"
       "element such as `a[i]`: in global or shared memory, in global memory, in shared memory, or anywhere.\n"
+      "A builtin that takes only `T`s, and gives a `T` or a `bool`, also works on each lane of a vector.\n"
       "Your own declarations hide builtins of the same name.\n";
   for (const kir::BuiltinGroup& group : kir::builtin_groups()) {
     const bool is_libdevice = group.rows.data() == kir::libdevice_builtins().data();

@@ -10,14 +10,15 @@
 
 namespace kirc::kir {
 
-// The types that a row's T may be: a bit for each Scalar, and one for all vectors.
+// The types that a row's T may be: a bit for each Scalar, and two for vectors.
 using TypeSet = uint32_t;
 
 template <class... Scalars>
 constexpr TypeSet set_of(Scalars... scalars) {
   return ((TypeSet{1} << static_cast<int>(scalars)) | ...);
 }
-constexpr TypeSet vectors = TypeSet{1} << scalar_count;
+constexpr TypeSet vectors = TypeSet{1} << scalar_count;  // those that move in one access
+constexpr TypeSet loose_vectors = vectors << 1;
 
 bool contains(TypeSet set, TypeRef type);
 // "integers, f32 or f64"
@@ -80,7 +81,7 @@ enum class Special : uint8_t {
   Tanh,
 };
 // The checker turns each of these into other nodes.
-enum class Form : uint8_t { Len, Print, Range, ViewOf };
+enum class Form : uint8_t { All, Any, ArrayAt, Cross, Dot, Len, Print, Range, ViewOf };
 
 }  // namespace recipe
 

@@ -91,6 +91,7 @@ TypeRef Checker::check_generic_arguments(const Signature& signature, TypeSet all
   if (hint == nullptr || !contains(allowed, hint))
     hint = contains(allowed, index_type()) ? nullptr : types_.of(Scalar::F64);
   ExprList operands = check_together(values, hint);
+  broadcast(operands);
   const TypeRef type = unify(operands, values.front()->span.through(values.back()->span), "the arguments");
   for (size_t at = 0; at < positions.size(); ++at) checked[positions[at]] = operands[at];
   return type->is(TypeKind::IntLiteral) && !contains(allowed, index_type())
@@ -143,6 +144,7 @@ const Expr* Checker::call_builtin(std::span<const Builtin> overloads, SyntaxList
   if (allowed != 0) {
     generic = check_generic_arguments(shape, allowed, arguments, hint, checked);
     if (generic->is(TypeKind::Error)) return invalid(span);
+    if (const Expr* lanes = call_on_lanes(candidates, arguments, checked, generic, span)) return lanes;
     if (generic->is_literal() || contains(allowed, generic)) {
       if (const Expr* constant = fold_builtin_call(name, checked, generic, span)) return constant;
     }
@@ -242,11 +244,32 @@ const Expr* Checker::check_view_of(const syntax::Expr& argument, Span span) {
   return coerce(view, types_.array(place->type, {.unaligned = unaligned}));
 }
 
+const Expr* Checker::check_array_at(SyntaxList arguments, Span span) {
+  if (arguments.size() < 3 || arguments.size() > 2 + max_rank) {
+    return fail(span, cat("array_at takes a type, an address and 1 to ", max_rank,
+                          " extents, as in array_at(f32, address, n)"));
+  }
+  const TypeRef element = check_type_argument(*arguments[0]);
+  const Expr* address = check_as(*arguments[1], types_.of(Scalar::U64));
+  ExprList extents;
+  for (const syntax::Expr* written : arguments.subspan(2)) {
+    const Expr* extent = check_integer(*written, "an extent");
+    extents.push_back(extent->integer().value_or(0) < 0 ? fail(written->span, "an extent cannot be negative")
+                                                        : extent);
+  }
+  if (element->is(TypeKind::Error) || address->is_error()) return invalid(span);
+  if (!element->is_storable()) return fail(arguments[0]->span, cat("an array cannot hold ", element->name));
+  return reshape(make(types_.array(element, {}), span, BitCast{address}), extents, span);
+}
+
 const Expr* Checker::check_form(recipe::Form form, SyntaxList arguments, Span span) {
   if (form == recipe::Form::Range) return fail(span, "range(...) can only follow 'in', in a for loop");
   if (form == recipe::Form::Len) {
     return arguments.size() == 1 ? length(check(*arguments[0]), span) : fail(span, "len takes 1 argument");
   }
+  if (form == recipe::Form::ArrayAt) return check_array_at(arguments, span);
+  if (form == recipe::Form::Dot || form == recipe::Form::Cross) return check_product(form, arguments, span);
+  if (form == recipe::Form::All || form == recipe::Form::Any) return check_mask_test(form, arguments, span);
   if (form == recipe::Form::ViewOf)
     return arguments.size() == 1 ? check_view_of(*arguments[0], span)
                                  : fail(span, "view_of takes 1 argument");

@@ -83,17 +83,13 @@ const Expr* Checker::check_conversion(TypeRef type, const syntax::Expr& argument
   }
   const Expr* converted = value->as<Constant>() != nullptr ? make(lane, span, convert(value, lane)->node)
                                                            : make(lane, span, Convert{value});
-  if (lane == type) return converted;
-  if (converted->as<Constant>() != nullptr)
-    return make(type, span, Aggregate{ExprList(type->members.size(), converted)});
-  const Variable* held = new_variable("", lane, VariableKind::Let, span);
-  return make(
-      type, span,
-      Bind{held, converted, make(type, span, Aggregate{ExprList(type->members.size(), read(held, span))})});
+  return lane == type ? converted : fill_lanes(converted, type, span);
 }
 
 const Expr* Checker::construct(TypeRef type, SyntaxList arguments, Span span) {
   const bool is_record = type->is(TypeKind::Record);
+  if (is_record && std::ranges::any_of(arguments, &syntax::Expr::as<syntax::Named>))
+    return construct_by_name(type, arguments, span);
   if (arguments.size() == 1 && !is_record) return check_conversion(type, *arguments[0], span);
   if (arguments.empty() || arguments.size() != type->members.size()) {
     const std::string count = counted(std::max<int64_t>(std::ssize(type->members), 1), "argument");
@@ -103,8 +99,8 @@ const Expr* Checker::construct(TypeRef type, SyntaxList arguments, Span span) {
   Aggregate node;
   for (const TypeMember& member : type->members) {
     if (member.type->is(TypeKind::Array)) {
-      return fail(span, cat("the field ", quote(member.name), " is an array; declare 'var r: ", type->name,
-                            "' and assign its elements"));
+      return fail(span, cat("the field ", quote(member.name), " is an array; give the others by name, as in ",
+                            type->name, "(field=...), and it starts as zeros"));
     }
     const syntax::Expr& argument = *arguments[node.members.size()];
     node.members.push_back(is_record ? check_as(argument, member.type)

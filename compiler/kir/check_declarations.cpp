@@ -85,7 +85,7 @@ void Checker::check_body(PendingBody body) {
 TypeRef Checker::check_record(const syntax::Item& item, const syntax::Record& record) {
   const bool packed = check_record_attributes(item);
   const TypeRef invalid_type = types_.of(TypeKind::Error);
-  if (types_.named(item.name.text) != nullptr)
+  if (const TypeRef builtin = types_.named(item.name.text); builtin != nullptr && !builtin->is_loose_vector())
     error(item.name.span, cat(quote(item.name.text), " is a builtin type"));
   if (record.fields.empty()) {
     error(record.fields_span, "a record has at least one field");

@@ -29,6 +29,9 @@ const Expr* Checker::check(const syntax::Expr& expr, TypeRef hint) {
           [&](const syntax::Comparison& node) { return check_comparison(node, span); },
           [&](const syntax::Conditional& node) { return check_conditional(node, span, hint); },
           [&](const syntax::Call& node) { return check_call(node, span, hint); },
+          [&](const syntax::Named& node) {
+            return fail(node.name.span, "only the fields of a record are given by name");
+          },
           [&](const syntax::Index& node) { return check_index(node, span); },
           [&](const syntax::Member& node) { return check_member(node, span); },
           [&](const syntax::Asm& node) { return check_asm(node, span); },

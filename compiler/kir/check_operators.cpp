@@ -9,7 +9,7 @@ namespace {
 constexpr Integer max_written_out_power = 64;
 
 bool applies(BinaryOp op, TypeRef type) {
-  if (is_comparison(op) && type->is(TypeKind::Vector)) return false;
+  if (is_comparison(op) && type->name.starts_with("matrix_") && type->is(TypeKind::Vector)) return false;
   const TypeRef lane = type->lane();
   const bool is_bool = lane->is(TypeKind::Bool);
   switch (op) {
@@ -62,8 +62,8 @@ const Expr* Checker::folded(const Result<Number>& value, TypeRef type, Span span
 }
 
 const Expr* Checker::check_unary(const syntax::Unary& node, Span span, TypeRef hint) {
-  const Expr* operand =
-      node.op == UnaryOp::Not ? check_as(*node.operand, bool_type()) : check(*node.operand, hint);
+  const Expr* operand = check(*node.operand, node.op == UnaryOp::Not ? bool_type() : hint);
+  if (node.op == UnaryOp::Not && operand->type->lane() != bool_type()) operand = coerce(operand, bool_type());
   // So that `x & ~3` works on an unsigned x.
   if (node.op == UnaryOp::Invert && operand->type->is(TypeKind::IntLiteral) && operand->integer() >= 0 &&
       hint != nullptr && hint->is_unsigned()) {
@@ -145,7 +145,12 @@ const Expr* Checker::check_comparison(const syntax::Comparison& chain, Span span
   const Expr* result = nullptr;
   for (size_t at = chain.ops.size(); at-- > 0;) {
     const Expr* link = binary(chain.ops[at], values[at], values[at + 1], chain.op_spans[at], nullptr);
-    result = binding(at + 1, result == nullptr ? link : logical(BinaryOp::And, link, result, span));
+    if (result != nullptr) {
+      const bool has_lanes = link->type->is(TypeKind::Vector) || result->type->is(TypeKind::Vector);
+      link = has_lanes ? binary(BinaryOp::BitAnd, link, result, span, nullptr)
+                       : logical(BinaryOp::And, link, result, span);
+    }
+    result = binding(at + 1, link);
   }
   result = binding(0, result);
   return make(result->type, span, result->node);
@@ -166,11 +171,12 @@ const Expr* Checker::binary(BinaryOp op, const Expr* left, const Expr* right, Sp
       right->type->is(TypeKind::IntLiteral)) {
     operands[0] = coerce(left, types_.of(TypeKind::FloatLiteral));
   }
+  broadcast(operands);
   const TypeRef type = unify(operands, op_span, cat("the operands of ", quote(spelling(op))));
   if (type->is(TypeKind::Error)) return invalid(op_span);
   if (!applies(op, type)) return fail(op_span, does_not_apply(op, type));
 
-  const TypeRef result = is_comparison(op) ? bool_type() : type;
+  const TypeRef result = !is_comparison(op) ? type : type->is(TypeKind::Vector) ? mask_of(type) : bool_type();
   const auto* a = operands[0]->as<Constant>();
   const auto* b = operands[1]->as<Constant>();
   if (a != nullptr && b != nullptr)

@@ -28,7 +28,9 @@ TypeRef Checker::find_type(std::string_view name, Span use) {
     if (name == "T_BITS") return types_.named(cat('u', generic->bits()));
     if (name.ends_with("_T")) return types_.named(cat(name.substr(0, name.size() - 1), generic->name));
   }
-  if (const TypeRef builtin = types_.named(name)) return builtin;
+  // Programs had records of these names before KIR had such vectors.
+  const TypeRef builtin = types_.named(name);
+  if (builtin != nullptr && !builtin->is_loose_vector()) return builtin;
   std::optional<Symbol> symbol;
   if (const auto own = context_.globals->find(name); own != context_.globals->end()) {
     const auto& node = own->second.item->node;
@@ -37,7 +39,7 @@ TypeRef Checker::find_type(std::string_view name, Span use) {
   } else if (name == "xoroshiro128p") {
     symbol = resolve(library().at(name), library_, use);
   }
-  if (!symbol) return nullptr;
+  if (!symbol) return builtin;
   const auto* record = std::get_if<TypeRef>(&symbol->meaning);
   return record != nullptr ? *record : types_.of(TypeKind::Error);
 }
@@ -176,6 +178,8 @@ const Expr* Checker::fail_mismatch(const Expr* expr, TypeRef type) {
   std::string hint;
   if (type->is(TypeKind::Bool) && found->is_number()) {
     hint = "; compare it, as in x != 0";
+  } else if (type->is(TypeKind::Bool) && found->lane() == type) {
+    hint = "; ask for all(...) or any(...) of its lanes";
   } else if ((type->is_scalar() || type->is(TypeKind::Vector)) &&
              (found->is_scalar() || found->is_literal())) {
     hint = found->is_complex() && !type->is_complex() ? "; take its .real or .imag"

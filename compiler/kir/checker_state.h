@@ -4,6 +4,7 @@
 // coerce() does that. An expression that is wholly constant may come back with a literal type.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -190,7 +191,22 @@ class Checker {
   const Expr* construct(TypeRef type, SyntaxList arguments, Span span);
   std::string builtin_name(const syntax::Expr& callee);
 
+  // check_fields.cpp
+  const Expr* construct_by_name(TypeRef record, SyntaxList arguments, Span span);
+
+  // check_vectors.cpp
+  const Expr* with_values(const ExprList& values, Span span,
+                          const std::function<const Expr*(const ExprList&)>& use);
+  const Expr* fill_lanes(const Expr* lane, TypeRef vector, Span span);
+  void broadcast(ExprList& operands);
+  TypeRef mask_of(TypeRef vector) { return types_.named(cat("boolx", vector->members.size())); }
+  const Expr* call_on_lanes(std::span<const Builtin* const> rows, SyntaxList arguments, ExprList& checked,
+                            TypeRef vector, Span span);
+  const Expr* check_product(recipe::Form form, SyntaxList arguments, Span span);
+  const Expr* check_mask_test(recipe::Form form, SyntaxList arguments, Span span);
+
   // check_builtins.cpp
+  const Expr* check_array_at(SyntaxList arguments, Span span);
   const Expr* call_builtin(std::span<const Builtin> overloads, SyntaxList arguments, Span span, TypeRef hint);
   TypeRef check_generic_arguments(const Signature& signature, TypeSet allowed, SyntaxList arguments,
                                   TypeRef hint, ExprList& checked);

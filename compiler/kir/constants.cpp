@@ -203,6 +203,7 @@ std::string to_text(const Number& number) {
 
 Result<Number> parse_number(const Token& token) {
   if (token.kind == TokenKind::Keyword) return Number(token.text == "true");
+  if (token.text.starts_with('\'')) return Number(Integer{character_code(token.text).value_or(0)});
   std::string text(token.text);
   std::erase_if(text, [](char c) { return c == '_' || llvm::toLower(c) == 'j'; });
   if (token.kind == TokenKind::Integer) {

@@ -28,6 +28,18 @@ constexpr size_t max_tokens = size_t{1} << 21;
 constexpr std::string_view escape_letters = "nt\"\\";
 constexpr std::string_view escape_values = "\n\t\"\\";
 
+// KIR's form of a line for C's preprocessor; nothing for any other comment.
+std::string_view instead_of_directive(llvm::StringRef comment) {
+  if (comment.consume_front("#include")) {
+    const bool names_file = comment.ltrim().starts_with('"') || comment.ltrim().starts_with('<');
+    return names_file ? R"(write import "file.kir")" : "";
+  }
+  if (!comment.consume_front("#pragma") || comment.empty() || !llvm::isSpace(comment[0])) return "";
+  if (comment.ltrim().starts_with("unroll")) return "write @unroll or @unroll(n) before the loop";
+  if (comment.trim() == "once") return "a file that is imported twice is read once anyway";
+  return "KIR has attributes, such as @unroll and @fastmath";
+}
+
 bool is_name_character(char c) { return llvm::isAlnum(c) || c == '_'; }
 
 std::string describe_stray(llvm::UTF32 code) {
@@ -37,8 +49,7 @@ std::string describe_stray(llvm::UTF32 code) {
   if (code == 0xA0 || code == 0x202F || code == 0x3000 || (code >= 0x2000 && code <= 0x200B)) {
     return cat("a no-break or other special space (", number, "); use a plain space");
   }
-  if (code == '\'' || (code >= 0x2018 && code <= 0x201F))
-    return "this quote; a string takes straight double quotes";
+  if (code >= 0x2018 && code <= 0x201F) return "this quote; a string takes straight double quotes";
   if (code >= 0xFF01 && code <= 0xFF5E) {
     return cat("a full-width character (", number, "); use '", static_cast<char>(code - full_width_offset),
                "'");
@@ -98,6 +109,8 @@ class Lexer {
       comment();
     } else if (c == '"') {
       string();
+    } else if (c == '\'') {
+      character();
     } else if (llvm::isDigit(c) || (c == '.' && llvm::isDigit(peek(1)))) {
       number();
     } else if (is_name_character(c)) {
@@ -111,6 +124,8 @@ class Lexer {
   void comment() {
     skip_while([](char c) { return c != '\n'; });
     result_.comments.push_back(span());
+    if (const std::string_view advice = instead_of_directive(spelling()); !advice.empty())
+      reporter_.warning(span(), cat("'#' starts a comment, so this line does nothing; ", advice));
     // Anything but exactly `#line NUMBER "FILE"`, or after one of those `#line NUMBER`, is an ordinary
     // comment.
     llvm::StringRef rest = llvm::StringRef(spelling()).rtrim();
@@ -140,6 +155,18 @@ class Lexer {
     }
     ++at_;
     problem.empty() ? emit(TokenKind::String) : reject(problem);
+  }
+
+  void character() {
+    for (++at_; peek() != '\''; ++at_) {
+      if (at_ >= text_.size() || peek() == '\n') return reject("this character has no closing quote");
+      if (peek() == '\\' && at_ + 1 < text_.size() && peek(1) != '\n') ++at_;
+    }
+    ++at_;
+    if (character_code(spelling())) return emit(TokenKind::Integer);
+    reject(spelling()[1] == '\\'
+               ? R"(a character's escapes are \n, \r, \t, \0, \', \", \\ and \x with two digits)"
+               : "single quotes hold one ASCII character; a string takes double quotes");
   }
 
   // False when there is no digit.
@@ -234,6 +261,19 @@ class Lexer {
 
 Tokens lex(SourceMap& sources, FileId file, Reporter& reporter) {
   return Lexer(sources, file, reporter).run();
+}
+
+std::optional<uint8_t> character_code(std::string_view quoted) {
+  using namespace std::string_view_literals;
+  llvm::StringRef text = quoted.substr(1, quoted.size() - 2);
+  if (!text.consume_front("\\"))
+    return text.size() == 1 && llvm::isPrint(text[0]) ? std::optional<uint8_t>(text[0]) : std::nullopt;
+  if (uint8_t code = 0;
+      text.size() == 3 && text[0] == 'x' && llvm::tryGetHexFromNibbles(text[1], text[2], code))
+    return code;
+  const size_t escape = text.size() == 1 ? R"(nrt0'"\)"sv.find(text[0]) : std::string_view::npos;
+  if (escape == std::string_view::npos) return std::nullopt;
+  return "\n\r\t\0'\"\\"sv[escape];
 }
 
 std::string unescape(std::string_view quoted) {

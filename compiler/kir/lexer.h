@@ -1,6 +1,7 @@
 // Text to tokens.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +14,7 @@ enum class TokenKind : uint8_t {
   Name,
   Keyword,
   Symbol,
-  Integer,
+  Integer,  // also a character, such as 'a'
   Float,
   Imaginary,
   String,
@@ -35,6 +36,9 @@ struct Tokens {
 
 // Also records the file's #line directives in `sources`.
 Tokens lex(SourceMap& sources, FileId file, Reporter& reporter);
+
+// The value of text in single quotes; nothing unless it is one character.
+std::optional<uint8_t> character_code(std::string_view quoted);
 
 // The value of a String token.
 std::string unescape(std::string_view quoted);

@@ -26,6 +26,12 @@ constexpr Rule shared_rule{Shared, "this needs shared memory, not"};
 // The variables whose memory a value may refer to: parameters, declared arrays, and records held by value.
 using Origins = std::set<const Variable*>;
 
+// The first write to a record parameter that is passed by address.
+struct Write {
+  const Variable* parameter;
+  Span span;
+};
+
 class Flow {
  public:
   Flow(const Program& program, Reporter& reporter) : program_(program), reporter_(reporter) {}
@@ -55,6 +61,7 @@ class Flow {
     for (const Expr& expr : program_.expressions) {
       if (const auto* call = expr.as<BuiltinCall>()) check(*call);
     }
+    warn_of_lost_writes();
   }
 
  private:
@@ -162,6 +169,8 @@ class Flow {
         const FunctionKind owner = origin->owner != nullptr ? origin->owner->kind : FunctionKind::Kernel;
         if (origin->kind != VariableKind::Parameter || owner == FunctionKind::Kernel ||
             !holds_array(origin->type)) {
+          if (owner == FunctionKind::Export && (&rule == &write_rule || &rule == &atomic_rule))
+            note_write(origin, use->span);
           const auto [space, description] = space_of(*origin);
           if ((rule.allowed & space) == 0)
             reporter_.error(use->span, cat(rule.text, ' ', description, ' ', quote(origin->name)));
@@ -173,6 +182,41 @@ class Flow {
         }
       }
     }
+  }
+
+  void note_write(const Variable* variable, Span span) {
+    if (is_passed_by_address(*variable) && std::ranges::count(written_, variable, &Write::parameter) == 0)
+      written_.push_back({variable, span});
+  }
+
+  // An exported function writes to its caller's record, or to a copy if that one cannot be written.
+  void warn_of_lost_writes() {
+    for (size_t next = 0; next < written_.size(); ++next) {
+      const Write write = written_[next];
+      const Function& writer = *write.parameter->owner;
+      const auto position = std::ranges::find(writer.parameters, write.parameter) - writer.parameters.begin();
+      for (const Function& callee : program_.functions) {
+        const bool declares_it =
+            callee.kind == FunctionKind::Extern && std::ranges::count(callee.callees, &writer) > 0;
+        if (&callee != &writer && !declares_it) continue;
+        for (const Call* call : calls_[&callee]) follow_write(write, call->arguments[position]);
+      }
+    }
+  }
+
+  void follow_write(const Write& write, const Expr* argument) {
+    const auto* holder = whole_of(argument)->as<Read>();
+    if (is_writable_in_place(argument)) {
+      if (holder != nullptr) note_write(holder->variable, argument->span);
+      return;
+    }
+    if (holder == nullptr && !is_in_memory(argument)) return;  // nothing can read it afterwards
+    const bool is_aligned = known_alignment(argument) == argument->type->alignment;
+    reporter_.warning(argument->span, cat(quote(write.parameter->owner->name),
+                                          " assigns to this record, and the change is lost: ",
+                                          is_aligned ? "it is fixed" : "it may be unaligned",
+                                          ", so the function gets a copy; pass a 'var'"));
+    reporter_.note(write.span, "it is changed here");
   }
 
   void check(const Function& function, const Stmt& statement) {
@@ -207,6 +251,7 @@ class Flow {
   std::unordered_map<const Function*, Origins> returned_;
   std::unordered_map<const Function*, std::vector<const Call*>> calls_;
   std::set<std::pair<const Variable*, const Rule*>> required_;
+  std::vector<Write> written_;
   const Variable temporary_{"<temporary>", program_.types.of(TypeKind::Void), VariableKind::Let};
   bool changed_ = false;
 };

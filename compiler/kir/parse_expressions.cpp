@@ -83,6 +83,14 @@ std::vector<const Expr*> Parser::parse_expression_list(std::string_view close) {
   return elements;
 }
 
+const Expr* Parser::parse_argument() {
+  if (failed_ || peek().kind != TokenKind::Name || peek_second().text != "=") return parse_expression();
+  const Name name = expect_name("a field's name");
+  take();
+  const Expr* value = parse_expression();
+  return make(since(name.span), Named{name, value}, {value});
+}
+
 const Expr* Parser::parse_prefix(Precedence loosest) {
   const auto* row = std::ranges::find(unary_operators, peek().text);
   if (failed_ || row == unary_operators.end()) return parse_postfix(parse_primary());
@@ -98,7 +106,8 @@ const Expr* Parser::parse_prefix(Precedence loosest) {
 const Expr* Parser::parse_postfix(const Expr* base) {
   while (true) {
     if (accept("(")) {
-      std::vector<const Expr*> children = parse_expression_list(")");
+      std::vector<const Expr*> children;
+      parse_list(")", [&] { children.push_back(parse_argument()); });
       Call call{base, children};
       children.push_back(base);
       base = make(since(base->span), std::move(call), children);

@@ -85,6 +85,7 @@ class Parser {
   const Expr* parse_expression(Precedence loosest = Precedence::Or);
   const Expr* parse_expression_or_tuple();
   std::vector<const Expr*> parse_expression_list(std::string_view close);
+  const Expr* parse_argument();
   const Expr* parse_comparison(const Expr* first);
   const Expr* parse_prefix(Precedence loosest);
   const Expr* parse_postfix(const Expr* base);

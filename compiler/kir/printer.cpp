@@ -370,6 +370,11 @@ class Printer {
     list("(", call.arguments, ")", span);
   }
 
+  void print(const Named& argument, Span) {
+    out_ += cat(argument.name.text, '=');
+    print(argument.value);
+  }
+
   void print(const Index& index, Span span) {
     print(index.base);
     list("[", index.subscripts, "]", span);

@@ -86,6 +86,7 @@ struct Bind {
 struct Convert {
   const Expr* operand;
 };
+// Also from an address to the array of all memory that starts there.
 struct BitCast {
   const Expr* operand;
 };

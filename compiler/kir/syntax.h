@@ -89,6 +89,11 @@ struct Call {
   const Expr* callee;
   std::vector<const Expr*> arguments;
 };
+// `name=value`, among the arguments of a call.
+struct Named {
+  Name name;
+  const Expr* value;
+};
 struct Index {
   const Expr* base;
   std::vector<Subscript> subscripts;
@@ -107,7 +112,7 @@ struct Expr {
   Span span;
   int depth = 1;
   std::variant<Invalid, Literal, String, Reference, Parenthesised, Tuple, List, Unary, Binary, Comparison,
-               Conditional, Call, Index, Member, Asm>
+               Conditional, Call, Named, Index, Member, Asm>
       node;
 
   template <class Node>

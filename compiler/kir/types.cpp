@@ -85,8 +85,8 @@ TypeRef TypeTable::named(std::string_view name) {
   const auto lane = by_key_.find(std::string_view(lane_name));
   unsigned lanes = 0;
   if (lane == by_key_.end() || count.starts_with('0') || count.getAsInteger(10, lanes)) return nullptr;
-  const bool is_real_number = lane->second->is(TypeKind::Int) || lane->second->is(TypeKind::Float);
-  if (!is_real_number || lanes < 2 || !std::has_single_bit(lanes) ||
+  const bool is_lane = lane->second->is_scalar() && !lane->second->is_complex();
+  if (!is_lane || lanes < 2 || (lanes != 3 && !std::has_single_bit(lanes)) ||
       lanes * lane->second->size > max_vector_bytes) {
     return nullptr;
   }
@@ -94,7 +94,7 @@ TypeRef TypeTable::named(std::string_view name) {
 }
 
 std::vector<std::string_view> TypeTable::common_names() {
-  std::vector<std::string_view> names{"f32x2", "f32x4", "f64x2", "i32x4", "u32x4", "f16x2", "f16x8"};
+  std::vector<std::string_view> names{"f32x2", "f32x4", "f32x3", "f64x2", "i32x4", "u32x4", "f16x2", "f16x8"};
   for (const abi::ScalarRow& row : abi::scalars) names.push_back(row.name);
   for (const MatrixRow& matrix : matrices) names.push_back(matrix.name);
   return names;
@@ -103,7 +103,9 @@ std::vector<std::string_view> TypeTable::common_names() {
 TypeRef TypeTable::vector(std::string_view name, TypeRef lane, int lanes) {
   constexpr std::string_view lane_names = "xyzw";
   const int64_t size = lane->size * lanes;
-  Type type{TypeKind::Vector, std::string(name), lane->scalar, size, std::min(size, max_vector_bytes), lane};
+  const int64_t alignment =
+      lanes == 3 || lane->is(TypeKind::Bool) ? lane->size : std::min(size, max_vector_bytes);
+  Type type{TypeKind::Vector, std::string(name), lane->scalar, size, alignment, lane};
   for (size_t index = 0; std::cmp_less(index, lanes); ++index) {
     type.members.push_back({lane_names.substr(std::min(index, lane_names.size()), 1), lane,
                             static_cast<int64_t>(index) * lane->size});

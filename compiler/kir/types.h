@@ -65,6 +65,8 @@ struct Type {
   bool is_unsigned() const { return is(TypeKind::Int) && abi::is_unsigned(scalar); }
   bool is_half() const { return is(TypeKind::Float) && size == 2; }
   bool is_fixed_array() const { return !array.extents.empty(); }
+  // A vector of three lanes, or of bools. It is aligned as one lane is, and moves lane by lane.
+  bool is_loose_vector() const { return is(TypeKind::Vector) && alignment == element->size; }
   // Whether an array or a record can hold it.
   bool is_storable() const { return is_scalar() || is(TypeKind::Vector) || is(TypeKind::Record); }
   int bits() const { return static_cast<int>(size * 8); }

@@ -27,22 +27,20 @@ Leaves FunctionLowering::lower(const kir::Binary& node, const kir::Expr& /*expr*
   const Leaves a = lower(*node.left);
   const Leaves b = lower(*node.right);
   if (type->is_complex()) return complex_operation(node.op, a, b);
-  if (is_comparison(node.op)) return {compare(node.op, a[0], b[0], type)};
   Leaves result;
-  if (type->is(TypeKind::Vector) && lane->is_half() &&
-      node.op != BinaryOp::Divide) {  // the hardware does two at once
-    for (size_t at = 0; at < a.size(); at += 2) {
+  if (lane->is_half() && node.op != BinaryOp::Divide && !is_comparison(node.op)) {
+    for (size_t at = 0; at + 1 < a.size(); at += 2) {  // the hardware does two at once
       Value* left = to_bits(llvm::ArrayRef(a).slice(at, 2));
       Value* pair = float_operation(node.op, left, to_bits(llvm::ArrayRef(b).slice(at, 2)));
       for (const uint32_t half : {0, 1})
         result.push_back(builder_.CreateExtractElement(pair, builder_.getInt32(half)));
     }
-    return result;
   }
-  for (size_t at = 0; at < a.size(); ++at) {
-    result.push_back(is_shift(node.op)  ? shift(node.op, a[at], b[0], lane)
-                     : lane->is_float() ? float_operation(node.op, a[at], b[at])
-                                        : integer_operation(node.op, a[at], b[at], lane));
+  for (size_t at = result.size(); at < a.size(); ++at) {
+    result.push_back(is_comparison(node.op) ? compare(node.op, a[at], b[at], lane)
+                     : is_shift(node.op)    ? shift(node.op, a[at], b[0], lane)
+                     : lane->is_float()     ? float_operation(node.op, a[at], b[at])
+                                            : integer_operation(node.op, a[at], b[at], lane));
   }
   return result;
 }

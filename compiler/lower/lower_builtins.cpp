@@ -133,6 +133,12 @@ llvm::Value* FunctionLowering::read_register(std::string_view name, std::string_
 }
 
 Leaves FunctionLowering::shuffle(std::string_view mode, const Leaves& arguments, TypeRef type) {
+  if (type->is_loose_vector()) {
+    Leaves lanes;
+    for (Value* lane : llvm::ArrayRef(arguments).drop_front().drop_back())
+      lanes.append(shuffle(mode, {arguments.front(), lane, arguments.back()}, type->element));
+    return lanes;
+  }
   llvm::Type* word = builder_.getInt32Ty();
   Value* last_lane = builder_.getInt32(mode == "up" ? 0 : 31);
   const auto exchange = [&](Value* bits) {

@@ -68,7 +68,15 @@ Leaves FunctionLowering::lower(const kir::Bind& node, const kir::Expr& /*expr*/)
 }
 
 Leaves FunctionLowering::lower(const kir::BitCast& node, const kir::Expr& expr) {
-  return from_bits(to_bits(lower(*node.operand)), expr.type);
+  Leaves leaves = lower(*node.operand);
+  if (expr.type->is(TypeKind::Array)) {
+    Value* most = builder_.getInt64(std::numeric_limits<int64_t>::max() / expr.type->element->size);
+    return contiguous_array(builder_.CreateIntToPtr(leaves[0], builder_.getPtrTy()), {most}, expr.type)
+        .leaves();
+  }
+  if (!expr.type->is_loose_vector()) return from_bits(to_bits(leaves), expr.type);
+  for (Value*& leaf : leaves) leaf = from_bits(leaf, expr.type->element)[0];
+  return leaves;
 }
 
 Leaves FunctionLowering::lower(const kir::Aggregate& node, const kir::Expr& /*expr*/) {

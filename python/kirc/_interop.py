@@ -33,6 +33,24 @@ def dtype_of(type_: _native.Type, keeps_padding: bool) -> np.dtype[Any]:
     )
 
 
+def element_dtype(type_: _native.Type) -> np.dtype[Any]:
+    """Of a value, or of the elements of an array parameter."""
+    if type_.kind == "tuple":
+        raise AttributeError(f"the tuple {type_.name} has no dtype; its members have")
+    is_parameter = type_.kind == "array" and not type_.extents
+    return dtype_of(type_.members[0].type if is_parameter else type_, keeps_padding=True)
+
+
+def explain_record(record: _native.Type, given: object) -> str:
+    """Why an array of the dtype `given` cannot stand for these records."""
+    fields = ", ".join(f"{field.name}: {field.type.name} at {field.offset}" for field in record.members)
+    size = f", whose items take {given.itemsize} bytes" if isinstance(given, np.dtype) else ""
+    return (
+        f"an array of {given}{size}; {record.name} takes {record.size} bytes, with {fields}. "
+        "The parameter's type has the dtype to use: kernel.signature.parameters[i].type.dtype"
+    )
+
+
 def is_dtype_of(record: _native.Type, dtype: object) -> bool:
     """The dtype may have gaps in place of the fields whose names start with `_pad`."""
     return any(dtype_of(record, keeps_padding) == dtype for keeps_padding in (True, False))

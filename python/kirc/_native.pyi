@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 from kirc.errors import Diagnostic
 
 _Sources = list[tuple[str, bytes]]
@@ -14,6 +16,7 @@ class Type:
     kind: Literal["scalar", "vector", "record", "tuple", "array"]
     scalar: str
     scalar_dtype: str
+    dtype: np.dtype[Any]
     lanes: int
     size: int
     rank: int
@@ -71,8 +74,19 @@ class Specialisation:
     failures: list[VariantFailure]
     is_settled: bool
 
+class Timing:
+    seconds: float
+    least_seconds: float
+    launches: int
+    bytes: int
+    bytes_per_second: float
+    device_bytes_per_second: float
+    is_settled: bool
+    variant: Variant | None
+
 class Launch:
     def __call__(self, *arguments: object) -> None: ...
+    def time(self, *arguments: object) -> Timing: ...
 
 class Kernel:
     signature: Signature

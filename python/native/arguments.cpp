@@ -145,6 +145,9 @@ void Arguments::settle_element(const Type& type, ForeignArray& array, ArgumentVi
              nb::cast<bool>(nb::module_::import_("kirc._interop")
                                 .attr("is_dtype_of")(nb::cast(element, nb::rv_policy::copy), array.dtype))) {
     view.element.type = &element;
+  } else if (element.kind == Type::Kind::Record) {
+    const nb::object explain = nb::module_::import_("kirc._interop").attr("explain_record");
+    refuse(type, nb::str(explain(nb::cast(element, nb::rv_policy::copy), array.dtype)).c_str());
   } else {
     refuse(type, cat("an array of ", nb::str(array.dtype).c_str()));
   }

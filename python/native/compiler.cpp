@@ -61,6 +61,9 @@ void bind_signatures(nb::module_& module) {
       .def_prop_ro("kind", [](const Type& type) { return kind_names.at(static_cast<size_t>(type.kind)); })
       .def_prop_ro("scalar", [](const Type& type) { return name_of(type.scalar); })
       .def_prop_ro("scalar_dtype", [](const Type& type) { return abi::row_of(type.scalar).dtype; })
+      .def_prop_ro(
+          "dtype",
+          [](nb::handle type) { return nb::module_::import_("kirc._interop").attr("element_dtype")(type); })
       .def_prop_ro("layout",
                    [](const Type& type) { return layout_names.at(static_cast<size_t>(type.layout)); })
       .def_ro("name", &Type::name)

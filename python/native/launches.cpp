@@ -1,4 +1,5 @@
 // kernel[grid, block, stream, shared_bytes](arguments...)
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -10,6 +11,7 @@
 #include "compiler/support/try.h"
 #include "kirc/interop.h"
 #include "python/native/host_copies.h"
+#include "python/native/timed_kernel.h"
 
 namespace kirc::python {
 namespace {
@@ -131,6 +133,13 @@ void run(const ConfiguredLaunch& configured, const nb::args& given) {
   status.or_throw();
 }
 
+Timing run_timed(ConfiguredLaunch configured, const nb::args& given) {
+  const auto timed = std::make_shared<TimedKernel>(configured.target);
+  configured.target.kernel = timed;
+  run(configured, given);
+  return timed->timing();
+}
+
 // As the type's own slot, which saves a launch the search for __call__.
 PyObject* call_launch(PyObject* self, PyObject* arguments, PyObject* keywords) {
   try {
@@ -177,10 +186,24 @@ void bind_variants(nb::module_& module) {
       .def_ro("is_settled", &Specialisation::is_settled);
 }
 
+void bind_timing(nb::module_& module) {
+  nb::class_<Timing>(module, "Timing")
+      .def_ro("seconds", &Timing::seconds)
+      .def_ro("least_seconds", &Timing::least_seconds)
+      .def_ro("launches", &Timing::launches)
+      .def_ro("bytes", &Timing::bytes)
+      .def_prop_ro("bytes_per_second", &Timing::bytes_per_second)
+      .def_ro("device_bytes_per_second", &Timing::device_bytes_per_second)
+      .def_ro("is_settled", &Timing::is_settled)
+      .def_ro("variant", &Timing::variant)
+      .def("__repr__", [](const Timing& own) { return to_text(kirc::to_text(own)).attr("rstrip")(); });
+}
+
 }  // namespace
 
 void bind_launches(nb::module_& module) {
   bind_variants(module);
+  bind_timing(module);
   nb::class_<KernelResources>(module, "Resources")
       .def_ro("registers", &KernelResources::registers)
       .def_ro("local_bytes", &KernelResources::local_bytes)
@@ -188,7 +211,7 @@ void bind_launches(nb::module_& module) {
       .def_ro("max_dynamic_shared_bytes", &KernelResources::max_dynamic_shared_bytes)
       .def_ro("max_threads", &KernelResources::max_threads);
   const std::array<PyType_Slot, 2> slots{{{Py_tp_call, reinterpret_cast<void*>(call_launch)}}};
-  const nb::class_<ConfiguredLaunch> launch(module, "Launch", nb::type_slots(slots.data()));
+  nb::class_<ConfiguredLaunch>(module, "Launch", nb::type_slots(slots.data())).def("time", run_timed);
   const auto shared_bytes = nb::arg("shared_bytes") = 0;
   nb::class_<DeviceKernel>(module, "Kernel", nb::dynamic_attr())
       .def("__getitem__", configure)

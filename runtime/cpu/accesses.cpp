@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "compiler/support/text.h"
+#include "runtime/cpu/addresses.h"
 #include "runtime/cpu/execution.h"
 #include "runtime/cpu/shadow.h"
 #include "runtime/writable.h"
@@ -46,6 +47,9 @@ class Access {
   bool check() {
     placed_ = site_.array != host::unknown_array ? place(site_.array) : search();
     if (size_ == 0) return true;
+    if (site_.array == host::unknown_array && !placed_.holds(address_, size_) &&
+        is_in_listed_buffer(address_, size_))
+      return check_in_buffer();
     if (!placed_.holds(address_, size_) ||
         (writes(site_.operation) && array().kind == ArrayKind::Constant && !array().is_written))
       return refuse_outside();
@@ -198,6 +202,22 @@ class Access {
     return false;
   }
 
+  // Memory that the kernel found by its address. It has no shadow, but its atomics still order other
+  // accesses.
+  bool check_in_buffer() {
+    if ((address_ & (site_.alignment - 1)) != 0) {
+      report(thread_, {Fault::Misaligned, site_id_, ""}, [&] {
+        return Report{cat("misaligned access: ", describe(thread_), ' ', verb(site_.operation), ' ', size_,
+                          " bytes at an address that is not a multiple of ", site_.alignment)};
+      });
+      return false;
+    }
+    if (!execution_.options.check) return true;
+    if (is_atomic(site_.operation)) watch_atomic(/*is_global=*/true);
+    if (site_.operation == Operation::Store) thread_.block->worker->made_progress = true;
+    return true;
+  }
+
   // Until unlock_atomic(). The thread does not wait for anything in between.
   void lock_atomic() {
     constexpr uintptr_t widest_atomic = 16;
@@ -207,13 +227,15 @@ class Access {
     thread_.atomic_lock = &lock;
   }
 
+  void watch_atomic(bool is_global) {
+    thread_.site = site_id_;
+    if (execution_.orders_atomics && is_global) lock_atomic();
+    if (writes(site_.operation)) execution_.ordering.release(thread_, address_);
+  }
+
   void watch() {
     const Operation operation = site_.operation;
-    if (is_atomic(operation)) {
-      thread_.site = site_id_;
-      if (execution_.orders_atomics && array().kind == ArrayKind::Argument) lock_atomic();
-      if (writes(operation)) execution_.ordering.release(thread_, address_);
-    }
+    if (is_atomic(operation)) watch_atomic(array().kind == ArrayKind::Argument);
     switch (array().kind) {
       case ArrayKind::Argument: watch_global(); break;
       case ArrayKind::Shared:

@@ -18,11 +18,16 @@ Buffers& buffers() {
   return *all;
 }
 
-std::optional<ArgumentMemory> buffer_at(uintptr_t address) {
+// The last buffer that starts at or before the address, or an empty range.
+std::pair<uintptr_t, uintptr_t> buffer_before(uintptr_t address) {
   const std::scoped_lock lock(buffers().mutex);
   const auto after = buffers().ends.upper_bound(address);
-  if (after == buffers().ends.begin()) return std::nullopt;
-  const auto [begin, end] = *std::prev(after);
+  if (after == buffers().ends.begin()) return {};
+  return *std::prev(after);
+}
+
+std::optional<ArgumentMemory> buffer_at(uintptr_t address) {
+  const auto [begin, end] = buffer_before(address);
   if (address >= end) return std::nullopt;
   return ArgumentMemory{.data = begin,
                         .begin = begin,
@@ -42,6 +47,11 @@ ListedBuffer::ListedBuffer(const void* data, size_t size) : begin_(reinterpret_c
 ListedBuffer::~ListedBuffer() {
   const std::scoped_lock lock(buffers().mutex);
   buffers().ends.erase(begin_);
+}
+
+bool is_in_listed_buffer(uintptr_t address, uint64_t size) {
+  const uintptr_t end = buffer_before(address).second;
+  return address < end && size <= end - address;
 }
 
 void measure_addresses(PackedArguments& arguments) {

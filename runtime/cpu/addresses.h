@@ -17,6 +17,9 @@ class ListedBuffer {
   uintptr_t begin_;
 };
 
+// Whether all these bytes lie in one listed buffer.
+bool is_in_listed_buffer(uintptr_t address, uint64_t size);
+
 // Adds the memory of each address that lies in another argument, or in a listed buffer.
 void measure_addresses(PackedArguments& arguments);
 

@@ -170,6 +170,8 @@ int run_command(std::span<const std::string> arguments) {
   add_choice(app, "--device", settings.device, {"auto", "cuda", "cpu"},
              "auto, the default, takes a GPU if there is one");
   app.add_flag("--check", settings.check, "Run on the CPU, and report races, bad indices and other faults");
+  app.add_flag("--time", settings.time, "Also print the kernel's time, once its variant is settled")
+      ->excludes("--check");
   add_repeated(app, "--save", settings.saves, "NAME=FILE",
                "Write an array to a .npy or .png file afterwards");
   add_repeated(app, "--print", settings.prints, "NAME", "Print an array afterwards");

@@ -41,6 +41,7 @@ struct RunSettings {
   int64_t shared_bytes = 0;
   DeviceChoice device = DeviceChoice::Auto;
   bool check = false;
+  bool time = false;
   std::vector<std::string> values;  // NAME=VALUE
   std::vector<std::string> saves;   // NAME=FILE
   std::vector<std::string> prints;  // NAME

@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 
@@ -7,6 +11,7 @@
 #include "kirc/files.h"
 #include "kirc/flags.h"
 #include "kirc/named_arguments.h"
+#include "kirc/timing.h"
 #include "runtime/arrays/run_words.h"
 #include "tools/kirc/commands.h"
 #include "tools/kirc/picture.h"
@@ -44,6 +49,23 @@ Result<std::unique_ptr<Device>> open_device(const RunSettings& settings) {
                                "running on the CPU device, because " + gpu.error().diagnostics[0].message}});
   }
   return open_cpu_device({.check = settings.check});
+}
+
+// What the timed launches print is dropped. On a GPU the driver prints it, so only the descriptor can tell.
+Result<Timing> time_silently(Device& device, const Kernel& kernel, const Launch& launch,
+                             std::span<const Argument> arguments) {
+  const auto send_output_to = [](int descriptor) {
+    std::fflush(stdout);
+    const bool is_sent = ::dup2(descriptor, STDOUT_FILENO) >= 0;
+    ::close(descriptor);
+    return is_sent;
+  };
+  const Error failure(ErrorKind::Environment, "cannot set standard output aside while the kernel is timed");
+  const int output = ::dup(STDOUT_FILENO);
+  if (output < 0) return failure;
+  const bool is_silent = send_output_to(::open("/dev/null", O_WRONLY));
+  Result<Timing> timing = is_silent ? time_kernel(device, kernel, launch, arguments) : failure;
+  return send_output_to(output) ? timing : failure;
 }
 
 // The run may have taken long, so a result that cannot go where it should is kept in the temporary folder.
@@ -105,8 +127,16 @@ Status run_kernel(const CompileSettings& compile_settings, const RunSettings& se
     const HostArray form = KIRC_TRY(arguments.describe(save.array));
     if (save.is_picture()) KIRC_CHECK(check_drawable(form.element, form.shape));
   }
+  std::optional<Timing> timing;
+  if (settings.time)
+    timing =
+        KIRC_TRY(time_silently(*device, *KIRC_TRY(module->kernel(kernel.name)), launch, arguments.list()));
   KIRC_CHECK(module->run(kernel.name, launch, arguments.list()));
-  return write_results(arguments, settings.prints, saves);
+  KIRC_CHECK(write_results(arguments, settings.prints, saves));
+  if (!timing) return {};
+  if (std::ranges::count(saves, "-", &Save::file) == 0) return write_file("-", to_text(*timing));
+  std::fputs(to_text(*timing).c_str(), stderr);  // the array has standard output to itself
+  return {};
 }
 
 }  // namespace kirc::command
