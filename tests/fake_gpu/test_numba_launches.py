@@ -8,6 +8,8 @@ import pytest
 
 import kirc.numba
 
+pytestmark = pytest.mark.usefixtures("each_front_end")
+
 
 @pytest.fixture
 def cuda(driver):

@@ -12,6 +12,8 @@ import pytest
 import kirc.numba
 from kirc.numba import specialisation
 
+pytestmark = pytest.mark.usefixtures("numbas_front_end")
+
 
 @pytest.fixture
 def cuda(driver):

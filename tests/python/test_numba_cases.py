@@ -14,6 +14,8 @@ from kirc.numba.cpu import on_cpu
 from kirc.numba.cpu_front_end import translate
 from kirc.numba.support import prepare_numba
 
+pytestmark = pytest.mark.usefixtures("each_front_end")
+
 SIGNED = ["i1", "i2", "i4", "i8"]
 UNSIGNED = ["u1", "u2", "u4", "u8"]
 

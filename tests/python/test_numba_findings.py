@@ -12,6 +12,8 @@ from numba.cuda import random
 import kirc
 from kirc.numba.cpu import on_cpu
 
+pytestmark = pytest.mark.usefixtures("each_front_end")
+
 
 def finding(kernel, grid, block, *arguments, check=True):
     needs("libNVVM")

@@ -14,6 +14,8 @@ from numba.cuda.extending import intrinsic
 import kirc.numba
 from kirc.numba.cpu import on_cpu
 
+pytestmark = pytest.mark.usefixtures("numbas_front_end")
+
 BITS = np.arange(1 << 16, dtype=np.uint16)
 DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}
 

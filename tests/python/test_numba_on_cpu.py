@@ -20,6 +20,8 @@ import kirc
 from kirc.numba.cpu import on_cpu
 from kirc.numba.support import prepare_numba
 
+pytestmark = pytest.mark.usefixtures("each_front_end")
+
 
 @pytest.fixture(params=[False, True], ids=["plain", "checked"])
 def cpu(request):

@@ -2,11 +2,12 @@
 
 import gc
 import json
-import os
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,14 @@ from numba import cuda
 import kirc.numba
 
 BACKENDS = ("Numba", "kirc")
+IMPORTING = "kirc with Numba's front end"
 
 
 def use(backend: str) -> None:
-    kirc.numba.enable(strict=True) if backend == "kirc" else kirc.numba.disable()
+    if backend == "Numba":
+        kirc.numba.disable()
+    else:
+        kirc.numba.enable(strict=True, front_end="numba" if backend == IMPORTING else "kirc")
 
 
 def on_device(arguments: Iterable[Any]) -> list[Any]:
@@ -31,27 +36,39 @@ def first_calls(backend: str, names: list[str]) -> dict[str, float]:
     times = {}
     for row, name in [("the first in a process", "saxpy"), *zip(names, names, strict=True)]:
         work = build(name, small=True)
+        # Under another name, the first row's kernel leaves nothing in a cache for its own row.
+        kernel = work.kernel if row == name else renamed(work.kernel, "first")
         arguments = on_device(work.args)
         gc.collect()  # or a full collection of the earlier rows' garbage may fall on this one
         start = time.perf_counter()
         use(backend)
-        cuda.jit(work.kernel)[work.grid, work.block](*arguments)
+        cuda.jit(kernel)[work.grid, work.block](*arguments)
         cuda.synchronize()
         times[row] = time.perf_counter() - start
     return times
 
 
+def renamed(function: Any, name: str) -> Any:
+    return FunctionType(function.__code__, function.__globals__, name, None, function.__closure__)
+
+
 def report_first_calls(names: list[str]) -> None:
-    os.environ |= {"KIRC_CACHE_SIZE": "0", "CUDA_CACHE_DISABLE": "1"}
-    runs: dict[str, list[dict[str, float]]] = {backend: [] for backend in BACKENDS}
-    for backend in BACKENDS * 3:
-        runs[backend].append(json.loads(output_of(sys.executable, __file__, backend, *names)))
-    rows = [
-        (row, {backend: min(run[row] for run in runs[backend]) for backend in BACKENDS})
-        for row in runs["kirc"][0]
-    ]
-    print_table("A kernel's first call", "ms", rows[1:])
-    print_table("The first call in a process", "ms", rows[:1])
+    """Each pair of processes starts with empty caches. No kernel has `cache=True`."""
+    backends = (*BACKENDS, IMPORTING)
+    runs: dict[tuple[str, str], list[dict[str, float]]] = {}
+    for backend in backends * 3:
+        with tempfile.TemporaryDirectory() as folder:
+            caches = ("env", f"KIRC_CACHE_DIR={folder}/kirc", f"CUDA_CACHE_PATH={folder}/driver")
+            for case in ("with cold caches", "in a second process"):
+                printed = output_of(*caches, sys.executable, __file__, backend, *names)
+                runs.setdefault((case, backend), []).append(json.loads(printed))
+    for case in dict.fromkeys(case for case, _ in runs):
+        rows = [
+            (row, {backend: min(run[row] for run in runs[case, backend]) for backend in backends})
+            for row in runs[case, "kirc"][0]
+        ]
+        print_table(f"A kernel's first call, {case}", "ms", rows[1:])
+        print_table(f"The first call in a process, {case}", "ms", rows[:1])
 
 
 def launch_times(move: Callable[[Any], Any]) -> dict[str, float]:

@@ -8,9 +8,10 @@ from typing import Any
 
 from kirc._native import Specialisation
 from kirc.errors import InputError, SetUpError
+from kirc.numba.choice import front_end_named
 from kirc.numba.cpu import on_cpu
 from kirc.numba.patches import Patches
-from kirc.numba.record import HandedBackError, HandedBackWarning, Stats, ledger
+from kirc.numba.record import FrontEnd, HandedBackError, HandedBackWarning, Stats, ledger
 
 __all__ = [
     "HandedBackError",
@@ -29,18 +30,26 @@ pytest_plugins = ["kirc.numba.plugin"]  # for `pytest -p kirc.numba`
 _patches = Patches()
 
 
-def enable(*, strict: bool = False, tiers: int = 2) -> None:
+def enable(
+    *, strict: bool = False, tiers: int = 2, front_end: FrontEnd | None = None, weak_scalars: bool = False
+) -> None:
     """Kernels that Numba compiles from now on are compiled by kirc.
 
     One that needs libNVVM is handed back to Numba with a warning; with `strict` that is an error. `tiers` is
     how far kernels that are new are specialised for their launches: 0, 1 or 2.
+
+    kirc translates each kernel's Python itself, and leaves to Numba's front end what it cannot. `front_end`,
+    or else KIRC_NUMBA_FRONT_END, allows only "kirc" or only "numba". `weak_scalars` is the default of the
+    option of `cuda.jit`.
     """
     if tiers not in (0, 1, 2):
         raise InputError(f"the number of tiers is 0, 1 or 2, not {tiers!r}")
+    chosen = front_end_named(front_end)
     from kirc.numba.support import prepare_numba, reaching_into_numba
 
     prepare_numba()  # in a child process, importing Numba is what enables kirc
     ledger.strict, ledger.tiers = strict, int(tiers)
+    ledger.front_end, ledger.weak_scalars = chosen, bool(weak_scalars)
     if is_enabled():
         return
     from numba.cuda.core import config
@@ -50,18 +59,9 @@ def enable(*, strict: bool = False, tiers: int = 2) -> None:
         return
     try:
         with reaching_into_numba():
-            from kirc.numba import (
-                backend,
-                front_end,
-                halves,
-                host_arrays,
-                launcher,
-                without_gpu,
-                without_libnvvm,
-            )
+            from kirc.numba.parts import install
 
-            for part in (without_gpu, without_libnvvm, halves, front_end, backend, host_arrays, launcher):
-                part.install(_patches)
+            install(_patches)
     except SetUpError:
         disable()
         raise
@@ -70,6 +70,7 @@ def enable(*, strict: bool = False, tiers: int = 2) -> None:
 def disable() -> None:
     """Gives Numba its own backend back. Kernels that are already compiled stay as they are."""
     _patches.undo()
+    ledger.front_end, ledger.weak_scalars = None, False
 
 
 def is_enabled() -> bool:

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import kirc.numba
+from kirc.numba.choice import FRONT_ENDS
 from kirc.numba.support import enable_in_children
 
 
@@ -18,6 +19,7 @@ def main() -> None:
     parser.add_argument(
         "--strict", action="store_true", help="fail on a kernel that kirc would hand back to Numba"
     )
+    parser.add_argument("--front-end", choices=FRONT_ENDS, help="whose front end reads the kernels' Python")
     parser.add_argument("--stats", action="store_true", help="say at the end what kirc compiled")
     parser.add_argument("-m", dest="is_module", action="store_true", help="the program is a module's name")
     parser.add_argument("program", nargs=argparse.REMAINDER, help="the script, then its arguments")
@@ -28,11 +30,11 @@ def main() -> None:
     if not settings.is_module and not Path(program).exists():
         parser.error(f"there is no file {program!r}")
     try:
-        kirc.numba.enable(strict=settings.strict)
-    except kirc.SetUpError as error:
+        kirc.numba.enable(strict=settings.strict, front_end=settings.front_end)
+    except (kirc.InputError, kirc.SetUpError) as error:
         sys.exit(f"error: {error}")
 
-    enable_in_children(settings.strict)
+    enable_in_children(settings.strict, settings.front_end)
     sys.argv = settings.program
     try:
         if settings.is_module:

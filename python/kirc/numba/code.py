@@ -88,8 +88,13 @@ class Code:
 
         values = self._values(arguments, to_device)
         handle = int(driver._to_core_stream(stream).handle)
+        had_generic = self.native.has_generic
         if not self.native.launch(grid, block, handle, shared_bytes, values):
-            return False
+            if had_generic:
+                return False
+            self.set_generic(kernel._codelibrary.get_cufunc(), kernel.cooperative)
+            if not self.native.launch(grid, block, handle, shared_bytes, values):
+                return False
         for write_back in write_backs:
             write_back()
         return True

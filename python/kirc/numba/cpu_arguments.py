@@ -1,6 +1,5 @@
 """The arguments of a Numba kernel, as the CPU device takes them."""
 
-import inspect
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -8,8 +7,10 @@ import numpy as np
 from numba.cuda import args as hints
 from numba.cuda import types
 
+from kirc import _native
+from kirc._interop import dtype_of
 from kirc.errors import ArgumentError
-from kirc.numba.parameters import Leaf, leaves_in
+from kirc.numba.parameters import Leaf, in_order, leaves_in
 from kirc.numba.signatures import FlatArgument, flat_array, flat_record, scalar_name
 
 
@@ -19,28 +20,22 @@ class TypedArgument(NamedTuple):
     value: Any
 
 
-def typed_arguments(dispatcher: Any, values: Sequence[object]) -> list[TypedArgument]:
+def typed_arguments(dispatcher: Any, given: tuple[Any, ...], keywords: dict[str, Any]) -> list[TypedArgument]:
     """A kernel that was declared with signatures takes the one that the values convert to."""
-    function = dispatcher.py_func
-    try:
-        bound = inspect.signature(function).bind(*values)
-    except TypeError as error:
-        raise ArgumentError(f"{function.__name__}: {error}") from None
-    bound.apply_defaults()
-    for name, value in bound.arguments.items():
+    function, values = dispatcher.py_func, in_order(dispatcher, given, keywords)
+    names = list(dispatcher._compiler.pysig.parameters)
+    names += [f"argument{at + 1}" for at in range(len(names), len(values))]
+    for name, value in zip(names, values, strict=False):
         if hasattr(value, "__cuda_array_interface__"):
             raise ArgumentError(f"{name!r} is in a GPU's memory, and on_cpu takes NumPy arrays")
-    found = tuple(dispatcher.typeof_pyval(value) for value in bound.arguments.values())
+    found = tuple(dispatcher.typeof_pyval(value) for value in values)
     if not dispatcher._can_compile:
         declared = [overload.signature for overload in dispatcher.overloads.values()]
         chosen = dispatcher.typingctx.resolve_overload(function, declared, found, {})
         if chosen is None:
             raise ArgumentError(f"{function.__name__} has no signature for ({', '.join(map(str, found))})")
         found = tuple(chosen.args)
-    return [
-        TypedArgument(name, type_, value)
-        for (name, value), type_ in zip(bound.arguments.items(), found, strict=True)
-    ]
+    return [TypedArgument(*parts) for parts in zip(names, found, values, strict=False)]
 
 
 def as_bytes(array: Any) -> Any:
@@ -79,3 +74,17 @@ def flatten(leaf: Leaf, value: Any) -> list[FlatArgument]:
     is_plain = value.dtype.kind in "biufc" and value.flags.aligned
     *header, data = flat_array(leaf.name, value.dtype, [":"] * value.ndim, is_plain)
     return [*header, data._replace(value=as_bytes(value) if data.record_size else value)]
+
+
+def regroup(kernel: _native.Signature, leaves: Sequence[tuple[Leaf, Any]]) -> list[Any]:
+    """For translated code, whose parameters have the leaves' slots and types of their own."""
+    values = (value for _, value in leaves)
+
+    def take(type_: _native.Type) -> Any:
+        if type_.kind == "tuple":
+            return tuple(take(member.type) for member in type_.members)
+        if type_.kind == "scalar":
+            return next(values)
+        return next(values).view(dtype_of(type_.members[0].type if type_.kind == "array" else type_))
+
+    return [take(parameter.type) for parameter in kernel.parameters]

@@ -14,6 +14,7 @@ from numba.cuda.types import ext_types
 from kirc.compiler import Source
 from kirc.numba import halves, without_libnvvm
 from kirc.numba.backend import modules_of, nvvm_flags
+from kirc.numba.choice import refusing_own_meanings
 from kirc.numba.patches import Patches
 from kirc.numba.without_gpu import CAPABILITY, pretend_gpu
 
@@ -34,7 +35,8 @@ def twin_of(original: Any) -> Any:
         original._kirc_cpu_twin = twin._kirc_cpu_twin = twin
         if not original._can_compile:
             for overload in original.overloads.values():
-                twin.compile_device(overload.signature.args, overload.signature.return_type)
+                declared = getattr(overload, "declared", None) or overload.signature
+                twin.compile_device(declared.args, declared.return_type)
             twin.disable_compile()
     return original._kirc_cpu_twin
 
@@ -85,6 +87,7 @@ def for_the_cpu() -> Iterator[None]:
         without_libnvvm.install(patches)
         halves.install(patches)
         patches.wrap(target.CUDATypingContext, "resolve_value_type", resolve_to_twins)
+        patches.wrap(target.CUDATypingContext, "resolve_value_type", refusing_own_meanings)
         patches.wrap(target.CUDATargetContext, "enable_boundscheck", lambda _: True)
         patches.wrap(cgutils, "do_boundscheck", lambda _: check_index)
         patches.wrap(lowering.Lower, "_find_singly_assigned_variable", lambda _: keep_every_variable)

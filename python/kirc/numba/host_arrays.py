@@ -17,15 +17,21 @@ ONLY_READ = "kirc: only read"
 ARRAY_HEADER = len(_native.array_header(0))  # the slots before an array's address
 
 
+def only_read_by(kernel: _native.Signature) -> set[int]:
+    return {slot for slot, is_read in _native.address_slots(kernel) if is_read}
+
+
 def remember(library: Any, signatures: Iterable[_native.Signature]) -> None:
     only_read = library._linkerinfo_cache.setdefault(ONLY_READ, {})
-    for kernel in signatures:
-        only_read[kernel.name] = {slot for slot, is_read in _native.address_slots(kernel) if is_read}
+    only_read.update({kernel.name: only_read_by(kernel) for kernel in signatures})
 
 
 def is_only_read(kernel: Any, address_slot: int) -> bool:
-    """False for a kernel that libNVVM compiled."""
-    slots = kernel._codelibrary._linkerinfo_cache.get(ONLY_READ, {}).get(kernel.entry_name, ())
+    """False for a kernel that libNVVM compiled. The library of a translated kernel finds out for itself."""
+    library = kernel._codelibrary
+    slots = getattr(library, "only_read", None)
+    if slots is None:
+        slots = library._linkerinfo_cache.get(ONLY_READ, {}).get(kernel.entry_name, ())
     return not kernel.extensions and address_slot in slots
 
 

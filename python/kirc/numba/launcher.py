@@ -1,5 +1,6 @@
-"""Teaches the native launcher what Numba did for each kind of arguments."""
+"""Teaches the native launcher what Numba did for each kind of arguments, and lets launches name them."""
 
+import functools
 import os
 import weakref
 from collections.abc import Callable
@@ -10,7 +11,9 @@ from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 from kirc import _native
 from kirc.numba import variants
+from kirc.numba.parameters import in_order
 from kirc.numba.patches import Patches
+from kirc.numba.translated import TranslatedKernel
 
 LAUNCHED, NOT_LEARNT, FOR_NUMBA = range(3)
 # The launcher lives in its dispatcher, the quickest place to find it.
@@ -29,13 +32,34 @@ def kernel_for(configuration: Any, arguments: tuple[Any, ...]) -> Any:
 def learn(launcher: _native.NumbaLauncher, configuration: Any, arguments: tuple[Any, ...]) -> None:
     code = None  # where Numba does more than launch the kernel
     if not configuration.dispatcher._launch_config_sensitive:
-        code = variants.code_of(kernel_for(configuration, arguments))
+        kernel = kernel_for(configuration, arguments)
+        code = variants.code_of(kernel.for_values(arguments) if type(kernel) is TranslatedKernel else kernel)
     launcher.learn(arguments, None if code is None else code.native, code)
 
 
+def leaves_any_out(jitted: Any, arguments: tuple[Any, ...]) -> bool:
+    code = jitted.func_code
+    return bool(len(arguments) < code.co_argcount + code.co_kwonlyargcount)
+
+
+def taking_keywords(original: Callable[..., Any]) -> Callable[..., Any]:
+    """For a method of a dispatcher, or of what it has configured."""
+
+    @functools.wraps(original)
+    def call(own: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        jitted = getattr(own, "dispatcher", own)
+        if keywords or leaves_any_out(jitted, arguments):
+            arguments = in_order(jitted, arguments, keywords)
+        return original(own, *arguments)
+
+    return call
+
+
 def install(patches: Patches) -> None:
+    patches.wrap(dispatching.ForAll, "__call__", taking_keywords)
     # With this setting the null stream means another one to Numba than to kirc.
     if os.environ.get("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM", "0") not in ("", "0"):
+        patches.wrap(dispatching._LaunchConfiguration, "__call__", taking_keywords)
         return
     variants.install(patches)
     taught: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -44,7 +68,9 @@ def install(patches: Patches) -> None:
         vars(dispatcher).pop(LAUNCHER, None)
 
     def wrap_call(original: Callable[..., Any]) -> Callable[..., Any]:
-        def call(configuration: Any, *arguments: Any) -> None:
+        def call(configuration: Any, /, *arguments: Any, **keywords: Any) -> None:
+            if keywords:
+                arguments = in_order(configuration.dispatcher, arguments, keywords)
             launcher = configuration.dispatcher.__dict__.get(LAUNCHER)
             if configuration.pre_launch_callbacks:
                 outcome = FOR_NUMBA
@@ -52,6 +78,8 @@ def install(patches: Patches) -> None:
                 outcome = NOT_LEARNT if launcher is None else launcher.launch(configuration, arguments)
             if outcome == LAUNCHED:
                 return
+            if leaves_any_out(configuration.dispatcher, arguments):
+                return call(configuration, *in_order(configuration.dispatcher, arguments, {}))
             original(configuration, *arguments)
             if outcome == NOT_LEARNT:
                 taught.add(configuration.dispatcher)

@@ -7,6 +7,7 @@ import pytest
 
 import kirc.numba
 from kirc.numba import Stats
+from kirc.numba.choice import FRONT_ENDS
 from kirc.numba.support import enable_in_children
 
 FROM_WORKERS = pytest.StashKey[Stats]()
@@ -16,13 +17,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--kirc-strict", action="store_true", help="fail a kernel that kirc would hand back to Numba"
     )
+    parser.addoption("--kirc-front-end", choices=FRONT_ENDS, help="whose front end reads the kernels' Python")
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     """After the first conftest.py files, which may set Numba's environment variables."""
-    strict = session.config.getoption("kirc_strict")
-    kirc.numba.enable(strict=strict)
-    enable_in_children(strict)
+    strict, front_end = map(session.config.getoption, ("kirc_strict", "kirc_front_end"))
+    kirc.numba.enable(strict=strict, front_end=front_end)
+    enable_in_children(strict, front_end)
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:

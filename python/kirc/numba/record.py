@@ -3,10 +3,13 @@
 import threading
 import warnings
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 from kirc import _native
 from kirc.errors import Error
+
+FrontEnd = Literal["auto", "kirc", "numba"]
 
 
 class HandedBackWarning(UserWarning):
@@ -25,16 +28,20 @@ class Stats:
     native_launches: int = 0
     variants: int = 0  # that were loaded for launches
     failed_variants: int = 0  # that did not compile or load; `specialisation(kernel).failures` says why
+    translated: int = 0  # kernels that kirc's front end took
+    refusals: dict[str, int] = field(default_factory=dict)  # how many it left to Numba's, for each reason
+    faults: dict[str, int] = field(default_factory=dict)  # likewise, where kirc failed on one that it took
+
+    @property
+    def imported(self) -> int:
+        """The kernels that Numba's front end took."""
+        return sum(self.refusals.values()) + sum(self.faults.values())
 
     def __add__(self, other: "Stats") -> "Stats":
-        return Stats(
-            self.compiled + other.compiled,
-            self.handed_back + other.handed_back,
-            dict(Counter(self.reasons) + Counter(other.reasons)),
-            self.native_launches + other.native_launches,
-            self.variants + other.variants,
-            self.failed_variants + other.failed_variants,
-        )
+        def add(a: Any, b: Any) -> Any:
+            return dict(Counter(a) + Counter(b)) if isinstance(a, dict) else a + b
+
+        return Stats(*(add(getattr(self, one.name), getattr(other, one.name)) for one in fields(self)))
 
     def __str__(self) -> str:
         first = (
@@ -43,16 +50,26 @@ class Stats:
         )
         if self.failed_variants:
             first += f", {self.failed_variants} variants failed"
-        return "\n".join([first, *(f"  {count}: {reason}" for reason, count in self.reasons.items())])
+        lines = [first, *(f"  {count}: {reason}" for reason, count in self.reasons.items())]
+        if self.translated or self.imported:
+            lines.append(f"kirc: {self.translated} translated, {self.imported} through Numba's front end")
+        lines += [f"  {count}: {reason}" for reason, count in Counter(self.refusals).most_common()]
+        lines += [f"  {count}: a fault in kirc: {reason}" for reason, count in self.faults.items()]
+        return "\n".join(lines)
 
 
 class Ledger:
     def __init__(self) -> None:
         self.strict = False
         self.tiers = 2
+        self.front_end: FrontEnd | None = None  # while kirc is not enabled
+        self.weak_scalars = False
         self._lock = threading.Lock()
         self._compiled = 0
         self._reasons: Counter[str] = Counter()
+        self._translated = 0
+        self._refusals: Counter[str] = Counter()
+        self._faults: Counter[str] = Counter()
         # Without the lock, since a finaliser changes these.
         self._specialised: set[_native.NumbaCode] = set()
         self._dropped_variants = 0
@@ -61,6 +78,21 @@ class Ledger:
     def add_compiled(self, count: int) -> None:
         with self._lock:
             self._compiled += count
+
+    def add_translated(self) -> None:
+        with self._lock:
+            self._translated += 1
+
+    def add_refusal(self, reason: str) -> None:
+        with self._lock:
+            self._refusals[reason] += 1
+
+    def add_fault(self, reason: str, was_counted: bool = False) -> None:
+        """`was_counted` moves it from the kernels that were translated and compiled."""
+        with self._lock:
+            self._faults[reason] += 1
+            self._translated -= was_counted
+            self._compiled -= was_counted
 
     def add_specialised(self, code: _native.NumbaCode) -> None:
         self._specialised.add(code)
@@ -93,6 +125,9 @@ class Ledger:
                 _native.numba_launches(),
                 sum(len(one.variants) for one in live) + self._dropped_variants,
                 sum(len(one.failures) for one in live) + self._dropped_failures,
+                self._translated,
+                dict(self._refusals),
+                dict(self._faults),
             )
 
 

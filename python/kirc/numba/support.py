@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from kirc.errors import SetUpError
+from kirc.numba.choice import VARIABLE
 
 TESTED_VERSIONS = ("0.30.4",)
 INSTALL = f"pip install 'numba-cuda[cu13]=={TESTED_VERSIONS[-1]}'"
@@ -62,7 +63,7 @@ def import_with_row_stack() -> None:
         del vars(np)["row_stack"]
 
 
-def enable_in_children(strict: bool) -> None:
+def enable_in_children(strict: bool, front_end: str | None = None) -> None:
     """Python processes that this one starts, those of multiprocessing among them, will enable kirc too."""
     folder = str(Path(__file__).parent / "for_children")
     others = [
@@ -70,3 +71,5 @@ def enable_in_children(strict: bool) -> None:
     ]
     os.environ["PYTHONPATH"] = os.pathsep.join([folder, *others])
     os.environ["KIRC_NUMBA_STRICT"] = "1" if strict else "0"
+    if front_end is not None:
+        os.environ[VARIABLE] = front_end

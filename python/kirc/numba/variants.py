@@ -1,4 +1,7 @@
-"""Gives Numba's kernels variants where that is safe, and starts the first while the generic code compiles."""
+"""Gives Numba's kernels variants where that is safe.
+
+A translated kernel starts with a variant. An imported one starts its first beside the generic code.
+"""
 
 import contextlib
 import functools
@@ -8,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.cuda import dispatcher, launchconfig
+from numba.cuda.cudadrv import devices
 
 from kirc import _native
 from kirc.compiler import make_options, read_sources
@@ -18,11 +22,12 @@ from kirc.numba.code import Code
 from kirc.numba.parameters import declaration_of, leaves_of
 from kirc.numba.patches import Patches
 from kirc.numba.record import ledger
+from kirc.numba.translated import TranslatedKernel
 
 Kernel = Any  # Numba's _Kernel
 Method = Callable[..., Any]
 
-CODES = "_kirc_codes"  # of a kernel: its code for each of the functions that Numba has loaded
+CODES = "_kirc_codes"  # of a kernel: its code for each context, or for each function that Numba has loaded
 EXPECTED = "_kirc_expected"  # of a library: code that awaits its first launch
 
 
@@ -114,16 +119,30 @@ def start_code(kernel: Kernel, function: Any) -> Code | None:
     return code
 
 
+def start_translated(kernel: TranslatedKernel, context: Any) -> Code:
+    library = kernel._codelibrary
+    code = Code(leaves_of(kernel.py_func, kernel.argument_types))
+    if may_have_variants(kernel, library):
+        code.native.specialise(library.sources(), library.options(tiers=ledger.tiers), library.signature)
+        lease = Lease(code.native)
+        context.modules[lease] = lease
+    return code
+
+
 def code_of(kernel: Kernel) -> Code | None:
     """For the current device."""
-    function = kernel._codelibrary.get_cufunc()
+    is_translated = type(kernel) is TranslatedKernel
+    home = devices.get_context() if is_translated else kernel._codelibrary.get_cufunc()
     codes: dict[object, Code | None] = kernel.__dict__.setdefault(CODES, {})
-    return codes[function] if function in codes else codes.setdefault(function, start_code(kernel, function))
+    if home in codes:
+        return codes[home]
+    return codes.setdefault(home, (start_translated if is_translated else start_code)(kernel, home))
 
 
 def specialisations_of(jitted: Any) -> list[_native.Specialisation]:
     dispatchers = [jitted, *jitted.specializations.values(), *jitted._launch_config_specializations.values()]
     kernels = [kernel for one in dispatchers for kernel in one.overloads.values()]
+    kernels += [sibling for kernel in kernels for sibling in vars(kernel).get("siblings", {}).values()]
     codes = [code for kernel in kernels for code in vars(kernel).get(CODES, {}).values()]
     return [code.native.specialisation for code in codes if code is not None]
 
@@ -149,15 +168,6 @@ def wrap_launch(original: Method) -> Method:
     return launch
 
 
-def wrap_add_overload(original: Method) -> Method:
-    def add_overload(jitted: Any, kernel: Kernel, argument_types: Any) -> None:
-        kernel.__dict__.setdefault("py_func", jitted.py_func)  # which one from Numba's cache lacks
-        original(jitted, kernel, argument_types)
-
-    return add_overload
-
-
 def install(patches: Patches) -> None:
     patches.wrap(dispatcher._Kernel, "__init__", wrap_init)
     patches.wrap(dispatcher._Kernel, "launch", wrap_launch)
-    patches.wrap(dispatcher.CUDADispatcher, "add_overload", wrap_add_overload)
