@@ -102,6 +102,7 @@ class NumbaLauncher {
     Call call(device_array_type_);
     if (!call.add(arguments) || overloads_.size() >= max_overloads) return;
     call.key.push_back(reinterpret_cast<uintptr_t>(current_cuda_context()));
+    std::erase_if(overloads_, [&](const Overload& known) { return std::ranges::equal(known.key, call.key); });
     overloads_.push_back({{call.key.begin(), call.key.end()},
                           code.is_none() ? nullptr : &nb::cast<const NumbaCode&>(code),
                           nb::make_tuple(code, owner)});
@@ -127,6 +128,7 @@ class NumbaLauncher {
       return overloads_.size() < max_overloads ? Outcome::NotLearnt : Outcome::ForNumba;
     if (found->code == nullptr) return Outcome::ForNumba;
     const HostedKernel kernel = found->code->in_context(context);
+    if (kernel.generic == nullptr && kernel.variants == nullptr) return Outcome::NotLearnt;  // after a reset
     if (!call.arguments.convert_for(*kernel.info)) return Outcome::ForNumba;
 
     std::optional<Launch> read = read_numba_launch(attribute(configuration, KIRC_NAME("griddim")),

@@ -198,16 +198,14 @@ def test_none_as_a_default(cuda, driver, each_front_end):
     assert driver.launches[-1].parameters == [1, 0, 2]
 
 
-def test_weak_scalars_tell_pythons_numbers_from_numpys(cuda, driver):
-    x = cuda.device_array(1, "f4")
-    for kernel, launch in ((k := scale(cuda, weak_scalars=True), k[1, 1]), (k, k.forall(1, 1))):
-        driver.launches.clear()
-        known = len(specialisation(kernel).variants)
-        for value in (0.1, np.float64(0.1)) * 2:
-            launch(x, value)
-        weak, strong = specialisation(kernel).variants[known:]
-        assert ("mul.rn.f32" in weak.ptx, "mul.rn.f64" in strong.ptx) == (True, True)
-        assert (weak.launches, strong.launches) == (2, 2)
+@pytest.mark.parametrize("is_forall", [False, True])
+def test_weak_scalars_tell_pythons_numbers_from_numpys(cuda, is_forall):
+    kernel, x = scale(cuda, weak_scalars=True), cuda.device_array(1, "f4")
+    for value in (0.1, np.float64(0.1)) * 2:
+        (kernel.forall(1, 1) if is_forall else kernel[1, 1])(x, value)
+    weak, strong = specialisation(kernel).variants
+    assert ("mul.rn.f32" in weak.ptx, "mul.rn.f64" in strong.ptx) == (True, True)
+    assert (weak.launches, strong.launches) == (2, 2)
 
 
 def test_a_refusal_goes_to_numba_and_is_counted(cuda, driver, by_numba):
@@ -256,7 +254,7 @@ def run_script(folder, text, *flags, **settings):
 
 def test_a_second_process_compiles_nothing_and_sees_a_changed_global(tmp_path, monkeypatch):
     monkeypatch.delenv("KIRC_NUMBA_FRONT_END", raising=False)
-    script = """import os, kirc.numba
+    script = """import ctypes, os, kirc.numba
 from numba import cuda
 from numba.cuda.descriptor import cuda_target
 STEP = int(os.environ["STEP"])
@@ -269,12 +267,31 @@ def cached(x): x[0] -= 4321
 
 x = cuda.device_array(1, "i8")
 plain[1, 1](x), cached[1, 1](x)
-print(kirc.cache_info().misses > 0, str(STEP) in kirc.numba.specialisation(plain).variants[0].ptx)
+print(ctypes.CDLL("libcuda.so.1").fake_links())
+print(str(STEP) in kirc.numba.specialisation(plain).variants[0].ptx)
 print(sum(cached.stats.cache_hits.values()), len(cuda_target.typing_context._registries))
 print(any(name in open("/proc/self/maps").read() for name in ("libnvvm", "libnvJitLink")))
 """
     runs = [run_script(tmp_path, script, STEP=step) for step in ("7001", "7001", "7002")]
     assert runs == [
-        [compiles, "True", hits, "0", "False"]
-        for compiles, hits in [("True", "0"), ("False", "1"), ("True", "1")]
+        [compiles, "True", hits, "0", "False"] for compiles, hits in [("2", "0"), ("0", "1"), ("1", "1")]
     ]
+
+
+def test_a_reset_ends_the_variants_and_the_kernel_starts_again(tmp_path):
+    script = """import ctypes, kirc.numba
+from numba import cuda
+live = ctypes.CDLL("libcuda.so.1").fake_live_objects
+
+@cuda.jit
+def kernel(n): pass
+
+for _ in range(2):
+    before = live()
+    for _ in range(2): kernel[1, 1](1)
+    print(live() - before)
+    cuda.current_context().reset()
+    print(live() - before)
+print(kirc.numba.stats().native_launches)
+"""
+    assert run_script(tmp_path, script, "--front-end", "kirc") == ["1", "0", "1", "0", "2"]

@@ -96,7 +96,7 @@ def test_weak_scalars_follow_numpy():
     opted_out = on_cpu(cuda.jit(scale, weak_scalars=False, fma=False))[1, 1]
     kirc.numba.enable(weak_scalars=True)
     by_default = on_cpu(cuda.jit(scale, fma=False))[1, 1]
-    in_single, in_double = x[0] * np.float32(0.3) + np.float32(0.1), float(x[0]) * 0.3 + 0.1
+    in_single, in_double = float(x[0] * np.float32(0.3) + np.float32(0.1)), float(x[0]) * 0.3 + 0.1
     assert in_single != in_double
     for launch, a, expected in [
         (by_option, 0.3, in_single),
@@ -141,9 +141,9 @@ def test_numbas_front_end_never_takes_an_option_of_kircs(option):
     for inline in ("never", "always"):
         callee = cuda.jit(lambda a: a * 0.5, device=True, inline=inline, **option)
         caller = without_source("def hidden(x): x[0] = callee(x[0])", callee=callee)
-        with pytest.raises(kirc.InputError, match=f"{written}.*its caller"):
+        with pytest.raises(TypingError, match=f"{written}.*its caller"):
             on_cpu(caller)[1, 1](x)
-        with pytest.raises(kirc.InputError, match=f"{written}.*its caller"):
+        with pytest.raises(TypingError, match=f"{written}.*its caller"):
             cuda.jit("void(f8[:])")(caller)
 
 
@@ -186,15 +186,14 @@ def test_a_declared_device_function_keeps_the_values_that_it_was_declared_with(f
 
 
 def test_numba_compiles_a_declared_device_function_when_its_own_front_end_calls_it():
-    @cuda.jit(["i8(i8)", "f4(f4)"], device=True)
+    @cuda.jit("i8(i8)", device=True)
     def power(n):
         return 1 if n < 1 else 2 * power(n - 1)
 
-    inferred = cuda.jit("(i4,)", device=True)(lambda n: n / 2)
+    inferred = cuda.jit(["(i4,)", "f4(f4)"], device=True)(lambda n: n / 2)
     kirc.numba.disable()
     kirc.numba.enable(front_end="numba")
     caller = without_source("def hidden(x): x[0] = power(x[1]) + half(3)", power=power, half=inferred)
     kernel = cuda.jit("void(i8[:])")(caller)
     assert "power" in kernel.inspect_asm(kernel.signatures[0])
-    assert [str(one.signature.return_type) for one in inferred.overloads.values()] == ["float64"]
-    assert [str(types[0]) for types in power.signatures[:2]] == ["int64", "float32"]
+    assert [str(one.signature.return_type) for one in inferred.overloads.values()] == ["float64", "float32"]

@@ -58,7 +58,13 @@ def report_first_calls(names: list[str]) -> None:
     runs: dict[tuple[str, str], list[dict[str, float]]] = {}
     for backend in backends * 3:
         with tempfile.TemporaryDirectory() as folder:
-            caches = ("env", "-uKIRC_CACHE_SIZE", "-uCUDA_CACHE_DISABLE", f"KIRC_CACHE_DIR={folder}/kirc", f"CUDA_CACHE_PATH={folder}/driver")
+            caches = (
+                "env",
+                "-uKIRC_CACHE_SIZE",
+                "-uCUDA_CACHE_DISABLE",
+                f"KIRC_CACHE_DIR={folder}/kirc",
+                f"CUDA_CACHE_PATH={folder}/driver",
+            )
             for case in ("with cold caches", "in a second process"):
                 printed = output_of(*caches, sys.executable, __file__, backend, *names)
                 runs.setdefault((case, backend), []).append(json.loads(printed))

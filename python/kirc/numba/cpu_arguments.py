@@ -85,6 +85,7 @@ def regroup(kernel: _native.Signature, leaves: Sequence[tuple[Leaf, Any]]) -> li
             return tuple(take(member.type) for member in type_.members)
         if type_.kind == "scalar":
             return next(values)
-        return next(values).view(dtype_of(type_.members[0].type if type_.kind == "array" else type_))
+        element = type_.members[0].type if type_.kind == "array" else type_
+        return next(values).view(dtype_of(element, keeps_padding=True))
 
     return [take(parameter.type) for parameter in kernel.parameters]

@@ -98,6 +98,19 @@ class Lease:
         weakref.finalize(self, ledger.drop_specialised, code).atexit = False
 
 
+class Leases:
+    """Those of translated kernels, which may have no module of Numba's. It lies among a context's modules."""
+
+    def __init__(self) -> None:
+        self.held: list[Lease] = []
+
+    @classmethod
+    def of_current_context(cls) -> "Leases":
+        modules = devices.get_context().modules
+        leases: Leases = modules.get(cls) or modules.setdefault(cls, cls())
+        return leases
+
+
 def start_code(kernel: Kernel, function: Any) -> Code | None:
     library = kernel._codelibrary
     expected: Code | None = library.__dict__.pop(EXPECTED, None)
@@ -119,24 +132,24 @@ def start_code(kernel: Kernel, function: Any) -> Code | None:
     return code
 
 
-def start_translated(kernel: TranslatedKernel, context: Any) -> Code:
+def start_translated(kernel: TranslatedKernel, leases: Leases) -> Code:
     library = kernel._codelibrary
     code = Code(leaves_of(kernel.py_func, kernel.argument_types))
     if may_have_variants(kernel, library):
         code.native.specialise(library.sources(), library.options(tiers=ledger.tiers), library.signature)
-        lease = Lease(code.native)
-        context.modules[lease] = lease
+        leases.held.append(Lease(code.native))
     return code
 
 
 def code_of(kernel: Kernel) -> Code | None:
     """For the current device."""
     is_translated = type(kernel) is TranslatedKernel
-    home = devices.get_context() if is_translated else kernel._codelibrary.get_cufunc()
+    home = Leases.of_current_context() if is_translated else kernel._codelibrary.get_cufunc()
+    key = weakref.ref(home) if is_translated else home  # a reset must end the leases
     codes: dict[object, Code | None] = kernel.__dict__.setdefault(CODES, {})
-    if home in codes:
-        return codes[home]
-    return codes.setdefault(home, (start_translated if is_translated else start_code)(kernel, home))
+    if key in codes:
+        return codes[key]
+    return codes.setdefault(key, (start_translated if is_translated else start_code)(kernel, home))
 
 
 def specialisations_of(jitted: Any) -> list[_native.Specialisation]:
