@@ -35,7 +35,7 @@ def assert_same_launches(driver, layout, launch, is_native=True):
     assert native_launches() - before == int(is_native)
 
 
-def test_each_type_gets_its_own_kernel(cuda, driver):
+def test_each_type_gets_its_own_kernel(cuda, driver, each_front_end):
     kernel = cuda.jit(lambda x, value: None)
     x, stream = cuda.to_device(np.zeros((4, 6), "f4")), cuda.stream()
     numbers = [
@@ -49,7 +49,11 @@ def test_each_type_gets_its_own_kernel(cuda, driver):
         )
     for view in (x[:, ::2], x.reshape(2, 2, 6), x.view("i4")):
         assert_same_launches(driver, "q" * (5 + 2 * view.ndim) + "q", lambda view=view: kernel[1, 1](view, 1))
-    assert len({launch.name for launch in driver.launches}) == len(numbers) + 2  # the two bools are one type
+    if each_front_end == "numba":
+        codes = {launch.name for launch in driver.launches}
+    else:
+        codes = {launch.module for launch in driver.launches}
+    assert len(codes) == len(numbers) + 2  # the two bools are one type
 
 
 def test_values_change_between_native_launches(cuda, driver):
@@ -108,6 +112,7 @@ print(sys.argv[1:], sum(kernel.stats.cache_hits.values()), "NVIDIA" in ptx)
     ]
 
 
+@pytest.mark.parametrize("each_front_end", ["auto"], indirect=True)  # a process warns once
 def test_lto_ir_is_handed_back_with_one_warning(cuda):
     library = cuda.LTOIR(compile_lto_ir(cuda))
     twice = cuda.declare_device("twice", "int32(int32)", link=library, abi="c")

@@ -129,7 +129,7 @@ define ptx_kernel void @k(ptr %to, ptr %x) {
 
 
 @pytest.fixture
-def cuda(driver):
+def cuda(driver, each_front_end):
     kirc.numba.enable(strict=True)
     from numba import cuda
 

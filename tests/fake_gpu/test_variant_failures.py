@@ -26,7 +26,7 @@ def refuse_loads(driver):
 
 
 @pytest.fixture
-def cuda():
+def cuda(each_front_end):
     kirc.numba.enable(strict=True)
     from numba import cuda
 

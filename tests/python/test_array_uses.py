@@ -162,7 +162,7 @@ def by_atomics(x, out):
 @pytest.mark.parametrize(
     "function", [by_index, by_iteration, by_a_returned_array, by_a_tuple, by_cache_hints, by_atomics]
 )
-def test_the_checker_knows_what_a_numba_kernel_only_reads(function, step):
+def test_the_checker_knows_what_a_numba_kernel_only_reads(function, step, each_front_end):
     """It keeps a shadow of every other array."""
     needs("libNVVM")
     kernel, out = cuda.jit(function), np.zeros(4, "i4")[::step]

@@ -30,7 +30,7 @@ print(first, by_kirc(), kirc.numba.stats().compiled, hasattr(np, "row_stack") ==
     assert (done.stdout, done.stderr) == ("True False 1 True\n", "")
 
 
-def test_kernels_with_signatures_reach_the_cpu(tmp_path):
+def test_kernels_with_signatures_reach_the_cpu(tmp_path, each_front_end):
     (tmp_path / "eager.py").write_text("""import numpy as np, kirc.numba
 from numba import cuda
 
@@ -124,7 +124,7 @@ def test_compiles(output):
 
 
 @pytest.fixture
-def cuda():
+def cuda(each_front_end):
     needs("GPU")
     kirc.numba.enable(strict=True)
     from numba import cuda

@@ -2,6 +2,7 @@
 
 import linecache
 import math
+import re
 
 import numpy as np
 import pytest
@@ -31,9 +32,8 @@ def test_an_index_outside_its_axis():
     def kernel(x, j):
         x[0, j] = 1  # here
 
-    assert "index 4 is out of bounds for axis 1, whose extent is 4" in finding(
-        kernel, 1, 1, np.zeros((3, 4)), 4
-    )
+    message = finding(kernel, 1, 1, np.zeros((3, 4)), 4)
+    assert re.match("index 4 is out of bounds for axis 1( of 'x')?, whose extent is 4", message)
     assert "index -5 is out" in finding(kernel, 1, 1, np.zeros((3, 4)), -5)
 
 
@@ -58,6 +58,7 @@ def test_a_fault_in_a_device_function():
     assert "index 3 is out" in finding(kernel, 1, 1, np.zeros(3))
 
 
+@pytest.mark.parametrize("each_front_end", ["numba"], indirect=True)
 def test_a_fault_in_numbas_own_code_is_at_the_call():
     def kernel(states, x):
         x[0] = random.xoroshiro128p_uniform_float32(states, 2)  # here
@@ -65,11 +66,12 @@ def test_a_fault_in_numbas_own_code_is_at_the_call():
     assert "index 2 is out" in finding(kernel, 1, 1, np.zeros(2, random.xoroshiro128p_dtype), np.zeros(1))
 
 
-def test_an_atomic_outside_its_array():
+def test_an_atomic_outside_its_array(each_front_end):
     def kernel(counts):
         cuda.atomic.max(counts, 5, 1.0)  # here
 
-    assert "element 5 of 'counts'" in finding(kernel, 1, 1, np.zeros(5))
+    place = "element 5" if each_front_end == "numba" else "index 5 is out of bounds for axis 0"
+    assert f"{place} of 'counts'" in finding(kernel, 1, 1, np.zeros(5))
 
 
 def test_a_missing_barrier():

@@ -96,13 +96,13 @@ def test_weak_scalars_follow_numpy():
     opted_out = on_cpu(cuda.jit(scale, weak_scalars=False, fma=False))[1, 1]
     kirc.numba.enable(weak_scalars=True)
     by_default = on_cpu(cuda.jit(scale, fma=False))[1, 1]
-    in_single, in_double = float(x[0] * np.float32(0.3) + np.float32(0.1)), float(x[0]) * 0.3 + 0.1
+    in_single, in_double = float(x[0] * np.float32(0.7) + np.float32(0.1)), float(x[0]) * 0.7 + 0.1
     assert in_single != in_double
     for launch, a, expected in [
-        (by_option, 0.3, in_single),
-        (by_option, np.float64(0.3), in_double),
-        (by_default, 0.3, in_single),
-        (opted_out, 0.3, in_double),
+        (by_option, 0.7, in_single),
+        (by_option, np.float64(0.7), in_double),
+        (by_default, 0.7, in_single),
+        (opted_out, 0.7, in_double),
     ]:
         launch(x, a, out)
         assert out[0] == expected

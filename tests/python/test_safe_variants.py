@@ -21,7 +21,7 @@ WARPS = X.reshape(-1, 32)
 
 
 @pytest.fixture(params=["0", "1", "force"])
-def jit(request, monkeypatch):
+def jit(request, monkeypatch, each_front_end):
     monkeypatch.setenv("KIRC_TIERS", request.param)
     kirc.numba.enable(strict=True)
     yield cuda.jit

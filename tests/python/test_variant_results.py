@@ -19,7 +19,7 @@ ON_GPU = [pytest.param(mode, marks=needs_gpu) for mode in ("generic", "first", "
 only_on_gpu = pytest.mark.parametrize("mode", ON_GPU)
 
 
-@pytest.fixture(params=["kir", "numba"])
+@pytest.fixture(params=["kir", "numba", "translated"])
 def language(request, monkeypatch):
     monkeypatch.delenv("KIRC_TIERS", raising=False)
     yield request.param
@@ -216,7 +216,7 @@ def test_constants_change_no_approximation_and_no_flush(language, load, mode, fa
         np.testing.assert_array_equal(out.view(np.uint32), generic.view(np.uint32))
 
 
-@pytest.mark.parametrize("language", ["numba"], indirect=True)
+@pytest.mark.parametrize("language", ["numba", "translated"], indirect=True)
 def test_sums_wrap_and_conversions_saturate(load, mode):
     def reference(out, n):
         out[:100] = (n + np.arange(1, 101) * 0x61C8864680B583EB) % 1000

@@ -207,17 +207,18 @@ class Kernel:
     """`tiers` is a number, or "cpu" for the CPU device."""
 
     def __init__(self, language, name, tiers, **options):
-        self.is_numba, self.is_on_cpu = language == "numba", tiers == "cpu"
+        self.is_numba, self.is_on_cpu = language != "kir", tiers == "cpu"
         if not self.is_numba:
             where = {"device": "cpu"} if self.is_on_cpu else {"device": "cuda", "tiers": tiers}
             (source,) = (part for part in KIR.split("\n\n") if f"kernel {name}(" in part)
             self.kernel = kirc.compile(source, **where, **options)[name]
             return
         function, signature = NUMBA.get(name) or (globals()[name], None)
+        front_end = "numba" if language == "numba" else "auto"
         if self.is_on_cpu:
-            self.kernel = kirc.numba.on_cpu(cuda.jit(function, **options), check=False)
+            self.kernel = kirc.numba.on_cpu(cuda.jit(function, **options), False, front_end)
         else:
-            kirc.numba.enable(strict=True, tiers=tiers)
+            kirc.numba.enable(strict=True, tiers=tiers, front_end=front_end)
             self.kernel = cuda.jit(signature, **options)(function)
 
     @property
