@@ -2,7 +2,6 @@
 
 import ctypes
 import dataclasses
-import importlib
 import io
 import os
 import pickle
@@ -14,7 +13,7 @@ import pytest
 
 import kirc
 import kirc.numba
-from kirc.numba import specialisation
+from kirc.numba import choice, specialisation
 
 
 @pytest.fixture
@@ -61,14 +60,13 @@ def has_generic_code(kernel):
 
 
 def spoil_translations(monkeypatch, change):
-    module = importlib.import_module("kirc.translate")
-    translate = module.translate_kernel
+    translate = choice.translate_kernel
 
     def spoilt(*arguments):
         translation = translate(*arguments)
         return dataclasses.replace(translation, text=change(translation.text))
 
-    monkeypatch.setattr(module, "translate_kernel", spoilt)
+    monkeypatch.setattr(choice, "translate_kernel", spoilt)
 
 
 def test_a_first_launch_compiles_only_its_variant(cuda, driver, by_numba):
@@ -180,6 +178,7 @@ def test_keywords_and_defaults(cuda, driver, each_front_end):
         driver.launches.clear()
         launch(x), launch(x, a=4), launch(a=5, x=x), launch(x, 6)
         assert [launch.parameters[-1] for launch in driver.launches] == [3, 4, 5, 6]
+    assert len(kernel.specialize(x).signatures[0]) == 2
     with pytest.raises(TypeError, match="kernel: got an unexpected keyword argument 'b'"):
         kernel[1, 1](x, b=1)
     with pytest.raises(TypeError, match="kernel: missing a required argument: 'x'"):
@@ -263,7 +262,7 @@ STEP = int(os.environ["STEP"])
 def plain(x): x[0] += STEP
 
 @cuda.jit(cache=True)
-def cached(x): x[0] -= 4321
+def cached(x): x[0] -= STEP
 
 x = cuda.device_array(1, "i8")
 plain[1, 1](x), cached[1, 1](x)
@@ -274,7 +273,7 @@ print(any(name in open("/proc/self/maps").read() for name in ("libnvvm", "libnvJ
 """
     runs = [run_script(tmp_path, script, STEP=step) for step in ("7001", "7001", "7002")]
     assert runs == [
-        [compiles, "True", hits, "0", "False"] for compiles, hits in [("2", "0"), ("0", "1"), ("1", "1")]
+        [compiles, "True", hits, "0", "False"] for compiles, hits in [("2", "0"), ("0", "1"), ("2", "0")]
     ]
 
 

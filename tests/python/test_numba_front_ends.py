@@ -12,6 +12,7 @@ from numba.cuda.core.errors import TypingError
 
 import kirc
 import kirc.numba
+import kirc.testing
 from kirc.numba import on_cpu, stats
 
 
@@ -197,3 +198,15 @@ def test_numba_compiles_a_declared_device_function_when_its_own_front_end_calls_
     kernel = cuda.jit("void(i8[:])")(caller)
     assert "power" in kernel.inspect_asm(kernel.signatures[0])
     assert [str(one.signature.return_type) for one in inferred.overloads.values()] == ["float64", "float32"]
+
+
+def test_a_snapshot_shows_the_code_that_a_launch_would_run():
+    def doubles(**options):
+        return "f64" in kirc.testing.stats(cuda.jit(halve, **options), "void(f4[::1])").ptx
+
+    def halve(x):
+        x[0] *= 0.3
+
+    assert taken_by(doubles) == (1, 0)
+    kirc.numba.disable()
+    assert (doubles(), doubles(weak_scalars=True)) == (True, False)

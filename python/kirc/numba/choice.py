@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args
 
 from kirc.errors import Error, InputError, InternalError, SetUpError
 from kirc.numba.record import FrontEnd, ledger
+from kirc.translate import TranslationError, translate_kernel
 
 FRONT_ENDS = get_args(FrontEnd)
 VARIABLE = "KIRC_NUMBA_FRONT_END"
@@ -109,13 +110,13 @@ class Request:
         """What rules Numba's front end out."""
         return own_meaning(self.options) or ("front_end='kirc'" if self.front_end == "kirc" else None)
 
+    def translation(self) -> Any:
+        return translate_kernel(self.function, self.weak_types or self.argument_types, self.options)
+
     def translate(self, check: Callable[[Any], Result]) -> Result:
         """`check` is given the translation, and raises an error if its KIR does not compile."""
-        from kirc.translate import TranslationError, translate_kernel
-
-        types = self.weak_types or self.argument_types
         try:
-            result = check(translate_kernel(self.function, types, self.options))
+            result = check(self.translation())
         except TranslationError as refusal:
             if self.insistence:
                 add_to_message(refusal, f"Numba's front end cannot take a kernel with {self.insistence}.")
@@ -138,8 +139,6 @@ class Request:
             result = by_numba()
             ledger.add_refusal(skipped)
             return result
-
-        from kirc.translate import TranslationError
 
         try:
             return self.translate(check)

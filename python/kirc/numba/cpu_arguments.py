@@ -10,7 +10,8 @@ from numba.cuda import types
 from kirc import _native
 from kirc._interop import dtype_of
 from kirc.errors import ArgumentError
-from kirc.numba.parameters import Leaf, in_order, leaves_in
+from kirc.numba.keywords import in_order
+from kirc.numba.parameters import Leaf, leaves_in
 from kirc.numba.signatures import FlatArgument, flat_array, flat_record, scalar_name
 
 

@@ -46,7 +46,7 @@ class KirLibrary(codegen.CUDACodeLibrary):  # type: ignore[misc]
         return output.decode(errors="replace"), signatures
 
     def adopt(self, function: Any) -> None:
-        """One from Numba's cache has lost its function."""
+        """An unpickled one has lost its function."""
         self.request = dataclasses.replace(self.request, function=function)
 
     @functools.cached_property

@@ -1,6 +1,5 @@
-"""Teaches the native launcher what Numba did for each kind of arguments, and lets launches name them."""
+"""Teaches the native launcher what Numba did for each kind of arguments."""
 
-import functools
 import os
 import weakref
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 from kirc import _native
 from kirc.numba import variants
-from kirc.numba.parameters import in_order
+from kirc.numba.keywords import in_order, needs_defaults, taking_keywords
 from kirc.numba.patches import Patches
 from kirc.numba.translated import TranslatedKernel
 
@@ -37,26 +36,7 @@ def learn(launcher: _native.NumbaLauncher, configuration: Any, arguments: tuple[
     launcher.learn(arguments, None if code is None else code.native, code)
 
 
-def leaves_any_out(jitted: Any, arguments: tuple[Any, ...]) -> bool:
-    code = jitted.func_code
-    return bool(len(arguments) < code.co_argcount + code.co_kwonlyargcount)
-
-
-def taking_keywords(original: Callable[..., Any]) -> Callable[..., Any]:
-    """For a method of a dispatcher, or of what it has configured."""
-
-    @functools.wraps(original)
-    def call(own: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        jitted = getattr(own, "dispatcher", own)
-        if keywords or leaves_any_out(jitted, arguments):
-            arguments = in_order(jitted, arguments, keywords)
-        return original(own, *arguments)
-
-    return call
-
-
 def install(patches: Patches) -> None:
-    patches.wrap(dispatching.ForAll, "__call__", taking_keywords)
     # With this setting the null stream means another one to Numba than to kirc.
     if os.environ.get("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM", "0") not in ("", "0"):
         patches.wrap(dispatching._LaunchConfiguration, "__call__", taking_keywords)
@@ -78,7 +58,7 @@ def install(patches: Patches) -> None:
                 outcome = NOT_LEARNT if launcher is None else launcher.launch(configuration, arguments)
             if outcome == LAUNCHED:
                 return
-            if leaves_any_out(configuration.dispatcher, arguments):
+            if needs_defaults(configuration.dispatcher, arguments):
                 return call(configuration, *in_order(configuration.dispatcher, arguments, {}))
             original(configuration, *arguments)
             if outcome == NOT_LEARNT:

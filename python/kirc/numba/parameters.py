@@ -9,7 +9,6 @@ from numba.cuda import types
 from numba.cuda.np import numpy_support
 
 from kirc import _native
-from kirc.errors import ArgumentError
 from kirc.numba.signatures import FlatArgument, flat_array, flat_record, scalar_name, signature_of
 
 NUMBERS = (types.Boolean, types.Integer, types.Float, types.Complex)
@@ -31,16 +30,6 @@ class Leaf(NamedTuple):
             arguments = arguments[index]
         value = arguments.value if self.is_enum else arguments
         return value.view(np.int64) if self.kind == "time" else 0 if self.kind == "none" else value
-
-
-def in_order(jitted: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-    """One argument for each parameter, with the named ones and the defaults in their places."""
-    try:
-        bound = jitted._compiler.pysig.bind(*arguments, **keywords)
-    except TypeError as error:
-        raise ArgumentError(f"{jitted.py_func.__name__}: {error}") from None
-    bound.apply_defaults()
-    return (*bound.args, *bound.kwargs.values())
 
 
 def dtype_of(type_: Any) -> Any:

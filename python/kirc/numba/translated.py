@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -12,7 +12,7 @@ from numba.cuda.core.compiler_lock import global_compiler_lock
 from numba.cuda.cudadrv import driver
 from numba.cuda.descriptor import cuda_target
 
-from kirc.numba.choice import OWN_OPTIONS, Request, for_numba, own_meaning, refusing_own_meanings
+from kirc.numba.choice import Request, for_numba, own_meaning, refusing_own_meanings
 from kirc.numba.kir_library import KirLibrary
 from kirc.numba.parameters import code_for, leaves_of
 from kirc.numba.patches import Patches
@@ -22,6 +22,11 @@ Method = Callable[..., Any]
 
 # The arguments that a kernel is being compiled for, unless it was given their types.
 _values: ContextVar[tuple[Any, ...] | None] = ContextVar("values", default=None)
+
+
+def request_for(function: Any, argument_types: Any, options: Mapping[str, Any]) -> Request:
+    request, values = Request.of(function, argument_types, options), _values.get()
+    return request if values is None else request.for_values(values)
 
 
 def library_of(request: Request, translation: Any) -> KirLibrary:
@@ -132,9 +137,7 @@ def wrap_init(original: Method) -> Method:
 
     @functools.wraps(original)
     def compile_kernel(kernel: Any, py_func: Any, argtypes: Any, **options: Any) -> None:
-        request = Request.of(py_func, argtypes, options)
-        if (values := _values.get()) is not None:
-            request = request.for_values(values)
+        request = request_for(py_func, argtypes, options)
         library = request.compile(
             functools.partial(library_of, request),
             lambda: by_numba(kernel, py_func, argtypes, **for_numba(options)),
@@ -168,48 +171,11 @@ def wrap_add_overload(original: Method) -> Method:
     return add_overload
 
 
-def wrap_enable_caching(original: Method) -> Method:
-    def enable_caching(jitted: Any) -> None:
-        original(jitted)
-        jitted._cache._kirc_options = [jitted.targetoptions.get(name) for name in OWN_OPTIONS]
-
-    return enable_caching
-
-
-def wrap_index_key(original: Method) -> Method:
-    """A cached kernel serves only the front end and the meaning that it was compiled for."""
-
-    def index_key(cache: Any, *arguments: Any) -> Any:
-        own = (ledger.front_end, ledger.weak_scalars, *vars(cache).get("_kirc_options", ()))
-        return (*original(cache, *arguments), own)
-
-    return index_key
-
-
-def wrap_rebuild(original: Method) -> Method:
-    def rebuild(implementation: Any, context: Any, payload: dict[str, Any]) -> Any:
-        if "kir" in payload:
-            return TranslatedKernel._rebuild(**payload)
-        return original(implementation, context, payload)
-
-    return rebuild
-
-
-def load_overload(cache: Any, signature: Any, context: Any) -> Any:
-    """Numba's own first loads all of its compiler, which no cached kernel needs."""
-    with cache._guard_against_spurious_io_errors():
-        return cache._load_overload(signature, context)
-
-
 def install(patches: Patches) -> None:
     patches.wrap(dispatcher._Kernel, "__init__", wrap_init)
     patches.wrap(dispatcher.CUDADispatcher, "_compile_for_args", noting_values)
     patches.wrap(dispatcher.CUDADispatcher, "specialize", noting_values)
     patches.wrap(dispatcher.CUDADispatcher, "add_overload", wrap_add_overload)
-    patches.wrap(dispatcher.CUDADispatcher, "enable_caching", wrap_enable_caching)
-    patches.wrap(dispatcher.CUDACache, "_index_key", wrap_index_key)
-    patches.wrap(dispatcher.CUDACache, "load_overload", lambda _: load_overload)
-    patches.wrap(dispatcher.CUDACacheImpl, "rebuild", wrap_rebuild)
     patches.wrap(target.CUDATypingContext, "resolve_value_type", refusing_own_meanings)
     # cuda.jit loads nvJitLink to learn whether it may use LTO. `by_numba` asks that when it matters.
     patches.wrap(decorators, "_have_nvjitlink", lambda _: lambda: True)
