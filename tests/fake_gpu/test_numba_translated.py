@@ -225,7 +225,7 @@ def test_a_refusal_goes_to_numba_and_is_counted(cuda, driver, by_numba):
         (lambda text: "kernel kernel(x: f64[::1]) {}", "not laid out as Numba's"),
         (
             lambda text: "kernel kernel(x: f64[::1], a: i64) { x[0] = f64(gone()) }\nextern fn gone() -> i32",
-            "gone",
+            "nvJitLinkError",
         ),
     ],
     ids=["checker", "slots", "linker"],

@@ -50,7 +50,7 @@ def if_current(cache: Any, payload: dict[str, Any]) -> TranslatedKernel | None:
         return None
     if request.options != stored.options or translation.text != payload["kir"]:
         return None
-    return TranslatedKernel._rebuild(**payload | {"request": request})
+    return TranslatedKernel._rebuild(request, payload["name"], payload["kir"], payload["options"])
 
 
 def load_overload(cache: Any, signature: Any, context: Any) -> Any:

@@ -5,7 +5,6 @@ import functools
 from typing import Any, get_args
 
 from numba.cuda import codegen, dispatcher
-from numba.cuda.cudadrv import driver
 
 from kirc import _native
 from kirc.compiler import Stage, make_options
@@ -83,19 +82,23 @@ class KirLibrary(codegen.CUDACodeLibrary):  # type: ignore[misc]
         return [self._emit("ptx", cc)[0].strip()]
 
     def get_cubin(self, cc: Any = None) -> Any:
-        if self.has_failed:
-            return self.numbas_kernel.library.get_cubin(cc)
         cc = self._ensure_cc(cc)
-        return self._cubin_cache.get(cc) or backend.link_without_lto(self, cc)
-
-    def get_cufunc(self) -> Any:
         if not self.has_failed:
             try:
-                return super().get_cufunc()
-            except (Error, driver.LinkerError) as fault:
+                return self._cubin_cache.get(cc) or backend.link_without_lto(self, cc)
+            except Exception as fault:  # the linker's errors have no common class
                 self.request.raise_if_final(fault)
                 reason = summary_of(fault)
-            self.numbas_kernel.bind()  # if that fails too, the kernel is wrong, and Numba's error stands
+            # If Numba fails too, the kernel is wrong, and Numba's error stands.
+            self.numbas_kernel.library.get_cubin(cc)
             self.has_failed = True
             ledger.add_fault(reason, was_counted=self.is_counted)
+        return self.numbas_kernel.library.get_cubin(cc)
+
+    def get_cufunc(self) -> Any:
+        if not self._cufunc_cache:
+            self.get_cubin()
+        if not self.has_failed:
+            return super().get_cufunc()
+        self.numbas_kernel.bind()
         return self.numbas_kernel.library.get_cufunc()
