@@ -13,6 +13,7 @@ from translating import agrees_with_python, run
 
 import kirc
 from kirc.translate import foreign_types, rules, translate_kernel
+from kirc.translate.types import F32, I64, Literal
 
 SCALARS = [getattr(types, name) for name in foreign_types.SCALARS_BY_NAME]
 G = 3
@@ -118,6 +119,15 @@ def test_an_inlined_function_is_not_pruned_by_the_rank_of_an_argument():
         {"float64"},
         {"float32"},
     ]
+
+
+def test_a_literal_is_no_exact_match_for_a_signature():
+    signatures = [types.int8(types.float64, types.uint16), types.int16(types.uint64, types.int64)]
+    candidates = [list(map(foreign_types.of_numba, each.args)) for each in signatures]
+    for second, ours in (types.literal(2), Literal(2, I64)), (types.int64, I64):
+        chosen = cuda_target.typing_context.resolve_overload(None, signatures, (types.float32, second), {})
+        assert signatures[rules.cheapest(candidates, [F32, ours])] == chosen
+        assert chosen == signatures[ours is I64]
 
 
 def test_three_functions_of_cmath_widen():

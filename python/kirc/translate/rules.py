@@ -37,7 +37,7 @@ def cost(source: Type, target: Type) -> int | None:
         case Scalar(), Scalar():
             return _scalar_cost(source.strong, target.strong)
         case t.Literal(), _:
-            return cost(source.base, target)
+            return _at_least(PROMOTION, [cost(source.base, target)])
         case t.Optional(), t.Optional():
             return cost(source.inner, target.inner)
         case t.Optional(), _:
