@@ -10,6 +10,7 @@ INTEGERS = SIGNED + UNSIGNED
 FLOATS = ["float32", "float64"]
 COMPLEXES = ["complex64", "complex128"]
 THREADS = 2048
+BLOCK = 256
 MATRIX_SHAPE = (4, 5)
 
 HEADER = """\
@@ -20,7 +21,7 @@ from enum import IntEnum
 
 import numpy as np
 from numba import boolean, cuda, float32, float64, int8, int16, int32, int64, uint8, uint16, uint32, uint64
-from numba import complex64, complex128
+from numba import complex64, complex128, from_dtype, njit
 """
 
 # An array for each of these keeps every bit of a result. A real one may be an integer or a float.

@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
-from checks import MATRIX_SHAPE, OUTPUTS, THREADS, Module
+from checks import BLOCK, MATRIX_SHAPE, OUTPUTS, THREADS, Module
 from harness import NAMES, edge_values
 from numba import typeof
 from numba.cuda import compiler, types
@@ -24,7 +24,6 @@ from kirc.numba.without_gpu import CAPABILITY, pretend_gpu
 from kirc.translate import TranslationError, translate_kernel
 
 FILE = "<generated kernel>"
-BLOCK = 256
 
 
 @dataclass
@@ -184,9 +183,15 @@ def results_by_probe(module, outputs):
 def python_explains(check, inputs, type_name, ours):
     with np.errstate(all="ignore"):
         answer = check.python_gives and check.python_gives(inputs, np.dtype(type_name))
-        # Python's complex functions rest on another library's real ones.
-        tolerance = max(check.tolerance, 1000 * np.finfo(type_name).eps if "complex" in type_name else 0)
-        return answer is not None and agree(ours, np.array([answer]).astype(ours.dtype), tolerance)[0]
+        if answer is None:
+            return False
+        answer = np.array([answer]).astype(ours.dtype)
+    if ours.dtype.kind != "c":
+        return agree(ours, answer, 0)[0]
+    if np.isnan(answer[0]):  # beside a NaN, C leaves the sign of an infinity open
+        ours, answer = (np.array([complex(abs(z[0].real), abs(z[0].imag))]) for z in (ours, answer))
+    # Python's complex functions rest on another library's real ones.
+    return agree(ours, answer, max(check.tolerance, 1000 * np.finfo(type_name).eps))[0]
 
 
 def difference_in(check, sides, inputs, tally):

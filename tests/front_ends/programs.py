@@ -3,128 +3,73 @@
 import itertools
 import random
 
-from checks import COMPLEXES, FLOATS, INTEGERS, MATRIX_SHAPE, SIGNED, Check, Probe, indented
-from expressions import Expressions, Names, inputs_of
+from checks import BLOCK, COMPLEXES, FLOATS, INTEGERS, MATRIX_SHAPE, SIGNED, Check, indented
+from expressions import Names
+from statements import Statements
 
 CHECKS_IN_A_KERNEL = 4
 
 
-class Writer(Expressions):
-    """Writes one check. Its names end in numbers that the kernel's other checks do not use."""
-
-    def __init__(self, rng, numbers, types):
-        super().__init__(rng)
-        self.numbers, self.types = numbers, types
-        self.inputs = inputs_of(types)
-        self.declarations, self.probes = [], []
-
-    def fresh(self, stem):
-        return f"{stem}{next(self.numbers)}"
-
-    def constant(self, value):
-        name = self.fresh("G")
-        self.declarations.append(f"{name} = {value}")
-        return name
-
-    def probe(self, text, kind="real"):
-        self.probes.append(Probe(self.fresh("r"), kind))
-        return f"{self.probes[-1].name} = {text}"
-
-    def value(self, names):
-        return self.real(names, self.rng.choice([0, 0, 1, 1, 2]))
-
-    # Branches and loops
-
-    def block(self, names, variables, depth, exits):
-        """`exits` are the words that may end it early."""
-        lines = []
-        for _ in range(self.rng.choice([1, 1, 2, 2, 3]) if depth else 1):
-            lines += self.statement(names, variables, depth, exits)
-        if exits and self.rng.random() < 0.3:
-            word = self.rng.choice(exits)
-            leaving = [f"return {self.value(names)}" if word == "return" else word]
-            lines += leaving if self.rng.random() < 0.3 else [f"if {self.test(names)}:", *indented(leaving)]
-        return lines
-
-    def statement(self, names, variables, depth, exits):
-        rng = self.rng
-        if depth > 0 and rng.random() < 0.6:
-            return rng.choice([self.branch, self.branch, self.loop])(names, variables, depth - 1, exits)
-        first, second = rng.sample(variables, 2)
-        return self.pick(
-            lambda: [f"{first} = {self.value(names)}"],
-            lambda: [f"{first} = {self.value(names)}"],
-            lambda: [f"{first} {rng.choice(['+', '+', '-', '*', '/', '//', '%'])}= {self.value(names)}"],
-            lambda: [f"{first} += {self.real(names, 0)}"],
-            lambda: [f"{first}, {second} = {second}, {self.value(names)}"],
-            lambda: [f"{first} = {second} = {self.value(names)}"],
-        )
-
-    def branch(self, names, variables, depth, exits):
-        words = ["if", *["elif"] * (self.rng.random() < 0.3), *["else"] * (self.rng.random() < 0.5)]
-        lines = []
-        for word in words:
-            is_constant = self.rng.random() < 0.15
-            test = "" if word == "else" else " " + (self.constant_test() if is_constant else self.test(names))
-            lines += [f"{word}{test}:", *indented(self.block(names, variables, depth, exits))]
-        return lines
-
-    def range_call(self, names):
-        def signed():
-            return self.small(names, SIGNED)
-
-        return self.pick(
-            lambda: f"range({self.small(names)})",
-            lambda: f"range({self.rng.randrange(4)})",
-            lambda: f"range({self.small(names)}, {self.small(names)})",
-            lambda: f"range({self.around_zero(names, 3)}, {signed()}, {self.rng.choice(['1', '2', '-1'])})",
-            lambda: (
-                f"range({signed()}, {self.around_zero(names, 3)}, int8({self.around_zero(names, 3)} | 1))"
-            ),
-        )
-
-    def loop(self, names, variables, depth, exits):
-        rng, counter, item = self.rng, self.fresh("i"), self.fresh("e")
-        inside = names.plus(integers=[counter])
-        opening = self.pick(
-            *[lambda: [f"for {counter} in {self.range_call(names)}:"]] * 3,
-            lambda: [f"{counter} = 0", f"while {counter} < {self.small(names)}:", f"    {counter} += 1"],
-            lambda: [
-                f"{counter} = {self.small(names, SIGNED)}",
-                f"while {counter} > 0 and ({self.test(names)}):",
-                f"    {counter} -= 1",
-            ],
-            lambda: [f"{counter} = 0", "while True:", f"    {counter} += 1", f"    if {counter} > 3: break"],
-            lambda: [f"for {counter}, {item} in enumerate({self.sequence(names)}):"],
-            lambda: [f"for {counter}, {item} in zip({self.range_call(names)}, {self.sequence(names)}):"],
-        )
-        if item in opening[0]:
-            inside = inside.plus(reals=[item])
-        leaving = ["break", "continue", *["return"] * ("return" in exits)]
-        lines = opening + indented(self.block(inside, variables, depth, leaving))
-        if rng.random() < 0.2:
-            lines += ["else:", *indented(self.block(names, variables, 0, exits))]
-        return lines
-
-    def sequence(self, names):
-        if names.narrow and self.rng.random() < 0.5:
-            return f"({', '.join([self.rng.choice(names.narrow)] * 2)})"
-        return self.rng.choice(["(1, 2, 5)", "(0.5, 2.0)"])
-
-    def body(self, names, exits=()):
-        """Returns the lines, and the variables that they leave."""
-        variables = [self.fresh("v") for _ in range(self.rng.choice([2, 2, 3]))]
-        lines = [f"{variable} = {self.real(names, 0)}" for variable in variables]
-        names = names.plus(reals=variables * 2)
-        for _ in range(self.rng.choice([1, 2])):
-            lines += self.rng.choice([self.branch, self.loop])(
-                names, variables, self.rng.choice([0, 1]), exits
-            )
-        return lines, variables
+class Writer(Statements):
+    """Each `check_` method returns the lines of one kind of check."""
 
     def check_flow(self):
         lines, variables = self.body(self.inputs)
         return lines + [self.probe(variable) for variable in variables]
+
+    def check_effects(self):
+        """The order of reads, writes and calls, where several names reach the same memory."""
+        rng, array, view, step = self.rng, self.fresh("w"), self.fresh("w"), self.fresh("f")
+        inline = ', inline="always"' * (rng.random() < 0.4)
+        self.declarations += [f"@cuda.jit(device=True{inline})", f"def {step}(w):"]
+        self.declarations += indented(["w[0], w[1] = w[1] + 1, w[0]", "return w[0] > 2"])
+        element = rng.choice(["int16", "int64", "float32"])
+        lines = [f"{array} = cuda.local.array(3, {element})", f"{array}[:] = {self.small(self.inputs)}"]
+        lines += [f"{view} = {array}[::-1]"]
+        places = [f"{array}[0]", f"{view}[1]", f"{array}[int({step}({array}))]"]
+        names = Names(narrow=[f"{array}[1]", f"{step}({array})"] if element != "int64" else [])
+        more, variables = self.body(names.plus(reals=[f"{step}({array})", "a_float32"]), places=places)
+        return lines + more + [self.probe(variable) for variable in variables[:-1]]
+
+    def check_records(self):
+        """A record is a reference, and assigning one to an element copies it."""
+        rng, array, first, second = self.rng, self.fresh("w"), self.fresh("p"), self.fresh("p")
+        fields = [(name, rng.choice(INTEGERS + FLOATS)) for name in "xy"] + [("z", "int16", (2,))]
+        dtype = self.constant(f"from_dtype(np.dtype({fields}, align=True))")
+        lines = [f"{array} = cuda.local.array(4, {dtype})"]
+        lines += [f"{name} = {array}[{self.small(self.inputs)}]" for name in (first, second)]
+        places = [f"{first}.x", f"{second}['x']", f"{array}[1].y", f"{second}.z[1]"]
+        more, _ = self.body(self.inputs, places=places)
+        change = rng.choice(
+            [f"{first} = {array}[0]", f"{array}[1] = {first}", f"{first}, {second} = {second}, {first}"]
+        )
+        lines += [*more, f"if {self.test(self.inputs)}:", f"    {change}", f"{first}.x += 1"]
+        return lines + list(map(self.probe, places))
+
+    def check_atomic(self):
+        rng, array, place = self.rng, self.fresh("w"), "cuda.threadIdx.x"
+        element = rng.choice(["int32", "uint32", "int64", "uint64", *FLOATS])
+        others = ["nanmin", "nanmax"] if element in FLOATS else ["and_", "or_", "xor", "exch"]
+        name = rng.choice(["add", "sub", "min", "max", *others, *["inc", "dec"] * element.startswith("u")])
+        lines = [f"{array} = cuda.shared.array({BLOCK}, {element})", f"{array}[{place}] = a_{element}"]
+        lines += [self.probe(f"cuda.atomic.{name}({array}, {place}, {self.value(self.inputs)})")]
+        return [*lines, self.probe(f"{array}[{place}]")]
+
+    def check_optional(self):
+        rng, name, variable, result = self.rng, self.fresh("f"), self.fresh("v"), self.fresh("v")
+        own = Names(reals=["x", "y"])
+        self.declarations += [rng.choice(["@njit", "@cuda.jit(device=True)"]), f"def {name}(x, y):"]
+        self.declarations += indented([f"if {self.test(own)}:", f"    return {self.value(own)}"])
+        self.declarations += indented(rng.choice([[], ["return None"], ["if y > 1:", "    return y"]]))
+        call = f"{name}({self.real(self.inputs, 0)}, a_float32)"
+        other = self.real(self.inputs, 0)
+        lines = self.pick(
+            lambda: [f"{variable} = {call}"],
+            lambda: [f"{variable} = None", f"if {self.test(self.inputs)}:", f"    {variable} = {other}"],
+            lambda: [f"{variable} = {call} if a_bool else {other}"],
+        )
+        lines += [f"{result} = {self.real(self.inputs, 0)}", f"if {variable} is not None:"]
+        return [*lines, f"    {result} = {variable} * {self.real(self.inputs, 0)}", self.probe(result)]
 
     def check_unset(self):
         """A variable that is set on only some paths, and one that conflicts but is never read."""
@@ -139,34 +84,6 @@ class Writer(Expressions):
         other = f"a_{self.rng.choice(COMPLEXES)}"
         mixed = f"{other} {self.rng.choice('+-*')} {self.value(self.inputs)}"
         return [*lines, self.probe(f"{mixed} if {self.test(self.inputs)} else {other}", "complex")]
-
-    # Constant branches. Numba prunes some of them, and an arm that it keeps takes part in the merge.
-
-    def constant_test(self):
-        rng = self.rng
-
-        def number():
-            return self.constant(rng.choice(["0", "3", "3", "3.0", "True", "np.int32(3)", "np.float32(0)"]))
-
-        def flag():
-            return self.constant(rng.choice(["True", "False", "0", "2"]))
-
-        def maybe():
-            return self.constant(rng.choice(["None", "1.5", "2"]))
-
-        return self.pick(
-            flag,
-            lambda: f"not {flag()}",
-            lambda: f"{flag()} {rng.choice(['and', 'or'])} {flag()}",
-            lambda: f"{number()} {rng.choice(['==', '!=', '<', '>='])} {rng.choice(['3', number()])}",
-            lambda: f"{number()} - 3",
-            lambda: f"{number()} + 1 == 4",
-            lambda: f"{self.constant('(1, 0)')}[{rng.randrange(2)}] == 1",
-            lambda: f"len({self.constant('(1, 0)')}) == {rng.choice('23')}",
-            lambda: f"math.pi > {rng.choice('34')}",
-            lambda: f"{maybe()} is {rng.choice(['', 'not '])}None",
-            lambda: rng.choice(["True", "0", "1 > 2"]),
-        )
 
     def check_pruning(self):
         rng, variable, local = self.rng, self.fresh("v"), self.fresh("k")
@@ -240,6 +157,7 @@ class Writer(Expressions):
             f"{even} {rng.choice(['==', '!=', '<', '>='])} ({rng.choice(names.narrow)}, 1)",
             f"{rng.choice(names.narrow)} {rng.choice(['in', 'not in'])} {even}",
             f"{named}({even}[1], y={self.real(names, 0)}).{rng.choice('xy')}",
+            f"{self.constant(f'np.array([3, 1, 4, 1], np.{cast})')}[{self.around_zero(names, 4)}]",
             f"{self.constant('(3, 1, 4, 1)')}[{self.small(names)}]",
             f"""{self.constant("IntEnum('Level', 'LOW HIGH')")}.HIGH + {self.integer(names, 0)}""",
         ]
@@ -312,10 +230,14 @@ class Writer(Expressions):
 
         calls = [f"{name}({arguments()})" for _ in range(rng.choice([1, 2]))]
         if style == "inner":
-            lines = self.function(name, parameters, self.inputs.plus(reals=[x, y] * 2))
+            outer = self.fresh("v")  # the function sees it as it is at each call
+            lines = self.function(name, parameters, self.inputs.plus(reals=[x, y, outer] * 2))
             if len(lines) == 2 and rng.random() < 0.5:
                 lines = [f"{name} = lambda {parameters}: {lines[1].removeprefix('    return ')}"]
-            return lines + list(map(self.probe, calls))
+            lines.insert(0, f"{outer} = {self.value(self.inputs)}")
+            for call in calls:
+                lines += [self.probe(call), f"{outer} = {self.value(self.inputs)}"]
+            return lines
         if style == "inline":
             options += ', inline="always"'
         elif style == "signature":
@@ -349,6 +271,10 @@ WRITERS = {
     Writer.check_views: 2,
     Writer.check_local_array: 1,
     Writer.check_unset: 1,
+    Writer.check_effects: 3,
+    Writer.check_records: 1,
+    Writer.check_atomic: 1,
+    Writer.check_optional: 1,
 }
 
 
