@@ -58,7 +58,6 @@ def test_a_fault_in_a_device_function():
     assert "index 3 is out" in finding(kernel, 1, 1, np.zeros(3))
 
 
-@pytest.mark.parametrize("each_front_end", ["numba"], indirect=True)
 def test_a_fault_in_numbas_own_code_is_at_the_call():
     def kernel(states, x):
         x[0] = random.xoroshiro128p_uniform_float32(states, 2)  # here

@@ -17,6 +17,11 @@ class Callee:
     options: Mapping[str, Any]
     signatures: tuple[Any, ...] = ()  # each has `args` and `return_type`
 
+    @property
+    def is_numbas_own(self) -> bool:
+        """Such a function relies on Numba's rules for scalars, and its lines mean nothing to the user."""
+        return self.function.__module__ == "numba.cuda.random"
+
 
 def is_dispatcher(thing: object) -> bool:
     return isinstance(getattr(thing, "py_func", None), types.FunctionType) and hasattr(thing, "targetoptions")

@@ -151,10 +151,7 @@ def _call_function(
     function, options = callee.function, callee.options
     tree = tree_of(function)
     given = _bind(cx, tree, function.__defaults__ or (), function.__kwdefaults__ or {}, arguments, keywords)
-    # Numba's own functions, such as its random numbers, rely on its rules.
-    is_weak = bool(cx.frame.is_weak or options.get("weak_scalars")) and not (
-        function.__module__ or ""
-    ).startswith("numba.")
+    is_weak = bool(cx.frame.is_weak or options.get("weak_scalars")) and not callee.is_numbas_own
     cx.program.may_fuse &= bool(options.get("fma", True))
     if callable(options.get("inline")):
         raise unsupported("cost models for inlining")
@@ -198,13 +195,15 @@ def _instance(
     result: t.Type | None,
 ) -> Instance:
     program, function, is_fast = cx.program, callee.function, bool(callee.options.get("fastmath"))
-    key = (function, kinds, result, is_weak, is_fast)
+    shown_at = cx.position if callee.is_numbas_own else None
+    key = (function, kinds, result, is_weak, is_fast, shown_at)
     instance: Instance | None = program.items.get(key)
     if instance is None:
         if any(isinstance(getattr(kind, "object", None), _InnerFunction) for kind in kinds):
             raise unsupported("passing an inner function to a device function")
         instance = program.items[key] = Instance(program.names.fresh(function.__name__), result=result)
         frame = new_frame(tree_of(function), function, is_weak)
+        frame.shown_at = shown_at
         try:
             translate_function(program, instance, frame, is_fast, functools.partial(_declare, kinds))
             if instance.is_called_by_others and (instance.may_fail or result is None):

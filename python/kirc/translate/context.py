@@ -57,11 +57,15 @@ class Frame:
     is_weak: bool
     local_names: frozenset[str]
     enclosing: "Frame | None" = None  # of an inner function
+    shown_at: Position | None = None  # the user's call, for a function of Numba's own
     scope: Scope | None = None  # none where no path leads
     types: dict[Hashable, Type] = field(default_factory=dict)
     conflicts: dict[Hashable, str] = field(default_factory=dict)
     needed: set[Hashable] = field(default_factory=set)  # definitions that must be in `var`s
     memos: dict[Hashable, Any] = field(default_factory=dict)
+
+    def position_of(self, node: ast.AST) -> Position:
+        return self.shown_at or (self.file, getattr(node, "lineno", 1))
 
     def memo(self, key: Hashable, make: Callable[[], Any]) -> Any:
         if key not in self.memos:
@@ -98,7 +102,7 @@ class Context:
         self.names = program.names_for_variables()
         self.declarations = Block()
         self.block = Block()
-        self.position: Position | None = (frame.file, frame.node.lineno)
+        self.position: Position | None = frame.position_of(frame.node)
         self.statement: ast.AST = frame.node
         self.exits: list[Exit] = []
         self.variables: dict[Hashable, Value] = {}
@@ -147,7 +151,7 @@ class Context:
         for node in statements:
             if self.frame.scope is None:
                 return
-            self.statement, self.position = node, (self.frame.file, node.lineno)
+            self.statement, self.position = node, self.frame.position_of(node)
             with self.tolerating(node):
                 handler = STATEMENTS.get(type(node))
                 if handler is None:

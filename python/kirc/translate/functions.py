@@ -16,6 +16,9 @@ from kirc.translate.source import FunctionNode, assigned_names
 from kirc.translate.statements import RESULT, body_of, give_back
 from kirc.translate.values import Pruning, Value
 
+# Gives the start of a function's declaration, and the values of its parameters.
+Declare = Callable[[Context], tuple[str, Sequence[Value]]]
+
 _MOST_PASSES = 100
 _MOST_DEPTH = 2000
 _DEPTH_PER_THREAD = 12
@@ -48,13 +51,8 @@ def run_body(cx: Context) -> None:
 
 
 def translate_function(
-    program: Program,
-    instance: Instance,
-    frame: Frame,
-    is_fast: bool,
-    declare: Callable[[Context], tuple[str, Sequence[Value]]],
+    program: Program, instance: Instance, frame: Frame, is_fast: bool, declare: Declare
 ) -> Context:
-    """`declare` gives the start of the declaration, and the values of the parameters."""
     if program.depth > _MOST_DEPTH:
         raise unsupported("calls that nest without end")
     program.depth += 1
@@ -70,13 +68,7 @@ def translate_function(
         program.depth -= 1
 
 
-def _settle(
-    program: Program,
-    instance: Instance,
-    frame: Frame,
-    is_fast: bool,
-    declare: Callable[[Context], tuple[str, Sequence[Value]]],
-) -> Context:
+def _settle(program: Program, instance: Instance, frame: Frame, is_fast: bool, declare: Declare) -> Context:
     declared_result = instance.result
     for _ in range(_MOST_PASSES):
         before = (instance.result, instance.may_fail)
@@ -104,7 +96,7 @@ def _settle(
     body = Block([cx.declarations, cx.block])
     instance.code.items = [
         *[Statement("@fastmath")] * is_fast,
-        Statement(head + arrow, (frame.file, frame.node.lineno), body),
+        Statement(head + arrow, frame.position_of(frame.node), body),
     ]
     instance.has_effects = cx.has_effects
     return cx
@@ -127,7 +119,7 @@ def _write_returns(cx: Context, declared: t.Type | None) -> None:
     ends: list[tuple[Value, Block, Place]] = []
     for value, block, place in cx.returns:
         with cx.filling(block), cx.tolerating(place.node):
-            cx.position = (place.file, getattr(place.node, "lineno", 1))
+            cx.position = cx.frame.position_of(place.node)
             if instance.is_kernel and value.type != t.NONE:
                 raise wrong("a kernel cannot return a value")
             result = convert(cx, value, instance.result or t.NONE)
@@ -139,7 +131,7 @@ def _write_returns(cx: Context, declared: t.Type | None) -> None:
             values.leaf_code(values.bare(each)) for each in values.leaves(result)
         ]
         if codes or place.node is not cx.frame.node:
-            position = None if place.node is cx.frame.node else (place.file, getattr(place.node, "lineno", 1))
+            position = None if place.node is cx.frame.node else cx.frame.position_of(place.node)
             block.items.append(Statement(f"return {', '.join(codes)}".strip(), position))
     if instance.may_fail:
         zeros = [

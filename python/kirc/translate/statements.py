@@ -152,7 +152,7 @@ def _branch(cx: Context, node: ast.If) -> None:
     key = node
     with contextlib.ExitStack() as nesting:
         while True:
-            cx.position = (cx.frame.file, node.lineno)
+            cx.position = cx.frame.position_of(node)
             test = tolerant_condition(cx, node.test)
             if test.decided:
                 rest = node.body
