@@ -41,7 +41,7 @@ Result<ResolvedOptions> resolve_request(std::span<const Source> sources, const C
 
 Result<kir::CheckedSources> read_sources(std::span<const Source> sources, Unit& unit) {
   kir::CheckedSources checked =
-      KIRC_TRY(kir::run_front_end(sources, unit.options.defines, unit.target, unit.sources));
+      KIRC_TRY(kir::run_front_end(sources, unit.options, unit.target, unit.sources));
   unit.kernels = kir::kernels_of(*checked.program);
   unit.diagnostics = checked.warnings;
   unit.arithmetic = unit.options.applied_to(checked.program->arithmetic);
@@ -72,7 +72,8 @@ Result<std::string> run_pipeline(std::span<const Source> sources, Unit& unit, St
                                  const Tuning& tuning, LaunchPlan& plan) {
   const ResolvedOptions& options = unit.options;
   if (stage == Stage::Kir) {
-    const kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
+    kir::CheckedSources checked = KIRC_TRY(read_sources(sources, unit));
+    std::erase_if(checked.files, [](const auto& file) { return !file->is_given; });
     return join(checked.files, "\n", [&](const auto& file) { return kir::print(*file, unit.sources); });
   }
   KIRC_CHECK(make_module(sources, unit, options.bounds_check ? BoundsChecks::All : BoundsChecks::None,

@@ -69,7 +69,9 @@ Result<int64_t> Kernel::best_block_size(int64_t shared_bytes) const {
 }
 
 Result<const KernelInfo*> find_kernel(std::span<const KernelInfo> kernels, std::string_view name) {
-  if (kernels.empty()) return Error(ErrorKind::Input, "the source has no kernel");
+  if (kernels.empty())
+    return Error(ErrorKind::Input, "the source has no kernel")
+        .note("a generic kernel needs an instance, such as --instance 'name[f32]'");
   if (name.empty() && kernels.size() == 1) return kernels.data();
   if (const auto found = std::ranges::find(kernels, name, &KernelInfo::name); found != kernels.end())
     return &*found;

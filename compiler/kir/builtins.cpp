@@ -70,6 +70,8 @@ std::string libdevice_table(std::span<const Builtin> rows) {
 bool contains(TypeSet set, TypeRef type) {
   if (type->is_loose_vector()) return (set & loose_vectors) != 0;
   if (type->is(TypeKind::Vector)) return (set & vectors) != 0 && type->size == type->alignment;
+  if (type->is(TypeKind::Record) || type->is(TypeKind::Tuple))
+    return (set & records_and_tuples) != 0 && type->can_be_element();
   return type->is_scalar() && (set & set_of(type->scalar)) != 0;
 }
 
@@ -87,6 +89,7 @@ std::string describe(TypeSet set) {
   for (const abi::ScalarRow& row : abi::scalars) take(set_of(row.scalar), row.name);
   take(vectors | loose_vectors, "vectors");
   take(vectors, "vectors of 2, 4, 8 or 16 numbers");
+  if ((set & records_and_tuples) != 0) parts.insert(parts.end(), {"records", "tuples"});
   if (parts.size() < 2) return join(parts, "");
   return cat(join(std::span(parts).first(parts.size() - 1), ", "), " or ", parts.back());
 }

@@ -10,7 +10,7 @@
 
 namespace kirc::kir {
 
-// The types that a row's T may be: a bit for each Scalar, and two for vectors.
+// The types that a row's T may be: a bit for each Scalar, two for vectors, and one for records and tuples.
 using TypeSet = uint32_t;
 
 template <class... Scalars>
@@ -19,6 +19,7 @@ constexpr TypeSet set_of(Scalars... scalars) {
 }
 constexpr TypeSet vectors = TypeSet{1} << scalar_count;  // those that move in one access
 constexpr TypeSet loose_vectors = vectors << 1;
+constexpr TypeSet records_and_tuples = vectors << 2;
 
 bool contains(TypeSet set, TypeRef type);
 // "integers, f32 or f64"

@@ -1,7 +1,7 @@
 // Subscripts, members and methods.
 #include <algorithm>
 
-#include "compiler/kir/checker_state.h"
+#include "compiler/kir/generics.h"
 
 namespace kirc::kir {
 namespace {
@@ -115,6 +115,7 @@ const Expr* Checker::index_members(const Expr* base, const Expr* index, Span spa
   if (base->is_error()) return base;
   const std::vector<TypeMember>& members = base->type->members;
   if (std::ranges::count(members, members[0].type, &TypeMember::type) != count) {
+    ++instances_.constants_wanted;
     return fail(
         span, cat("the members of ", base->type->name, " differ in type, so only a constant can choose one"));
   }
@@ -178,6 +179,7 @@ const Expr* Checker::check_member(const syntax::Member& member, Span span) {
     if (name == "x" || name == "y" || name == "z") return builtin_value(rows[0], name[0] - 'x', span);
     return fail(member.name.span, cat(quote(rows[0].name), " has the axes .x, .y and .z"));
   }
+  if (is_type(*this, *member.base)) return check_type_member(*this, member, span);
   const Expr* base = check(*member.base);
   if (base->is_error()) return base;
   if (base->type->is(TypeKind::Array)) return array_member(base, member.name, span);
@@ -239,6 +241,7 @@ const Expr* Checker::check_view(const Expr* base, TypeRef type, Span span) {
     return fail(span, cat("cannot view ", base->type->name, " as ", type->name,
                           ": both must be numbers or vectors of one size"));
   }
+  if (!type->is_storable()) return fail(span, cat("an array cannot be viewed as ", type->name));
   ArrayForm form = base->type->array;
   form.extents.clear();
   if (type->size != base->type->element->size) {

@@ -55,9 +55,16 @@ TypeRef Checker::signature_type(std::string_view text, TypeRef generic, Span spa
   if (text == "int") return types_.of(Scalar::I32);
   if (text == "index" || text == "count") return index_type();
   const size_t bracket = text.find('[');
-  Context outer = std::exchange(context_, {.globals = &library_, .site = span, .generic = generic});
-  const TypeRef named = find_type(text.substr(0, bracket), span);
-  context_ = std::move(outer);
+  const std::string_view name = text.substr(0, bracket);
+  TypeRef named = nullptr;
+  if (name == "T" || name == "R") {
+    named = name == "R" && generic->is_complex() ? generic->element : generic;
+  } else if (name.ends_with("_T")) {
+    named = types_.named(cat(name.substr(0, name.size() - 1), generic->name));
+  } else {
+    Globals none;
+    named = within({.globals = &none, .site = span}, [&] { return find_type(name, span); });
+  }
   if (bracket == std::string_view::npos) return named;
   return types_.array(named, {1 + static_cast<int>(std::ranges::count(text, ',')),
                               text.ends_with("::1]") ? Layout::C : Layout::Any});
@@ -92,6 +99,7 @@ TypeRef Checker::check_generic_arguments(const Signature& signature, TypeSet all
     hint = contains(allowed, index_type()) ? nullptr : types_.of(Scalar::F64);
   ExprList operands = check_together(values, hint);
   broadcast(operands);
+  if (operands[0]->type->is(TypeKind::Tuple)) operands[0] = settle(operands[0]);
   const TypeRef type = unify(operands, values.front()->span.through(values.back()->span), "the arguments");
   for (size_t at = 0; at < positions.size(); ++at) checked[positions[at]] = operands[at];
   return type->is(TypeKind::IntLiteral) && !contains(allowed, index_type())
@@ -217,9 +225,6 @@ const Expr* Checker::build_builtin(const Builtin& builtin, TypeRef generic, cons
       special != nullptr && context_.function != nullptr) {
     context_.function->calls_grid_sync |= *special == recipe::Special::GridSync;
   }
-  if (const auto* library = std::get_if<recipe::Library>(&builtin.recipe)) {
-    return call_library(library->function, generic, arguments, span);
-  }
   std::vector<TypeRef> results;
   results.reserve(signature.results.size());
   for (const std::string_view result : signature.results)
@@ -227,6 +232,9 @@ const Expr* Checker::build_builtin(const Builtin& builtin, TypeRef generic, cons
   const TypeRef type = results.empty()       ? types_.of(TypeKind::Void)
                        : results.size() == 1 ? results[0]
                                              : types_.tuple(results);
+  if (const auto* library = std::get_if<recipe::Library>(&builtin.recipe)) {
+    return call_library(library->function, generic, arguments, span, type);
+  }
   return make(type, span, BuiltinCall{&builtin, generic, arguments});
 }
 

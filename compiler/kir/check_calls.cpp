@@ -1,7 +1,7 @@
 // Calls of functions, conversions and constructors.
 #include <algorithm>
 
-#include "compiler/kir/checker_state.h"
+#include "compiler/kir/generics.h"
 
 namespace kirc::kir {
 
@@ -23,8 +23,11 @@ const Expr* Checker::check_call(const syntax::Call& call, Span span, TypeRef hin
   if (const std::span<const Builtin> rows = visible_builtin(name); !rows.empty()) {
     return call_builtin(rows, call.arguments, span, hint);
   }
+  if (const GenericUse use = find_generic(*this, callee); use.generic != nullptr)
+    return call_generic(*this, use, call, span, hint);
   const auto* reference = callee.as<syntax::Reference>();
   if (const auto* member = callee.as<syntax::Member>(); member != nullptr && name.empty()) {
+    if (is_type(*this, callee)) return construct(check_type_argument(callee), call.arguments, span);
     return check_method(*member, call.arguments, span);
   }
   const std::optional<Symbol> symbol =
@@ -33,7 +36,7 @@ const Expr* Checker::check_call(const syntax::Call& call, Span span, TypeRef hin
     return call_function(**function, call, span);
   }
   if (const TypeRef type = reference != nullptr ? find_type(reference->name, callee.span) : nullptr) {
-    return type->is(TypeKind::Error) ? invalid(span) : construct(type, call.arguments, span);
+    return construct(type, call.arguments, span);
   }
   const Expr* value = name.empty() ? check(callee) : fail_unknown(name, callee.span);
   if (!value->is_error()) {
@@ -46,23 +49,34 @@ const Expr* Checker::check_call(const syntax::Call& call, Span span, TypeRef hin
   return invalid(span);
 }
 
+bool Checker::can_call(const syntax::Call& call, std::string_view name, FunctionKind kind, size_t parameters,
+                       Span declared, Span span) {
+  if (kind == FunctionKind::Kernel) {
+    error(call.callee->span,
+          cat(quote(name), " is a kernel, which only the host can launch; declare it with 'fn'"));
+    return false;
+  }
+  if (call.arguments.size() == parameters) return true;
+  error(span, cat(quote(name), " takes ", counted(static_cast<int64_t>(parameters), "argument"), ", not ",
+                  call.arguments.size()));
+  reporter_.note(declared, "declared here");
+  return false;
+}
+
 const Expr* Checker::call_function(Function& callee, const syntax::Call& call, Span span) {
-  if (callee.kind == FunctionKind::Kernel) {
-    return fail(call.callee->span, cat(quote(callee.name),
-                                       " is a kernel, which only the host can launch; declare it with 'fn'"));
-  }
-  if (call.arguments.size() != callee.parameters.size()) {
-    error(span, cat(quote(callee.name), " takes ", counted(std::ssize(callee.parameters), "argument"),
-                    ", not ", call.arguments.size()));
-    reporter_.note(callee.span, "declared here");
+  if (!can_call(call, callee.name, callee.kind, callee.parameters.size(), callee.span, span))
     return invalid(span);
-  }
-  Call node{&callee};
-  for (const Variable* parameter : callee.parameters) {
-    node.arguments.push_back(check_as(*call.arguments[node.arguments.size()], parameter->type));
-  }
+  ExprList arguments;
+  for (const Variable* parameter : callee.parameters)
+    arguments.push_back(check_as(*call.arguments[arguments.size()], parameter->type));
+  return make_call(callee, std::move(arguments), span);
+}
+
+const Expr* Checker::make_call(const Function& callee, ExprList arguments, Span span) {
+  // A dead call needs no body, and that is what ends a recursion over constants.
+  if (!context_.is_dead || callee.is_library) require_body(*this, callee);
   if (context_.function != nullptr) context_.function->callees.push_back(&callee);
-  return make(callee.result, span, std::move(node));
+  return make(callee.result, span, Call{&callee, std::move(arguments)});
 }
 
 const Expr* Checker::check_conversion(TypeRef type, const syntax::Expr& argument, Span span) {
@@ -87,6 +101,9 @@ const Expr* Checker::check_conversion(TypeRef type, const syntax::Expr& argument
 }
 
 const Expr* Checker::construct(TypeRef type, SyntaxList arguments, Span span) {
+  if (type->is(TypeKind::Error)) return invalid(span);
+  if (!type->is_storable())
+    return fail(span, cat("a call makes a number, a vector or a record, not ", type->name));
   const bool is_record = type->is(TypeKind::Record);
   if (is_record && std::ranges::any_of(arguments, &syntax::Expr::as<syntax::Named>))
     return construct_by_name(type, arguments, span);

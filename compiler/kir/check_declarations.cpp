@@ -1,7 +1,7 @@
 // Functions, records and constants.
 #include <algorithm>
 
-#include "compiler/kir/checker_state.h"
+#include "compiler/kir/generics.h"
 
 namespace kirc::kir {
 namespace {
@@ -11,6 +11,12 @@ constexpr int64_t max_record_bytes = 1 << 16;
 bool holds_record(TypeRef type) {
   return type->is(TypeKind::Record) ||
          (type->is(TypeKind::Tuple) && std::ranges::any_of(type->members, holds_record, &TypeMember::type));
+}
+
+bool holds_array_of_tuples(TypeRef type) {
+  if (type->is(TypeKind::Array)) return type->element->is(TypeKind::Tuple);
+  return type->is(TypeKind::Tuple) &&
+         std::ranges::any_of(type->members, holds_array_of_tuples, &TypeMember::type);
 }
 
 // Records of different files agree when their fields do.
@@ -32,7 +38,7 @@ bool is_reserved(std::string_view name) {
 
 }  // namespace
 
-Function* Checker::declare_function(const syntax::Item& item, const syntax::Function& syntax) {
+PendingBody Checker::declare_function(const syntax::Item& item, const syntax::Function& syntax) {
   Function& function = program_.functions.emplace_back(
       Function{.name = item.name.text, .kind = syntax.kind, .span = context_.site.value_or(item.name.span)});
   function.is_library = context_.site.has_value();
@@ -45,9 +51,8 @@ Function* Checker::declare_function(const syntax::Item& item, const syntax::Func
     error(syntax.result->span, "an exported or extern function cannot return an array or a record");
   }
 
-  Context body{
-      .globals = context_.globals, .function = &function, .site = context_.site, .generic = context_.generic};
   for (const syntax::Field& field : syntax.parameters) {
+    if (field.type.is_function) continue;  // the instance's scope holds it
     const TypeRef type = check_type(field.type);
     Variable* parameter = new_variable(field.name.text, type, VariableKind::Parameter, field.name.span);
     parameter->owner = &function;
@@ -60,14 +65,16 @@ Function* Checker::declare_function(const syntax::Item& item, const syntax::Func
       error(field.type.span,
             "this array takes its shape from the caller; write its axes as in f32[::1] or f32[:, ::1]");
     }
+    if (syntax.kind != FunctionKind::Device && holds_array_of_tuples(type))
+      error(field.type.span, "an array of tuples cannot be passed from outside; use an array of records");
   }
-  if (syntax.kind != FunctionKind::Extern && !syntax.body_is_invalid) {
-    pending_.push_back({&function, &syntax, std::move(body)});
-  }
-  return &function;
+  PendingBody body{&function, &syntax, context_};
+  body.context.function = &function;
+  return body;
 }
 
 void Checker::check_body(PendingBody body) {
+  if (body.syntax->kind == FunctionKind::Extern || body.syntax->body_is_invalid) return;
   Function& function = *body.function;
   context_ = std::move(body.context);
   literal_kinds_.clear();
@@ -96,7 +103,7 @@ TypeRef Checker::check_record(const syntax::Item& item, const syntax::Record& re
   for (const syntax::Field& field : record.fields) {
     const TypeRef type = check_type(field.type);
     if (type == invalid_type) return invalid_type;
-    if (!type->is_storable() && !type->is_fixed_array()) {
+    if (!(type->is_fixed_array() ? type->element : type)->is_storable()) {
       error(field.type.span,
             cat("a field is a scalar, a vector, a record or an array with extents, not ", type->name));
       return invalid_type;
@@ -111,13 +118,12 @@ TypeRef Checker::check_record(const syntax::Item& item, const syntax::Record& re
   return invalid_type;
 }
 
-decltype(Checker::Symbol::meaning) Checker::check_constant(const syntax::Name& name,
-                                                           const std::optional<syntax::TypeExpr>& type_syntax,
-                                                           const syntax::Expr& value) {
+Meaning Checker::check_constant(const syntax::Name& name, const std::optional<syntax::TypeExpr>& type_syntax,
+                                const syntax::Expr& value) {
   const TypeRef type = type_syntax ? check_type(*type_syntax) : nullptr;
   if (type != nullptr && type->is(TypeKind::Error)) return {};
   const bool outer = std::exchange(context_.in_constant, true);
-  decltype(Symbol::meaning) meaning;
+  Meaning meaning;
   if (type_syntax && type->is(TypeKind::Array)) {
     Variable* array = new_variable(name.text, type, VariableKind::ConstantArray, name.span);
     if (!type->is_fixed_array() || !type->element->is_scalar()) {

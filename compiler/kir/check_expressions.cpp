@@ -109,7 +109,7 @@ std::optional<TypeKind> Checker::find_literal_kind(const syntax::Expr& expr) {
 }
 
 // Checks operands that must agree, so that those made of literals learn the type of the others.
-Checker::ExprList Checker::check_together(SyntaxList operands, TypeRef hint, const syntax::Expr* dead) {
+ExprList Checker::check_together(SyntaxList operands, TypeRef hint, const syntax::Expr* dead) {
   if (const std::optional<TypeKind> kind = joint_literal_kind(operands)) hint = default_type(*kind, hint);
   ExprList checked(operands.size());
   bool hint_is_firm = false;
@@ -173,6 +173,9 @@ const Expr* Checker::check_reference(std::string_view name, Span span) {
             [&](const Variable* variable) { return read(variable, span); },
             [&](const Expr* constant) { return make(constant->type, span, constant->node); },
             [&](Function*) { return fail(span, cat(quote(name), " is a function; call it with (...)")); },
+            [&](const Generic*) {
+              return fail(span, cat(quote(name), " is a function; call it with (...)"));
+            },
             [&](TypeRef) { return fail(span, cat(quote(name), " is a type, not a value")); },
         },
         symbol->meaning);

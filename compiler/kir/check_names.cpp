@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "compiler/kir/checker_state.h"
+#include "compiler/kir/generics.h"
+#include "compiler/kir/imports.h"
 #include "compiler/kir/parser.h"
 #include "compiler/support/overloaded.h"
 
@@ -44,6 +45,12 @@ constexpr auto other_names = std::to_array<std::pair<std::string_view, std::stri
 
 }  // namespace
 
+void Checker::error(Span span, std::string message) {
+  ++errors_found_;
+  reporter_.error(context_.site.value_or(span), std::move(message));
+  note_instances(reporter_, context_.instance);
+}
+
 const Expr* Checker::fail(Span span, std::string message) {
   error(span, std::move(message));
   return invalid(span);
@@ -62,6 +69,7 @@ const Expr* Checker::read(const Variable* variable, Span span) {
   if (variable->kind == VariableKind::ConstantArray && context_.function != nullptr) {
     context_.function->memory.push_back(variable);
   }
+  if (variable->kind == VariableKind::Counter && context_.in_constant) ++instances_.constants_wanted;
   return make(variable->type, span, Read{variable});
 }
 
@@ -70,7 +78,7 @@ Variable* Checker::new_variable(std::string_view name, TypeRef type, VariableKin
       Variable{name, type, kind, context_.site.value_or(span), context_.function});
 }
 
-void Checker::declare(const syntax::Name& name, decltype(Symbol::meaning) meaning) {
+void Checker::declare(const syntax::Name& name, Meaning meaning) {
   if (name.text == "_") return;
   const auto [entry, is_new] = context_.scopes.back().try_emplace(name.text);
   if (!is_new) {
@@ -80,33 +88,56 @@ void Checker::declare(const syntax::Name& name, decltype(Symbol::meaning) meanin
   entry->second = {name.span, meaning};
 }
 
-void Checker::add_globals(const syntax::File& file, Globals& globals) {
+// The files that it imports must have been added.
+Globals& Checker::add_globals(const syntax::File& file) {
+  Globals& globals = files_[&file];
   for (const syntax::Item& item : file.items) {
     if (item.name.text.empty()) continue;
-    const auto [entry, is_new] = globals.try_emplace(item.name.text, Global{&item});
-    if (is_new) continue;
+    Global*& known = globals[item.name.text];
+    if (known == nullptr) {
+      known = &globals_.emplace_back(Global{&item, &file, &globals});
+      continue;
+    }
     error(item.name.span, cat(quote(item.name.text), " is already declared"));
-    reporter_.note(entry->second.item->name.span, "first declared here");
+    reporter_.note(known->item->name.span, "first declared here");
+  }
+  add_imported(file, globals);
+  return globals;
+}
+
+void Checker::add_imported(const syntax::File& file, Globals& globals) {
+  for (const syntax::File::Imported& imported : file.imported) {
+    for (const auto& [name, global] : files_.at(imported.file)) {
+      // The files of the standard library share their private names.
+      if (name.starts_with('_') && !file.is_standard) continue;
+      Global*& known = globals[name];
+      // Any declaration hides the standard library's, so a function that it gains breaks no program.
+      if (known == nullptr || known->file->is_standard) known = global;
+      if (known == global || global->file->is_standard) continue;
+      const std::string other = quote(sources_.name(global->file->id));
+      if (known->file == &file) {
+        error(known->item->name.span, cat(quote(name), " is already declared in the imported file ", other));
+      } else {
+        error(imported.at, cat(quote(name), " is declared in both ", quote(sources_.name(known->file->id)),
+                               " and ", other));
+        reporter_.note(known->item->name.span, "declared here");
+      }
+      reporter_.note(global->item->name.span, known->file == &file ? "declared here" : "and here");
+    }
   }
 }
 
-std::optional<Checker::Symbol> Checker::lookup(std::string_view name, Span use) {
+std::optional<Symbol> Checker::lookup(std::string_view name, Span use) {
   for (const auto& scope : llvm::reverse(context_.scopes)) {
     if (const auto found = scope.find(name); found != scope.end()) return found->second;
-  }
-  if (context_.generic != nullptr && name == "T_BYTES") {
-    return Symbol{use, make(types_.of(TypeKind::IntLiteral), use, Constant{Integer{context_.generic->size}})};
   }
   if (context_.site && name == "SM") return Symbol{use, make_index(target_.sm, use)};
   const auto found = context_.globals->find(name);
   if (found == context_.globals->end()) return std::nullopt;
-  if (context_.site && std::holds_alternative<syntax::Function>(found->second.item->node)) {
-    return Symbol{use, instantiate(name, context_.generic, use)};
-  }
-  return resolve(found->second, *context_.globals, use);
+  return resolve(*found->second, use);
 }
 
-Checker::Symbol Checker::resolve(Global& global, Globals& globals, Span use) {
+Symbol Checker::resolve(Global& global, Span use) {
   constexpr int cost_in_depth = 4;
   constexpr int max_depth = 2000;
   const syntax::Item& item = *global.item;
@@ -119,14 +150,24 @@ Checker::Symbol Checker::resolve(Global& global, Globals& globals, Span use) {
   global.is_resolving = true;
   depth_ += cost_in_depth;
   const std::optional<Span> site =
-      &globals == &library_ ? std::optional(context_.site.value_or(use)) : std::nullopt;
-  Context outer = std::exchange(context_, {.globals = &globals, .site = site});
-  using Meaning = decltype(Symbol::meaning);
+      global.neighbours == library_ ? std::optional(context_.site.value_or(use)) : std::nullopt;
+  Context outer = std::exchange(context_, {.globals = global.neighbours, .site = site});
   const Meaning meaning = std::visit(
       Overloaded{
-          [](const syntax::Invalid&) -> Meaning { return {}; },
-          [](const syntax::Rules&) -> Meaning { return {}; },
-          [&](const syntax::Function& function) -> Meaning { return declare_function(item, function); },
+          [](const auto&) -> Meaning { return {}; },
+          [&](const syntax::Function& function) -> Meaning {
+            if (function.is_generic()) return declare_generic(*this, item, function);
+            PendingBody body = declare_function(item, function);
+            Function* declared = body.function;
+            check_later(std::move(body));
+            return declared;
+          },
+          [&](const syntax::KernelInstance& instance) -> Meaning {
+            if (!item.attributes.empty())
+              error(item.attributes[0].span, "an instance has the attributes of its generic kernel");
+            return instantiate_kernel(*this, item.name, *instance.generic);
+          },
+          [&](const syntax::Alias& alias) -> Meaning { return check_alias(*this, alias); },
           [&](const syntax::Record& record) -> Meaning { return check_record(item, record); },
           [&](const syntax::Constant& constant) -> Meaning {
             check_attributes(item.attributes, "constant");
@@ -152,6 +193,10 @@ const Expr* Checker::fail_unknown(std::string_view name, Span span) {
   if (sources_.text({span.file, span.begin - std::min(span.begin, 3U), span.begin}) == "// ") {
     return fail(span, cat(message, "; '//' divides, and a comment starts with '#'"));
   }
+  if (name.starts_with("block_") || name.starts_with("warp_")) {
+    if (const std::string_view file = standard_file_with(name); !file.empty())
+      return fail(span, cat(message, "; write import \"", file, "\" at the top of the file"));
+  }
   if (reporter_.is_full()) return invalid(span);
 
   // Nearer scopes come first, and each is sorted, so that a tie always falls the same way.
@@ -175,34 +220,24 @@ const Expr* Checker::fail_unknown(std::string_view name, Span span) {
                                      [&](const Builtin& row) { return row.name.substr(prefix.size()); })));
 }
 
-Checker::Globals& Checker::library() {
+Globals& Checker::library() {
   if (!library_file_) {
     // A reporter of its own, because the user's may be too full to let the parser finish.
     Reporter own(sources_);
     library_file_ = parse_file(sources_, *sources_.add({"<library>", std::string(library_text)}), own);
     for (const Diagnostic& broken : own.diagnostics()) reporter_.error({}, render(broken));
-    add_globals(*library_file_, library_);
+    library_ = &add_globals(*library_file_);
   }
-  return library_;
-}
-
-Function* Checker::instantiate(std::string_view name, TypeRef generic, Span use) {
-  const syntax::Item& item = *library().at(name).item;
-  Function*& instance = instances_[{item.name.text, generic}];
-  if (instance == nullptr) {
-    Context outer = std::exchange(
-        context_, {.globals = &library_, .site = context_.site.value_or(use), .generic = generic});
-    instance = declare_function(item, std::get<syntax::Function>(item.node));
-    context_ = std::move(outer);
-  }
-  return instance;
+  return *library_;
 }
 
 const Expr* Checker::call_library(std::string_view name, TypeRef generic, const ExprList& arguments,
-                                  Span span) {
-  const Function* callee = instantiate(name, generic, span);
-  if (context_.function != nullptr) context_.function->callees.push_back(callee);
-  return make(callee->result, span, Call{callee, arguments});
+                                  Span span, TypeRef result) {
+  const Meaning found = resolve(*library().at(name), span).meaning;
+  const auto* const* family = std::get_if<const Generic*>(&found);
+  const Function* callee = family != nullptr ? instantiate_for(*this, **family, generic, result, span)
+                                             : std::get<Function*>(found);
+  return callee != nullptr ? make_call(*callee, arguments, span) : invalid(span);
 }
 
 }  // namespace kirc::kir

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "compiler/kir/checker_state.h"
+#include "compiler/kir/generics.h"
 
 namespace kirc::kir {
 namespace {
@@ -29,13 +29,22 @@ std::string why_fixed(const Variable& variable) {
   return cat(name, " is a parameter; copy it with 'var ", variable.name, " = ", variable.name, "'");
 }
 
+// The value of a condition that constants decide, as in `N > 0 and x` when N is 0.
+std::optional<bool> decided(const Expr* condition) {
+  if (const auto* choice = condition->as<Conditional>()) {
+    const std::optional<bool> first = decided(choice->condition);
+    return first ? decided(*first ? choice->then : choice->otherwise) : std::nullopt;
+  }
+  return condition->as<Constant>() != nullptr ? std::optional(is_always(condition, true)) : std::nullopt;
+}
+
 }  // namespace
 
 bool Checker::check_block(const syntax::Block& block, Block& out) {
   context_.scopes.emplace_back();
   bool completes = true;
   for (const syntax::Stmt* statement : block.statements) {
-    if (reporter_.is_full()) break;
+    if (reporter_.is_full() || (!completes && context_.skips_dead)) break;
     const Span span = context_.site.value_or(statement->span);
     completes &= std::visit([&](const auto& node) { return check(node, span, out); }, statement->node);
   }
@@ -83,8 +92,9 @@ void Checker::declare_memory(const syntax::Declare& declare, const syntax::TypeE
   TypeRef type = nullptr;
   if (kind == VariableKind::Shared && type_syntax.axes && type_syntax.axes->empty()) {
     kind = VariableKind::DynamicShared;
-    type = check_type({.span = type_syntax.name.span, .name = type_syntax.name});
-    if (!type->is(TypeKind::Error)) type = types_.array(type, {});
+    type =
+        check_type({.span = type_syntax.name.span, .name = type_syntax.name, .related = type_syntax.related});
+    if (!type->is(TypeKind::Error)) type = check_array_type(type_syntax, {{.unit_stride = true}}, type);
   } else if (type = check_type(type_syntax); !type->is_fixed_array() && !type->is(TypeKind::Error)) {
     type = fail(type_syntax.span, cat("a ", syntax::storage_keywords[static_cast<size_t>(declare.storage)],
                                       " array has fixed extents, as in f32[16, 16] or i32[1]"))
@@ -107,7 +117,7 @@ const Expr* Checker::hold(const Expr* value, Block& out) {
   return read(held, value->span);
 }
 
-Checker::ExprList Checker::unpack(const Expr* value, size_t count, Span pattern, Block& out) {
+ExprList Checker::unpack(const Expr* value, size_t count, Span pattern, Block& out) {
   const bool has_members = value->type->is(TypeKind::Tuple) || value->type->is(TypeKind::Vector);
   if (!value->is_error() && (!has_members || value->type->members.size() != count)) {
     value =
@@ -225,17 +235,22 @@ bool Checker::check(const syntax::Assign& assign, Span span, Block& out) {
 
 bool Checker::check(const syntax::If& statement, Span span, Block& out) {
   If checked;
-  bool completes = statement.arms.back().condition != nullptr;
+  bool completes = false;
   const bool was_dead = context_.is_dead;
   for (const syntax::Arm& arm : statement.arms) {
-    Arm& next = checked.arms.emplace_back(
-        Arm{arm.condition != nullptr ? check_as(*arm.condition, bool_type()) : nullptr});
+    const Expr* condition = arm.condition != nullptr ? check_as(*arm.condition, bool_type()) : nullptr;
+    const std::optional<bool> is_taken =
+        context_.skips_dead && condition != nullptr ? decided(condition) : std::nullopt;
+    if (is_taken == false) continue;
+    Arm& next = checked.arms.emplace_back(Arm{is_taken ? nullptr : condition});
     const bool rest_is_dead =
         context_.is_dead || (next.condition != nullptr && is_always(next.condition, true));
     context_.is_dead |= next.condition != nullptr && is_always(next.condition, false);
     completes |= check_block(arm.body, next.body);
     context_.is_dead = rest_is_dead;
+    if (next.condition == nullptr) break;
   }
+  completes |= checked.arms.empty() || checked.arms.back().condition != nullptr;
   context_.is_dead = was_dead;
   out.push_back({span, std::move(checked)});
   return completes;
@@ -263,6 +278,10 @@ Range Checker::check_range(const syntax::Call& call, Span span) {
 }
 
 bool Checker::check(const syntax::Loop& loop, Span span, Block& out) {
+  return loop.attributes.empty() ? check_loop(loop, span, out) : check_unrolled_loop(*this, loop, span, out);
+}
+
+bool Checker::check_loop(const syntax::Loop& loop, Span span, Block& out) {
   Loop checked{.unroll = check_loop_attributes(loop.attributes)};
   bool is_endless = false;
   const Expr* item = nullptr;
@@ -313,7 +332,8 @@ bool Checker::check(const syntax::Jump& jump, Span span, Block& out) {
     return true;
   }
   const std::string_view label = jump.label.text;
-  const auto loop = label.empty() ? loops.end() - 1 : std::ranges::find(loops, label, &EnclosingLoop::label);
+  auto loop = label.empty() ? loops.end() - (loops.back().is_round ? 2 : 1)
+                            : std::ranges::find(loops, label, &EnclosingLoop::label);
   if (loop == loops.end()) {
     error(jump.label.span,
           cat("no enclosing loop has the label ", quote(label),
@@ -321,7 +341,9 @@ bool Checker::check(const syntax::Jump& jump, Span span, Block& out) {
     return true;
   }
   loop->has_break |= jump.is_break;
-  out.push_back({span, Jump{jump.is_break, static_cast<int>(loop - loops.begin())}});
+  const bool leaves_round = !jump.is_break && loop + 1 != loops.end() && loop[1].is_round;
+  if (leaves_round) ++loop;
+  out.push_back({span, Jump{jump.is_break || leaves_round, static_cast<int>(loop - loops.begin())}});
   return false;
 }
 
@@ -343,7 +365,13 @@ bool Checker::check(const syntax::Return& statement, Span span, Block& out) {
   return false;
 }
 
+bool Checker::check(const syntax::Alias& alias, Span /*span*/, Block& /*out*/) {
+  declare(alias.name, check_alias(*this, alias));
+  return true;
+}
+
 bool Checker::check(const syntax::Assert& statement, Span span, Block& out) {
+  if (statement.is_static) return check_static_assert(*this, statement);
   const Expr* condition = check_as(*statement.condition, bool_type());
   std::string message(sources_.text(statement.condition->span));
   if (statement.message != nullptr)

@@ -1,5 +1,7 @@
 // Written types, and making a value fit one.
-#include "compiler/kir/checker_state.h"
+#include <ranges>
+
+#include "compiler/kir/generics.h"
 
 namespace kirc::kir {
 namespace {
@@ -22,22 +24,22 @@ bool can_adopt(TypeRef literal, TypeRef type) {
 }  // namespace
 
 TypeRef Checker::find_type(std::string_view name, Span use) {
-  if (const TypeRef generic = context_.generic) {
-    if (name == "T") return generic;
-    if (name == "R") return generic->is_complex() ? generic->element : generic;
-    if (name == "T_BITS") return types_.named(cat('u', generic->bits()));
-    if (name.ends_with("_T")) return types_.named(cat(name.substr(0, name.size() - 1), generic->name));
-  }
   // Programs had records of these names before KIR had such vectors.
   const TypeRef builtin = types_.named(name);
   if (builtin != nullptr && !builtin->is_loose_vector()) return builtin;
+  for (const auto& scope : std::views::reverse(context_.scopes)) {
+    const auto found = scope.find(name);
+    if (const auto* type = found != scope.end() ? std::get_if<TypeRef>(&found->second.meaning) : nullptr)
+      return *type;
+  }
   std::optional<Symbol> symbol;
   if (const auto own = context_.globals->find(name); own != context_.globals->end()) {
-    const auto& node = own->second.item->node;
+    const auto& node = own->second->item->node;
     if (std::holds_alternative<syntax::Invalid>(node)) return types_.of(TypeKind::Error);
-    if (std::holds_alternative<syntax::Record>(node)) symbol = resolve(own->second, *context_.globals, use);
+    if (std::holds_alternative<syntax::Record>(node) || std::holds_alternative<syntax::Alias>(node))
+      symbol = resolve(*own->second, use);
   } else if (name == "xoroshiro128p") {
-    symbol = resolve(library().at(name), library_, use);
+    symbol = resolve(*library().at(name), use);
   }
   if (!symbol) return builtin;
   const auto* record = std::get_if<TypeRef>(&symbol->meaning);
@@ -51,19 +53,21 @@ TypeRef Checker::check_type(const syntax::TypeExpr& type) {
     for (const syntax::TypeExpr& member : type.members) members.push_back(check_type(member));
     return tuple_type(members, type.span);
   }
-  const TypeRef named = find_type(type.name.text, type.name.span);
+  TypeRef named = find_type(type.name.text, type.name.span);
   if (named == nullptr) {
     if (lookup(type.name.text, type.name.span) || !visible_builtin(type.name.text).empty()) {
       return fail(type.name.span, cat(quote(type.name.text), " is not a type"))->type;
     }
     return fail_unknown(type.name.text, type.name.span)->type;
   }
+  if (!type.related.text.empty()) named = related_type(*this, named, type.related);
   return type.axes && !named->is(TypeKind::Error) ? check_array_type(type, *type.axes, named) : named;
 }
 
 TypeRef Checker::check_array_type(const syntax::TypeExpr& type, const std::vector<syntax::Axis>& axes,
                                   TypeRef element) {
   const auto reject = [&](Span span, std::string message) { return fail(span, std::move(message))->type; };
+  if (!element->can_be_element()) return reject(type.span, cat("an array cannot hold ", element->name));
   if (axes.empty()) {
     return reject(type.span, cat("only a shared array is written with []; an array of one axis is ",
                                  element->name, "[:] or ", element->name, "[::1]"));
@@ -94,9 +98,8 @@ TypeRef Checker::check_array_type(const syntax::TypeExpr& type, const std::vecto
 }
 
 TypeRef Checker::check_type_argument(const syntax::Expr& argument) {
-  const auto* name = argument.as<syntax::Reference>();
-  if (name == nullptr) return fail(argument.span, "expected the name of a type")->type;
-  return check_type({.span = argument.span, .name = {name->name, argument.span}});
+  const std::optional<syntax::TypeExpr> written = as_type(argument);
+  return written ? check_type(*written) : fail(argument.span, "expected the name of a type")->type;
 }
 
 TypeRef Checker::tuple_type(const std::vector<TypeRef>& members, Span span) {

@@ -8,65 +8,147 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "compiler/kir/builtins.h"
-#include "compiler/kir/program.h"
+#include "compiler/kir/checker.h"
 #include "compiler/support/target.h"
 #include "compiler/support/text.h"
 
 namespace kirc::kir {
+
+struct Generic;
+struct Instance;
+
+using SyntaxList = std::span<const syntax::Expr* const>;
+using ExprList = std::vector<const Expr*>;
+
+// Nothing after an error; an expression for a constant.
+using Meaning =
+    std::variant<std::monostate, const Variable*, const Expr*, Function*, TypeRef, const Generic*>;
+
+struct Symbol {
+  Span span;
+  Meaning meaning;
+};
+
+struct Global;
+using Globals = std::map<std::string_view, Global*>;  // all that one file can name, imports included
+
+// Resolved on first use, so declarations may come in any order.
+struct Global {
+  const syntax::Item* item;
+  const syntax::File* file;
+  Globals* neighbours;  // of that file
+  std::optional<Symbol> symbol;
+  bool is_resolving = false;
+};
+
+struct EnclosingLoop {
+  std::string_view label;
+  bool has_break = false;
+  bool is_round = false;  // one round of the loop before it, whose rounds are written out
+};
+
+struct Context {
+  Globals* globals = nullptr;
+  Function* function = nullptr;  // null in a constant at the top of a file
+  std::vector<std::unordered_map<std::string_view, Symbol>> scopes;
+  std::vector<EnclosingLoop> loops;
+  bool in_constant = false;
+  bool is_dead = false;      // under a constant condition that fails, where only types must be right
+  bool skips_dead = false;   // statements that a constant condition rules out are not even checked
+  std::optional<Span> site;  // in the library: the user's code that asked for this function
+  const Instance* instance = nullptr;  // the one that this code is part of
+};
+
+struct PendingBody {
+  Function* function;
+  const syntax::Function* syntax;
+  Context context;
+};
+
+// A function or kernel that is checked anew for each set of types, constants and functions.
+struct Generic {
+  const syntax::Item* item;
+  const syntax::Function* syntax;
+  Globals* globals;
+  bool is_library;
+  // Those in brackets, then the parameters that are functions. A type parameter has no type.
+  struct Parameter {
+    syntax::Name name;
+    const syntax::TypeExpr* type;
+  };
+  std::vector<Parameter> parameters;
+};
+
+// One copy of generic code, or one round of an unrolled loop.
+struct Instance {
+  std::string description;  // "in fold[T = f32], asked for here"
+  Span asked_at;
+  const Instance* parent;
+  int depth;
+};
+
+struct Instances {
+  std::deque<Generic> generics;
+  std::deque<Instance> all;
+  std::map<std::string, Function*> by_key;
+  std::unordered_map<const Function*, PendingBody> uncalled;  // a body is checked once live code calls it
+  std::deque<syntax::Expr> made_up;                           // the arguments of a builtin that is passed
+  std::deque<std::string> made_up_names;
+  int64_t copies = 0;
+  int64_t copied_bytes = 0;
+  bool is_over_limit = false;
+  int64_t constants_wanted = 0;  // times that a loop's variable was, or may have been, needed as a constant
+};
 
 class Checker {
  public:
   Checker(const Target& target, SourceMap& sources, Reporter& reporter, Program& program)
       : target_(target), sources_(sources), reporter_(reporter), program_(program), types_(program.types) {}
 
-  void check_files(std::span<const std::unique_ptr<syntax::File>> files);
+  void check_files(std::span<const std::unique_ptr<syntax::File>> files, const InstanceRequest* request);
 
- private:
-  using SyntaxList = std::span<const syntax::Expr* const>;
-  using ExprList = std::vector<const Expr*>;
+  Context& context() { return context_; }
+  const SourceMap& sources() const { return sources_; }
+  Reporter& reporter() { return reporter_; }
+  Program& program() { return program_; }
+  TypeTable& types() { return types_; }
+  Instances& instances() { return instances_; }
+  int depth() const { return depth_; }
+  // Also counts those that repeat an earlier one, and so are not shown.
+  int64_t errors_found() const { return errors_found_; }
 
-  struct Symbol {
-    Span span;
-    // Nothing after an error; an expression for a constant; a type for a record.
-    std::variant<std::monostate, const Variable*, const Expr*, Function*, TypeRef> meaning;
+  // Runs `work` in another context.
+  template <class Work>
+  auto within(Context inner, Work work) {
+    Context outer = std::exchange(context_, std::move(inner));
+    auto result = work();
+    context_ = std::move(outer);
+    return result;
+  }
+
+  // checker.cpp
+  // What is needed to take back the check of a statement.
+  struct Checkpoint {
+    Reporter reporter;
+    std::set<std::pair<const Function*, std::string_view>> too_new;
+    int64_t errors_found;
+    int64_t constants_wanted;
+    size_t pending;
+    size_t callees;
+    size_t memory;
+    bool calls_grid_sync;
   };
-
-  // Resolved on first use, so declarations may come in any order.
-  struct Global {
-    const syntax::Item* item;
-    std::optional<Symbol> symbol;
-    bool is_resolving = false;
-  };
-  using Globals = std::map<std::string_view, Global>;
-
-  struct EnclosingLoop {
-    std::string_view label;
-    bool has_break = false;
-  };
-
-  struct Context {
-    Globals* globals = nullptr;
-    Function* function = nullptr;  // null in a constant at the top of a file
-    std::vector<std::unordered_map<std::string_view, Symbol>> scopes;
-    std::vector<EnclosingLoop> loops;
-    bool in_constant = false;
-    bool is_dead = false;       // under a constant condition that fails, where only types must be right
-    std::optional<Span> site;   // in the library: the user's code that asked for this function
-    TypeRef generic = nullptr;  // in the library, and in a builtin's signature: T
-  };
-
-  struct PendingBody {
-    Function* function;
-    const syntax::Function* syntax;
-    Context context;
-  };
+  Checkpoint checkpoint() const;
+  void go_back_to(const Checkpoint& earlier);
+  void forget_literal_kinds() { literal_kinds_.clear(); }
+  void check_later(PendingBody body) { pending_.push_back(std::move(body)); }
+  void check_request(const InstanceRequest& request, std::span<const std::unique_ptr<syntax::File>> files);
 
   // check_names.cpp
-  void error(Span span, std::string message) {
-    reporter_.error(context_.site.value_or(span), std::move(message));
-  }
+  void error(Span span, std::string message);
   const Expr* invalid(Span span) { return make(types_.of(TypeKind::Error), span, Zero{}); }
   const Expr* fail(Span span, std::string message);
   const Expr* make(TypeRef type, Span span, decltype(Expr::node) node);
@@ -75,23 +157,23 @@ class Checker {
   TypeRef index_type() const { return types_.of(Scalar::I64); }
   TypeRef bool_type() const { return types_.of(Scalar::Bool); }
   Variable* new_variable(std::string_view name, TypeRef type, VariableKind kind, Span span);
-  void declare(const syntax::Name& name, decltype(Symbol::meaning) meaning);
-  void add_globals(const syntax::File& file, Globals& globals);
+  void declare(const syntax::Name& name, Meaning meaning);
+  Globals& add_globals(const syntax::File& file);
+  void add_imported(const syntax::File& file, Globals& globals);
   std::optional<Symbol> lookup(std::string_view name, Span use);
-  Symbol resolve(Global& global, Globals& globals, Span use);
+  Symbol resolve(Global& global, Span use);
   std::span<const Builtin> visible_builtin(std::string_view name) const;
   const Expr* fail_unknown(std::string_view name, Span span);
   Globals& library();
-  Function* instantiate(std::string_view name, TypeRef generic, Span use);
-  const Expr* call_library(std::string_view name, TypeRef generic, const ExprList& arguments, Span span);
+  const Expr* call_library(std::string_view name, TypeRef generic, const ExprList& arguments, Span span,
+                           TypeRef result = nullptr);
 
   // check_declarations.cpp
-  Function* declare_function(const syntax::Item& item, const syntax::Function& syntax);
+  PendingBody declare_function(const syntax::Item& item, const syntax::Function& syntax);
   void check_body(PendingBody body);
   TypeRef check_record(const syntax::Item& item, const syntax::Record& record);
-  decltype(Symbol::meaning) check_constant(const syntax::Name& name,
-                                           const std::optional<syntax::TypeExpr>& type,
-                                           const syntax::Expr& value);
+  Meaning check_constant(const syntax::Name& name, const std::optional<syntax::TypeExpr>& type,
+                         const syntax::Expr& value);
   bool collect_elements(const syntax::Expr& value, TypeRef array, size_t axis, std::vector<Number>& elements);
   void check_linkage();
 
@@ -126,9 +208,11 @@ class Checker {
   bool check(const syntax::Assign& assign, Span span, Block& out);
   bool check(const syntax::If& statement, Span span, Block& out);
   bool check(const syntax::Loop& loop, Span span, Block& out);
+  bool check_loop(const syntax::Loop& loop, Span span, Block& out);
   bool check(const syntax::Jump& jump, Span span, Block& out);
   bool check(const syntax::Return& statement, Span span, Block& out);
   bool check(const syntax::Assert& statement, Span span, Block& out);
+  bool check(const syntax::Alias& alias, Span span, Block& out);
   bool check(const syntax::Evaluate& statement, Span span, Block& out);
   void declare_memory(const syntax::Declare& declare, const syntax::TypeExpr& type, Span span, Block& out);
   void bind_pattern(const syntax::Expr& wrapped, const Expr* value, VariableKind kind, Block& out);
@@ -187,6 +271,9 @@ class Checker {
   // check_calls.cpp
   const Expr* check_call(const syntax::Call& call, Span span, TypeRef hint);
   const Expr* call_function(Function& callee, const syntax::Call& call, Span span);
+  bool can_call(const syntax::Call& call, std::string_view name, FunctionKind kind, size_t parameters,
+                Span declared, Span span);
+  const Expr* make_call(const Function& callee, ExprList arguments, Span span);
   const Expr* check_conversion(TypeRef type, const syntax::Expr& argument, Span span);
   const Expr* construct(TypeRef type, SyntaxList arguments, Span span);
   std::string builtin_name(const syntax::Expr& callee);
@@ -219,6 +306,7 @@ class Checker {
   const Expr* builtin_value(const Builtin& builtin, int axis, Span span);
   void require_sm(int sm, std::string_view feature, Span span);
 
+ private:
   const Target& target_;
   SourceMap& sources_;
   Reporter& reporter_;
@@ -228,13 +316,15 @@ class Checker {
   Context context_;
   int depth_ = 0;  // of expressions and declarations under way
   std::set<std::pair<const Function*, std::string_view>> too_new_;  // features already reported
-  std::deque<Globals> files_;
+  int64_t errors_found_ = 0;
+  std::deque<Global> globals_;
+  std::map<const syntax::File*, Globals> files_;
   std::deque<PendingBody> pending_;
   std::unordered_map<const syntax::Expr*, std::optional<TypeKind>> literal_kinds_;
 
   std::unique_ptr<syntax::File> library_file_;
-  Globals library_;
-  std::map<std::pair<std::string_view, TypeRef>, Function*> instances_;
+  Globals* library_ = nullptr;
+  Instances instances_;
 };
 
 }  // namespace kirc::kir

@@ -2,10 +2,12 @@
 
 #include "compiler/facts/facts.h"
 #include "compiler/kir/checker.h"
+#include "compiler/kir/imports.h"
 #include "compiler/kir/parser.h"
 #include "compiler/kir/printer.h"
 #include "compiler/support/large_stack.h"
 #include "compiler/support/try.h"
+#include "kirc/sources.h"
 
 namespace kirc::kir {
 namespace {
@@ -18,11 +20,16 @@ Status define(const std::string& name, const std::string& value,
   for (const auto& file : files) {
     for (syntax::Item& item : file->items) {
       auto* constant = std::get_if<syntax::Constant>(&item.node);
-      if (constant == nullptr) continue;
+      auto* alias = std::get_if<syntax::Alias>(&item.node);
+      if (file->is_standard || (constant == nullptr && alias == nullptr)) continue;
       known.push_back(item.name.text);
       if (item.name.text != name) continue;
       const FileId text = KIRC_TRY(source_map.add({cat("<-D ", name, '>'), value}));
-      constant->value = parse_expression(source_map, text, *file, reporter);
+      if (constant != nullptr) {
+        constant->value = parse_expression(source_map, text, *file, reporter);
+      } else if (std::optional<syntax::TypeExpr> type = parse_type(source_map, text, *file, reporter)) {
+        alias->type = *std::move(type);
+      }
       found = true;
     }
   }
@@ -30,6 +37,33 @@ Status define(const std::string& name, const std::string& value,
   return Error(ErrorKind::Input,
                cat("-D ", name, ": no constant of that name is declared at the top of the file",
                    did_you_mean(name, known)));
+}
+
+// The last line names the instance. Any before it declare records.
+Result<InstanceRequest> parse_request(std::string_view text, SourceMap& source_map, Reporter& reporter) {
+  const size_t last_line = text.rfind('\n') + 1;
+  const FileId records = KIRC_TRY(source_map.add({"<records>", std::string(text.substr(0, last_line))}));
+  const FileId generic = KIRC_TRY(source_map.add({"<instance>", std::string(text.substr(last_line))}));
+  InstanceRequest request{parse_file(source_map, records, reporter)};
+  request.generic = parse_expression(source_map, generic, *request.file, reporter);
+  return request;
+}
+
+// This spares most sources a parse before the cache is asked.
+bool may_import(const Source& source) {
+  const bool is_utf16 = source.text.starts_with("\xFF\xFE") || source.text.starts_with("\xFE\xFF");
+  return is_utf16 || source.text.find("import") != std::string::npos;
+}
+
+// Errors in the text are left for a compile to report.
+template <class Use>
+auto with_parsed(std::span<const Source> sources, const CompileOptions& options, const std::string& folder,
+                 Use use) {
+  return on_large_stack([&]() -> Result<std::invoke_result_t<Use, ParsedSources>> {
+    SourceMap source_map;
+    Reporter reporter(source_map);
+    return use(KIRC_TRY(parse_with_imports(sources, options, source_map, reporter, folder)));
+  });
 }
 
 Result<std::string> parse_and_print(const Source& source) {
@@ -77,18 +111,19 @@ void check_assumptions(const Program& program, Reporter& reporter) {
 
 }  // namespace
 
-Result<CheckedSources> run_front_end(std::span<const Source> sources,
-                                     const std::map<std::string, std::string>& defines, const Target& target,
-                                     SourceMap& source_map) {
+Result<CheckedSources> run_front_end(std::span<const Source> sources, const CompileOptions& options,
+                                     const Target& target, SourceMap& source_map) {
   Reporter reporter(source_map);
-  CheckedSources checked;
-  for (const Source& source : sources) {
-    const FileId file = KIRC_TRY(source_map.add(source));
-    checked.files.push_back(parse_file(source_map, file, reporter));
-  }
-  for (const auto& [name, value] : defines)
+  ParsedSources parsed = KIRC_TRY(parse_with_imports(sources, options, source_map, reporter));
+  if (parsed.lacks_an_import) return Error(ErrorKind::Input, reporter.diagnostics());
+  CheckedSources checked{std::move(parsed.files)};
+  for (const auto& [name, value] : options.defines)
     KIRC_CHECK(define(name, value, checked.files, source_map, reporter));
-  if (!reporter.is_full()) checked.program = check(checked.files, target, source_map, reporter);
+  InstanceRequest request{};
+  if (!options.instance.empty()) request = KIRC_TRY(parse_request(options.instance, source_map, reporter));
+  if (request.file && reporter.has_errors()) return Error(ErrorKind::Input, reporter.diagnostics());
+  if (!reporter.is_full())
+    checked.program = check(checked.files, target, source_map, reporter, request.file ? &request : nullptr);
   if (!reporter.has_errors()) check_assumptions(*checked.program, reporter);
   if (reporter.has_errors()) return Error(ErrorKind::Input, reporter.diagnostics());
   checked.warnings = reporter.diagnostics();
@@ -99,4 +134,28 @@ Result<CheckedSources> run_front_end(std::span<const Source> sources,
 
 kirc::Result<std::string> kirc::format(const Source& source) {
   return on_large_stack([&] { return kir::lay_out(source); });
+}
+
+kirc::Result<kirc::CompileOptions> kirc::with_imports(std::span<const Source> sources, CompileOptions options,
+                                                      const std::string& folder) {
+  if (std::ranges::none_of(sources, kir::may_import)) return options;
+  std::vector<Source> found = KIRC_TRY(kir::with_parsed(
+      sources, options, folder, [](kir::ParsedSources parsed) { return std::move(parsed.found); }));
+  std::ranges::move(found, std::back_inserter(options.imports));
+  return options;
+}
+
+kirc::Result<std::vector<std::string>> kirc::generic_kernels(std::span<const Source> sources,
+                                                             const CompileOptions& options) {
+  return kir::with_parsed(sources, options, {}, [](const kir::ParsedSources& parsed) {
+    std::vector<std::string> names;
+    for (const auto& file : parsed.files) {
+      for (const kir::syntax::Item& item : file->items) {
+        const auto* function = std::get_if<kir::syntax::Function>(&item.node);
+        if (function != nullptr && function->kind == kir::FunctionKind::Kernel && function->is_generic())
+          names.emplace_back(item.name.text);
+      }
+    }
+    return names;
+  });
 }

@@ -7,14 +7,14 @@
 namespace kirc::kir {
 
 struct CheckedSources {
-  std::vector<std::unique_ptr<syntax::File>> files;
+  std::vector<std::unique_ptr<syntax::File>> files;  // the imported ones too
   std::unique_ptr<Program> program;
   std::vector<Diagnostic> warnings;
 };
 
-// Parses the sources, puts the defined values in place of their constants', and checks the result.
-Result<CheckedSources> run_front_end(std::span<const Source> sources,
-                                     const std::map<std::string, std::string>& defines, const Target& target,
-                                     SourceMap& source_map);
+// Parses the sources and what they import, puts the defined values in place of their constants' and aliases',
+// and checks the result.
+Result<CheckedSources> run_front_end(std::span<const Source> sources, const CompileOptions& options,
+                                     const Target& target, SourceMap& source_map);
 
 }  // namespace kirc::kir

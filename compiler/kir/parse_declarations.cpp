@@ -17,18 +17,20 @@ void Parser::parse_items() {
       recover(first);
       // What follows a broken declaration is most likely its body.
       const auto at_next_item = [&] {
-        const bool at_rules = at("arithmetic") && peek_second().kind == TokenKind::Name;
-        return next_ > first && (at_item_start() || at("const") || at("@") || at_rules);
+        const bool at_word = ((at("arithmetic") || at("type")) && peek_second().kind == TokenKind::Name) ||
+                             (at("import") && peek_second().kind == TokenKind::String);
+        return next_ > first && (at_item_start() || at("const") || at("@") || at_word);
       };
       while (peek().kind != TokenKind::End && !at_next_item()) take();
     }
-    if (!item.name.text.empty() || std::holds_alternative<Rules>(item.node))
+    if (!item.name.text.empty() || !std::holds_alternative<Invalid>(item.node))
       file_.items.push_back(std::move(item));
   }
 }
 
 bool Parser::at_item_start() {
-  return at("fn") || ((at("kernel") || at("record")) && peek_second().kind == TokenKind::Name) ||
+  return (at("fn") && peek_second().text != "(") ||
+         ((at("kernel") || at("record")) && peek_second().kind == TokenKind::Name) ||
          ((at("export") || at("extern")) && peek_second().text == "fn");
 }
 
@@ -55,6 +57,12 @@ void Parser::parse_item(Item& item) {
     item.node = std::move(constant);
   } else if (item.attributes.empty() && accept("arithmetic")) {
     item.node = parse_rules();
+  } else if (item.attributes.empty() && at("type")) {
+    item.name = item.node.emplace<Alias>(parse_alias()).name;
+  } else if (item.attributes.empty() && accept("import")) {
+    item.node = parse_import();
+  } else if (item.attributes.empty() && accept("static_assert")) {
+    item.node = parse_assert(/*is_static=*/true);
   } else {
     fail_expected("'kernel', 'fn', 'const' or 'record'");
   }
@@ -76,6 +84,17 @@ std::vector<Attribute> Parser::parse_attributes() {
 void Parser::parse_function(Item& item, FunctionKind kind) {
   Function function{.kind = kind};
   item.name = expect_name(kind == FunctionKind::Kernel ? "the kernel's name" : "the function's name");
+  if (kind == FunctionKind::Kernel && accept("=")) {
+    skip_newlines();
+    item.node = KernelInstance{parse_expression()};
+    return;
+  }
+  if (const Span bracket = peek().span; accept("[")) {
+    function.generics = parse_generic_parameters();
+    function.generics_span = since(bracket);
+  } else if (at("<")) {
+    fail(peek().span, cat("type parameters go in square brackets, as in ", item.name.text, "[T]"));
+  }
   const Span open = peek().span;
   expect("(", "before the parameters");
   parse_list(")", [&] { function.parameters.push_back(parse_field(/*is_parameter=*/true)); });
@@ -89,6 +108,31 @@ void Parser::parse_function(Item& item, FunctionKind kind) {
     fail(peek().span, "an extern function has no body; 'export fn' defines one");
   }
   item.node = std::move(function);
+}
+
+std::vector<GenericParameter> Parser::parse_generic_parameters() {
+  std::vector<GenericParameter> parameters;
+  parse_list("]", [&] {
+    GenericParameter parameter{.name = expect_name("a type parameter")};
+    if (accept(":")) parameter.type = parse_parameter_type();
+    parameter.span = since(parameter.name.span);
+    parameters.push_back(std::move(parameter));
+  });
+  if (parameters.empty()) fail(last_taken_, "expected a type parameter inside the brackets");
+  return parameters;
+}
+
+Alias Parser::parse_alias() {
+  take();
+  Alias alias{.name = expect_name("the type's name")};
+  expect("=", "and a type");
+  alias.type = parse_type();
+  return alias;
+}
+
+Import Parser::parse_import() {
+  if (peek().kind != TokenKind::String) fail_expected("a file's name in quotes, as in import \"shapes.kir\"");
+  return {failed_ ? peek() : take()};
 }
 
 Record Parser::parse_record() {
@@ -122,9 +166,19 @@ Field Parser::parse_field(bool is_parameter) {
     field.is_restrict = accept("restrict");
   field.name = expect_name(is_parameter ? "a parameter" : "a field");
   expect(":", cat("and the type of ", quote(field.name.text)));
-  field.type = parse_type();
+  field.type = is_parameter ? parse_parameter_type() : parse_type();
   field.span = since(field.span);
   return field;
+}
+
+TypeExpr Parser::parse_parameter_type() {
+  if (!at("fn")) return parse_type();
+  TypeExpr type{.span = take().span, .is_function = true};
+  expect("(", "before the types of the function's parameters");
+  parse_list(")", [&] { type.members.push_back(parse_type()); });
+  if (accept("->")) type.result.push_back(parse_type());
+  type.span = since(type.span);
+  return type;
 }
 
 TypeExpr Parser::parse_type() {
@@ -135,7 +189,12 @@ TypeExpr Parser::parse_type() {
   } else {
     if (at("unaligned") && peek_second().kind == TokenKind::Name && tokens_[next_ + 2].text == "[")
       type.is_unaligned = accept("unaligned");
+    if (at("fn") && peek_second().text == "(") fail(peek().span, "only a parameter can be a function");
     type.name = expect_name("a type");
+    if (at(".") && names_related_type(peek_second().text)) {
+      take();
+      type.related = expect_name("a related type");
+    }
     if (accept("[")) {
       std::vector<Axis> axes;
       parse_list("]", [&] { axes.push_back(parse_axis()); });

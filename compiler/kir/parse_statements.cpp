@@ -60,6 +60,10 @@ decltype(Stmt::node) Parser::parse_statement() {
   }
   if (accept("return")) return Return{at_statement_end() ? nullptr : parse_expression_or_tuple()};
   if (accept("assert")) return parse_assert();
+  if (at_static_assert() && accept("static_assert")) return parse_assert(/*is_static=*/true);
+  if (at("type") && peek_second().kind == TokenKind::Name) return parse_alias();
+  if (at("import") && peek_second().kind == TokenKind::String)
+    fail(peek().span, "an import goes at the top level of the file");
   return parse_assignment_or_call();
 }
 
@@ -131,14 +135,29 @@ Loop Parser::parse_loop(std::vector<Attribute> attributes) {
   return loop;
 }
 
-Assert Parser::parse_assert() {
+// The word is also a name, so it starts an assertion only where no variable or call could be meant.
+bool Parser::at_static_assert() {
+  if (!at("static_assert")) return false;
+  const Token& next = peek_second();
+  if (next.text != "(")
+    return next.kind == TokenKind::Symbol ? next.text == "-" || next.text == "~" : next.text != "\n";
+  if (!declares_static_assert_) {
+    const auto declares = [](const Token& first, const Token& second) {
+      return (first.text == "fn" || first.text == "record") && second.text == "static_assert";
+    };
+    declares_static_assert_ = std::ranges::adjacent_find(tokens_, declares) != tokens_.end();
+  }
+  return !*declares_static_assert_;
+}
+
+Assert Parser::parse_assert(bool is_static) {
   const Expr* condition = parse_expression();
-  if (accept(",")) return {condition, parse_expression()};
+  if (accept(",")) return {condition, parse_expression(), is_static};
   // `assert(condition, "message")` means what it looks like.
   if (const auto* pair = condition->as<Tuple>(); pair != nullptr && pair->elements.size() == 2) {
-    return {pair->elements[0], pair->elements[1]};
+    return {pair->elements[0], pair->elements[1], is_static};
   }
-  return {condition, nullptr};
+  return {condition, nullptr, is_static};
 }
 
 decltype(Stmt::node) Parser::parse_assignment_or_call() {

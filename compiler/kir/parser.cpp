@@ -145,6 +145,12 @@ const Expr* Parser::parse_whole_expression() {
   return failed_ ? make(value->span, Invalid{}) : value;
 }
 
+std::optional<TypeExpr> Parser::parse_whole_type() {
+  TypeExpr type = parse_type();
+  if (peek().kind != TokenKind::End) fail_expected("the end of the type");
+  return failed_ ? std::nullopt : std::optional(std::move(type));
+}
+
 }  // namespace syntax
 
 std::unique_ptr<syntax::File> parse_file(SourceMap& sources, FileId file, Reporter& reporter) {
@@ -159,6 +165,11 @@ std::unique_ptr<syntax::File> parse_file(SourceMap& sources, FileId file, Report
 const syntax::Expr* parse_expression(SourceMap& sources, FileId file, syntax::File& owner,
                                      Reporter& reporter) {
   return syntax::Parser(lex(sources, file, reporter).tokens, owner, reporter).parse_whole_expression();
+}
+
+std::optional<syntax::TypeExpr> parse_type(SourceMap& sources, FileId file, syntax::File& owner,
+                                           Reporter& reporter) {
+  return syntax::Parser(lex(sources, file, reporter).tokens, owner, reporter).parse_whole_type();
 }
 
 }  // namespace kirc::kir

@@ -14,4 +14,8 @@ std::unique_ptr<syntax::File> parse_file(SourceMap& sources, FileId file, Report
 const syntax::Expr* parse_expression(SourceMap& sources, FileId file, syntax::File& owner,
                                      Reporter& reporter);
 
+// The same for a type. Nothing after an error.
+std::optional<syntax::TypeExpr> parse_type(SourceMap& sources, FileId file, syntax::File& owner,
+                                           Reporter& reporter);
+
 }  // namespace kirc::kir

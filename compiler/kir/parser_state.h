@@ -16,6 +16,7 @@ class Parser {
 
   void parse_items();
   const Expr* parse_whole_expression();
+  std::optional<TypeExpr> parse_whole_type();
 
  private:
   // Counts one level of nesting while it lives, and says whether newlines end a statement inside it.
@@ -63,10 +64,14 @@ class Parser {
   void parse_item(Item& item);
   std::vector<Attribute> parse_attributes();
   void parse_function(Item& item, FunctionKind kind);
+  std::vector<GenericParameter> parse_generic_parameters();
+  Alias parse_alias();
+  Import parse_import();
   Record parse_record();
   Rules parse_rules();
   Field parse_field(bool is_parameter);
   TypeExpr parse_type();
+  TypeExpr parse_parameter_type();
   Axis parse_axis();
 
   // parse_statements.cpp
@@ -76,7 +81,8 @@ class Parser {
   If parse_if();
   bool accept_else();
   Loop parse_loop(std::vector<Attribute> attributes);
-  Assert parse_assert();
+  bool at_static_assert();
+  Assert parse_assert(bool is_static = false);
   decltype(Stmt::node) parse_assignment_or_call();
   const Expr* parse_pattern();
 
@@ -103,6 +109,7 @@ class Parser {
   bool skips_newlines_ = false;
   bool failed_ = false;  // from an error until recover(); meanwhile no token matches
   int failures_ = 0;
+  std::optional<bool> declares_static_assert_;
   size_t unclosed_at_ = 0;  // the token at which a missing brace was last reported
 };
 

@@ -143,10 +143,20 @@ class Printer {
 
   void print(const Item& item, const Function& function) {
     out_ += cat(function_keywords[static_cast<size_t>(function.kind)], ' ', item.name.text);
+    if (!function.generics.empty()) list("[", function.generics, "]", function.generics_span);
     list("(", function.parameters, ")", function.parameters_span);
     annotation(" -> ", function.result);
     if (function.kind != FunctionKind::Extern) print(function.body);
   }
+
+  void print(const Item& item, const KernelInstance& instance) {
+    out_ += cat("kernel ", item.name.text);
+    assigned(" =", instance.generic);
+  }
+
+  void print(const Item&, const Import& import) { out_ += cat("import ", import.path.text); }
+  void print(const Item&, const Alias& alias) { print(alias); }
+  void print(const Item&, const Assert& assertion) { print(assertion); }
 
   void print(const Item& item, const Record& record) {
     out_ += cat("record ", item.name.text, ' ');
@@ -192,8 +202,26 @@ class Printer {
     print(field.type);
   }
 
+  void print(const GenericParameter& parameter) {
+    out_ += parameter.name.text;
+    annotation(": ", parameter.type);
+  }
+
+  void print(const Alias& alias) {
+    out_ += cat("type ", alias.name.text, " = ");
+    print(alias.type);
+  }
+
+  void print_function_type(const TypeExpr& type) {
+    const uint32_t end = type.result.empty() ? type.span.end : type.result[0].span.begin;
+    list("fn(", type.members, ")", {type.span.file, type.span.begin, end});
+    if (!type.result.empty()) annotation(" -> ", type.result[0]);
+  }
+
   void print(const TypeExpr& type) {
+    if (type.is_function) return print_function_type(type);
     out_ += cat(type.is_unaligned ? "unaligned " : "", type.name.text);
+    if (!type.related.text.empty()) out_ += cat('.', type.related.text);
     if (type.name.text.empty()) list("(", type.members, ")", type.span, type.members.size() == 1);
     if (type.axes) list("[", *type.axes, "]", type.span);
     printed(type.span);
@@ -297,7 +325,7 @@ class Printer {
   }
 
   void print(const Assert& statement) {
-    out_ += "assert ";
+    out_ += statement.is_static ? "static_assert " : "assert ";
     print(statement.condition);
     if (statement.message == nullptr) return;
     out_ += ", ";

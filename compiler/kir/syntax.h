@@ -1,6 +1,7 @@
 // The tree of a file as it was written. The printer and the checker read it.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <optional>
 #include <string_view>
@@ -31,9 +32,14 @@ struct TypeExpr {
   Span span;
   Name name;                              // empty for a tuple
   std::optional<std::vector<Axis>> axes;  // of an array; none in `f32[]`
-  std::vector<TypeExpr> members;          // of a tuple
+  std::vector<TypeExpr> members;          // of a tuple; a function's parameters
   bool is_unaligned = false;
+  Name related;  // `Bits` in `T.Bits`
+  bool is_function = false;
+  std::vector<TypeExpr> result;  // of a function: one, or none
 };
+
+inline bool names_related_type(std::string_view member) { return member == "Part" || member == "Bits"; }
 
 // One position inside `a[...]`. A plain index is held in `start`.
 struct Subscript {
@@ -172,6 +178,12 @@ struct Return {
 struct Assert {
   const Expr* condition;
   const Expr* message;
+  bool is_static = false;
+};
+// `type Name = ...`
+struct Alias {
+  Name name;
+  TypeExpr type;
 };
 struct Evaluate {
   const Expr* expr;
@@ -179,7 +191,7 @@ struct Evaluate {
 
 struct Stmt {
   Span span;
-  std::variant<Declare, Assign, If, Loop, Jump, Return, Assert, Evaluate> node;
+  std::variant<Declare, Assign, If, Loop, Jump, Return, Assert, Alias, Evaluate> node;
 };
 
 // A parameter, or a record's field.
@@ -194,13 +206,34 @@ enum class FunctionKind : uint8_t { Device, Kernel, Export, Extern };
 constexpr auto function_keywords =
     std::to_array<std::string_view>({"fn", "kernel", "export fn", "extern fn"});
 
+// `T` stands for a type, and `N: i64` for a constant or a function.
+struct GenericParameter {
+  Name name;
+  std::optional<TypeExpr> type;
+  Span span;
+};
+
 struct Function {
   FunctionKind kind;
+  std::vector<GenericParameter> generics;
+  Span generics_span;
   std::vector<Field> parameters;
   Span parameters_span;
   std::optional<TypeExpr> result;
   Block body;
   bool body_is_invalid = false;
+
+  bool is_generic() const {
+    return !generics.empty() ||
+           std::ranges::any_of(parameters, [](const Field& field) { return field.type.is_function; });
+  }
+};
+// `kernel name = generic[...]`
+struct KernelInstance {
+  const Expr* generic;
+};
+struct Import {
+  Token path;
 };
 struct Record {
   std::vector<Field> fields;
@@ -219,8 +252,8 @@ struct Rules {
 struct Item {
   Span span;
   std::vector<Attribute> attributes;
-  Name name;  // empty for Rules
-  std::variant<Invalid, Function, Record, Constant, Rules> node;
+  Name name;  // empty for Rules, Import and Assert
+  std::variant<Invalid, Function, Record, Constant, Rules, Alias, KernelInstance, Import, Assert> node;
 };
 
 struct File {
@@ -229,6 +262,15 @@ struct File {
   std::vector<Span> comments;
   std::deque<Expr> expressions;  // these two own the nodes
   std::deque<Stmt> statements;
+
+  // These are set when imports are followed.
+  struct Imported {
+    const File* file;
+    Span at;
+  };
+  std::vector<Imported> imported;
+  bool is_given = false;     // it is one of the compile's own sources
+  bool is_standard = false;  // it is part of the standard library
 };
 
 }  // namespace kirc::kir::syntax

@@ -41,6 +41,16 @@ std::string shortened(std::string name) {
   return name.size() <= longest ? std::move(name) : name.substr(0, longest) + "...";
 }
 
+void lay_out(Type& type, bool packed) {
+  for (TypeMember& member : type.members) {
+    const int64_t alignment = packed ? 1 : member.type->alignment;
+    member.offset = llvm::alignTo(type.size, alignment);
+    type.size = member.offset + member.type->size;
+    type.alignment = std::max(type.alignment, alignment);
+  }
+  type.size = llvm::alignTo(type.size, type.alignment);
+}
+
 std::string axes_text(const ArrayForm& form) {
   if (!form.extents.empty()) return join(form.extents, ", ");
   std::vector<std::string_view> axes(form.rank, ":");
@@ -132,18 +142,13 @@ TypeRef TypeTable::tuple(const std::vector<TypeRef>& members) {
   const std::string names = join(members, ", ", [](TypeRef member) { return member->name; });
   Type type{TypeKind::Tuple, shortened(cat('(', names, members.size() == 1 ? ",)" : ")"))};
   for (const TypeRef member : members) type.members.push_back({"", member});
+  if (std::ranges::all_of(members, &Type::can_be_element)) lay_out(type, /*packed=*/false);
   return intern(cat('(', join(members, ",", identity)), std::move(type));
 }
 
 TypeRef TypeTable::record(std::string_view name, std::vector<TypeMember> fields, bool packed) {
   Type type{.kind = TypeKind::Record, .name = std::string(name), .members = std::move(fields)};
-  for (TypeMember& field : type.members) {
-    const int64_t alignment = packed ? 1 : field.type->alignment;
-    field.offset = llvm::alignTo(type.size, alignment);
-    type.size = field.offset + field.type->size;
-    type.alignment = std::max(type.alignment, alignment);
-  }
-  type.size = llvm::alignTo(type.size, type.alignment);
+  lay_out(type, packed);
   return &types_.emplace_back(std::move(type));
 }
 
@@ -174,8 +179,12 @@ kirc::Type to_public(TypeRef type) {
     result.layout = type->array.layout;
     result.extents = type->array.extents;
     result.members.push_back({"", to_public(type->element)});
+  } else if (type->is(TypeKind::Tuple)) {
+    // A host passes the members one by one, so it sees no layout.
+    result = {.kind = Kind::Tuple, .name = type->name};
+    for (const TypeMember& member : type->members) result.members.push_back({"", to_public(member.type)});
   } else if (!type->is_scalar()) {
-    result.kind = type->is(TypeKind::Tuple) ? Kind::Tuple : Kind::Record;
+    result.kind = Kind::Record;
     for (const TypeMember& member : type->members) {
       result.members.push_back({std::string(member.name), to_public(member.type), member.offset});
     }

@@ -69,6 +69,8 @@ struct Type {
   bool is_loose_vector() const { return is(TypeKind::Vector) && alignment == element->size; }
   // Whether an array or a record can hold it.
   bool is_storable() const { return is_scalar() || is(TypeKind::Vector) || is(TypeKind::Record); }
+  // A kernel's own arrays can also hold a tuple of those, which then has a record's layout.
+  bool can_be_element() const { return is_storable() || (is(TypeKind::Tuple) && size > 0); }
   int bits() const { return static_cast<int>(size * 8); }
   TypeRef lane() const { return is(TypeKind::Vector) ? element : this; }
 };

@@ -133,11 +133,19 @@ llvm::Value* FunctionLowering::read_register(std::string_view name, std::string_
 }
 
 Leaves FunctionLowering::shuffle(std::string_view mode, const Leaves& arguments, TypeRef type) {
-  if (type->is_loose_vector()) {
-    Leaves lanes;
-    for (Value* lane : llvm::ArrayRef(arguments).drop_front().drop_back())
-      lanes.append(shuffle(mode, {arguments.front(), lane, arguments.back()}, type->element));
-    return lanes;
+  if (type->is_loose_vector() || type->is(TypeKind::Record) || type->is(TypeKind::Tuple)) {
+    Leaves moved;
+    for (const kir::TypeMember& member : type->members) {
+      const TypeRef part = member.type->is(TypeKind::Array) ? member.type->element : member.type;
+      const size_t count = module_.leaf_types(part).size();
+      for (int64_t offset = 0; offset < member.type->size; offset += part->size) {
+        Leaves own{arguments.front()};
+        llvm::append_range(own, llvm::ArrayRef(arguments).slice(1 + moved.size(), count));
+        own.push_back(arguments.back());
+        moved.append(shuffle(mode, own, part));
+      }
+    }
+    return moved;
   }
   llvm::Type* word = builder_.getInt32Ty();
   Value* last_lane = builder_.getInt32(mode == "up" ? 0 : 31);

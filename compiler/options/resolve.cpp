@@ -14,6 +14,8 @@ Status check_language(const CompileOptions& options, Language language) {
   }
   if (!options.defines.empty())
     return Error(ErrorKind::Option, "-D sets a constant of KIR, and the sources are NVVM IR");
+  if (!options.instance.empty())
+    return Error(ErrorKind::Option, "--instance names a generic kernel of KIR, and the sources are NVVM IR");
   if (options.bounds_check)
     return Error(ErrorKind::Option, "NVVM IR has no indices for --bounds-check; --check tests its addresses");
   return {};

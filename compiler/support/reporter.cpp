@@ -11,17 +11,17 @@ void Reporter::report(Severity severity, Span span, std::string message) {
   int& count = severity == Severity::Error ? errors_ : warnings_;
   if (count > max_errors || !seen_.emplace(span.file, span.begin, message).second) return;
   if (++count > max_errors) return;
-  entries_.push_back({span, {sources_.diagnostic(severity, span, std::move(message))}});
+  entries_.push_back({span, {sources_->diagnostic(severity, span, std::move(message))}});
   last_was_kept_ = true;
-  if (const Position origin = sources_.origin(span); origin.column == 0) {
+  if (const Position origin = sources_->origin(span); origin.column == 0) {
     entries_.back().with_notes.push_back(
-        sources_.diagnostic(Severity::Note, origin, "generated from this line"));
+        sources_->diagnostic(Severity::Note, origin, "generated from this line"));
   }
 }
 
 void Reporter::note(Span span, std::string message) {
   if (!last_was_kept_) return;
-  entries_.back().with_notes.push_back(sources_.diagnostic(Severity::Note, span, std::move(message)));
+  entries_.back().with_notes.push_back(sources_->diagnostic(Severity::Note, span, std::move(message)));
 }
 
 std::vector<Diagnostic> Reporter::diagnostics() const {

@@ -9,11 +9,12 @@
 
 namespace kirc {
 
+// Assigning an earlier copy takes back what was reported since.
 class Reporter {
  public:
   static constexpr int max_errors = 20;
 
-  explicit Reporter(const SourceMap& sources) : sources_(sources) {}
+  explicit Reporter(const SourceMap& sources) : sources_(&sources) {}
 
   void error(Span span, std::string message) { report(Severity::Error, span, std::move(message)); }
   void warning(Span span, std::string message) { report(Severity::Warning, span, std::move(message)); }
@@ -34,7 +35,7 @@ class Reporter {
 
   void report(Severity severity, Span span, std::string message);
 
-  const SourceMap& sources_;
+  const SourceMap* sources_;
   std::vector<Entry> entries_;
   std::set<std::tuple<FileId, uint32_t, std::string>> seen_;
   int errors_ = 0;

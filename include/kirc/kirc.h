@@ -130,6 +130,9 @@ kirc_error* kirc_options_create(kirc_options** options);
 kirc_error* kirc_options_set(kirc_options* options, const char* name, const char* value);
 kirc_error* kirc_options_define(kirc_options* options, const char* constant, const char* expression);
 kirc_error* kirc_options_link(kirc_options* options, const kirc_source* code);
+/* For `import`: a folder to look in, and a source in memory that is found by its name before any file. */
+kirc_error* kirc_options_import_folder(kirc_options* options, const char* folder);
+kirc_error* kirc_options_import(kirc_options* options, const kirc_source* source);
 void kirc_options_free(kirc_options* options);
 
 typedef enum {

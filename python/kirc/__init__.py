@@ -4,6 +4,7 @@
 >>> module.scale[4, 256](x, 2.0)
 """
 
+from kirc import std
 from kirc._native import (
     Event,
     Kernel,
@@ -31,6 +32,7 @@ from kirc.errors import (
     KernelWarning,
     SetUpError,
 )
+from kirc.generics import GenericKernel
 from kirc.modules import Module, compile, load
 from kirc.translate import TranslationError, asm, translate
 
@@ -44,6 +46,7 @@ __all__ = [
     "Diagnostic",
     "Error",
     "Event",
+    "GenericKernel",
     "InputError",
     "InternalError",
     "Kernel",
@@ -72,5 +75,6 @@ __all__ = [
     "gpu",
     "gpu_count",
     "load",
+    "std",
     "translate",
 ]

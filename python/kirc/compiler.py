@@ -18,6 +18,7 @@ class Source(NamedTuple):
 
 OneSource = str | bytes | os.PathLike[str] | Source | tuple[str, str | bytes]
 Sources = OneSource | Sequence[OneSource]
+Folder = str | os.PathLike[str]
 Stage = Literal["kir", "llvm", "llvm-opt", "ptx", "cubin"]
 
 # No program looks like this.
@@ -52,6 +53,8 @@ def make_options(
     defines: Mapping[str, object] | None = None,
     link: Sources = (),
     nvvm_options: Iterable[str] = (),
+    import_folders: Folder | Iterable[Folder] = (),
+    imports: Mapping[str, str | bytes] | Sources = (),
     **named: object,
 ) -> _native.Options:
     options = _native.Options()
@@ -63,6 +66,9 @@ def make_options(
     for name, value in (defines or {}).items():
         options.define(name, as_text(value))
     options.link(read_sources(link))
+    folders = [import_folders] if isinstance(import_folders, str | os.PathLike) else import_folders
+    held = [Source(*each) for each in imports.items()] if isinstance(imports, Mapping) else imports
+    options.add_imports([os.fsdecode(folder) for folder in folders], read_sources(held))
     return options
 
 

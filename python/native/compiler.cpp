@@ -9,6 +9,8 @@
 #include "compiler/abi/scalars.h"
 #include "kirc/kirc.hpp"
 #include "kirc/libdevice.h"
+#include "kirc/sources.h"
+#include "python/native/arrays.h"
 #include "python/native/common.h"
 
 namespace kirc::python {
@@ -115,7 +117,42 @@ void bind_options(nb::module_& module) {
            [](CompileOptions& own, std::string_view flag) { apply_nvvm_option(own, flag).or_throw(); })
       .def("define", [](CompileOptions& own, const std::string& name,
                         const std::string& value) { own.defines[name] = value; })
-      .def("link", [](CompileOptions& own, const nb::list& code) { own.link = to_sources(code); });
+      .def("link", [](CompileOptions& own, const nb::list& code) { own.link = to_sources(code); })
+      .def("add_imports",
+           [](CompileOptions& own, const std::vector<std::string>& folders, const nb::list& held) {
+             own.import_folders = folders;
+             own.imports = to_sources(held);
+           })
+      .def("with_imports",
+           [](const CompileOptions& own, const nb::list& list) {
+             const std::vector<Source> sources = to_sources(list);
+             return without_gil([&] { return with_imports(sources, own); });
+           })
+      .def("copy", [](const CompileOptions& own) { return own; });
+}
+
+// What kirc/generics.py needs to make the instances of a generic kernel.
+void bind_generics(nb::module_& module) {
+  module.def("generic_kernels", [](const nb::list& list, const CompileOptions& options) {
+    const std::vector<Source> sources = to_sources(list);
+    return without_gil([&] { return generic_kernels(sources, options); });
+  });
+  module.def("sources_of_package", [](const nb::bytes& package) {
+    const PackagedSources read = sources_of_package({package.c_str(), package.size()}).or_throw();
+    nb::list sources;
+    for (const Source& source : read.sources)
+      sources.append(nb::make_tuple(source.name, to_bytes(source.text)));
+    return nb::make_tuple(sources, CompileOptions(read.options));
+  });
+  module.def("describe_array", [](nb::handle object) -> nb::object {
+    ForeignArray array;
+    if (!ArrayReader().read(object, array)) return nb::none();
+    const Layout layout = array.is_contiguous(Layout::C)         ? Layout::C
+                          : array.is_contiguous(Layout::Fortran) ? Layout::Fortran
+                                                                 : Layout::Any;
+    return nb::make_tuple(array.scalar ? nb::cast(name_of(*array.scalar)) : array.dtype, array.rank,
+                          layout_names.at(static_cast<size_t>(layout)));
+  });
 }
 
 }  // namespace
@@ -142,6 +179,7 @@ nb::list to_python(std::span<const Diagnostic> diagnostics) {
 void bind_compiler(nb::module_& module) {
   bind_signatures(module);
   bind_options(module);
+  bind_generics(module);
   module.attr("version") = version();
   module.def("emit", [](const nb::list& list, const CompileOptions& options, int stage) {
     const std::vector<Source> sources = to_sources(list);

@@ -145,6 +145,20 @@ kirc_error* kirc_options_link(kirc_options* options, const kirc_source* code) {
   });
 }
 
+kirc_error* kirc_options_import_folder(kirc_options* options, const char* folder) {
+  return attempt(__func__, {options, folder}, [&] {
+    options->options.import_folders.emplace_back(folder);
+    return Status();
+  });
+}
+
+kirc_error* kirc_options_import(kirc_options* options, const kirc_source* source) {
+  return attempt(__func__, {options, source}, [&]() -> Status {
+    options->options.imports.push_back(KIRC_TRY(to_sources(source, 1))[0]);
+    return {};
+  });
+}
+
 void kirc_options_free(kirc_options* options) { delete options; }
 
 kirc_error* kirc_compile(const kirc_source* sources, size_t count, const kirc_options* options,

@@ -5,6 +5,7 @@
 #include "compiler/support/target.h"
 #include "compiler/support/try.h"
 #include "kirc/cache.h"
+#include "kirc/sources.h"
 #include "runtime/gpu/cuda_module.h"
 #include "runtime/jit/package.h"
 
@@ -215,10 +216,12 @@ class CudaDevice final : public Device, InContext {
 
   Result<std::unique_ptr<Module>> load(std::span<const Source> sources,
                                        const CompileOptions& options) override {
-    CompileOptions for_device = options;
+    // Variants are compiled later, and must not see an imported file that has changed meanwhile.
+    const CompileOptions whole = KIRC_TRY(with_imports(sources, options));
+    CompileOptions for_device = whole;
     if (for_device.arch.empty()) for_device.arch = target_.name;
     for_device.link.clear();
-    return load_compiled(KIRC_TRY(compile_cached(sources, for_device)), for_device.arch, sources, options);
+    return load_compiled(KIRC_TRY(compile_cached(sources, for_device)), for_device.arch, sources, whole);
   }
 
   Result<std::unique_ptr<Module>> load_code(const Source& code,

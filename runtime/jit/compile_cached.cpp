@@ -4,6 +4,7 @@
 #include "compiler/support/target.h"
 #include "compiler/support/try.h"
 #include "compiler/toolkit/locate.h"
+#include "kirc/sources.h"
 #include "runtime/jit/archive.h"
 #include "runtime/jit/cache.h"
 #include "runtime/jit/variant_code.h"
@@ -76,10 +77,11 @@ std::string libdevice_identity(const CompileOptions& options) {
 
 Result<Compiled> compile_cached(std::span<const Source> sources, const CompileOptions& options, Stage stage) {
   return guard_llvm([&]() -> Result<Compiled> {
-    const jit::CacheSlot slot(jit::encode("compile", sources, jit::to_named_options(options), stage,
+    const CompileOptions whole = KIRC_TRY(with_imports(sources, options));
+    const jit::CacheSlot slot(jit::encode("compile", sources, jit::to_named_options(whole), stage,
                                           jit::tool_identities(options, stage)));
     if (std::optional<Compiled> known = jit::find_code<Compiled>(slot, options)) return *std::move(known);
-    Compiled compiled = KIRC_TRY(compile(sources, options, stage));
+    Compiled compiled = KIRC_TRY(compile(sources, whole, stage));
     jit::store_code(slot, compiled, options);
     return compiled;
   });

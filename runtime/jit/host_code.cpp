@@ -4,6 +4,7 @@
 #include "compiler/pipeline.h"
 #include "compiler/support/llvm_guard.h"
 #include "compiler/support/try.h"
+#include "kirc/sources.h"
 #include "runtime/jit/archive.h"
 #include "runtime/jit/cache.h"
 
@@ -13,8 +14,9 @@ Result<std::unique_ptr<host::Program>> load_on_host(std::span<const Source> sour
                                                     const CompileOptions& options, const host::Hooks& hooks,
                                                     bool checked) {
   return guard_llvm([&]() -> Result<std::unique_ptr<host::Program>> {
+    const CompileOptions whole = KIRC_TRY(with_imports(sources, options));
     const CacheSlot slot(
-        encode("host", sources, to_named_options(options), checked, host::processor_identity()));
+        encode("host", sources, to_named_options(whole), checked, host::processor_identity()));
     std::unique_ptr<host::Program> program;
     const auto libdevice_used = [&] { return program->uses_libdevice ? libdevice_identity(options) : ""; };
     const bool is_found = slot.find([&](std::string_view entry) {
@@ -24,7 +26,7 @@ Result<std::unique_ptr<host::Program>> load_on_host(std::span<const Source> sour
       return program != nullptr && libdevice == libdevice_used();
     });
     if (!is_found) {
-      program = KIRC_TRY(compile_for_host(sources, options, checked));
+      program = KIRC_TRY(compile_for_host(sources, whole, checked));
       slot.store(encode(host::encode_program(*program), libdevice_used()));
     }
     KIRC_CHECK(host::load(*program, hooks));

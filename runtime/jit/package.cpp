@@ -6,6 +6,7 @@
 #include "compiler/support/target.h"
 #include "compiler/support/try.h"
 #include "kirc/cache.h"
+#include "kirc/sources.h"
 #include "runtime/jit/archive.h"
 
 namespace kirc {
@@ -20,7 +21,8 @@ std::string header_of(int format) { return cat(any_header, format, '\n'); }
 Result<std::string> make_package(std::span<const Source> sources, const CompileOptions& options,
                                  std::span<const std::string> archs) {
   return guard_llvm([&]() -> Result<std::string> {
-    CompileOptions unlinked = options;
+    const CompileOptions whole = KIRC_TRY(with_imports(sources, options));
+    CompileOptions unlinked = whole;
     unlinked.link.clear();
     if (archs.empty()) {
       if (unlinked.arch.empty()) unlinked.arch = "sm_90";  // it has every feature of the language
@@ -31,10 +33,17 @@ Result<std::string> make_package(std::span<const Source> sources, const CompileO
       unlinked.arch = KIRC_TRY(find_target(arch)).name;
       ptx[unlinked.arch] = KIRC_TRY(compile_cached(sources, unlinked));
     }
-    jit::NamedOptions named = jit::to_named_options(options);
+    jit::NamedOptions named = jit::to_named_options(whole);
     named.erase("arch");
     const std::string header = header_of(encoding::newest_format);
     return cat(header, jit::seal(header, jit::encode(sources, named, ptx)));
+  });
+}
+
+Result<PackagedSources> sources_of_package(std::string_view package) {
+  return guard_llvm([&]() -> Result<PackagedSources> {
+    jit::Package read = KIRC_TRY(jit::read_package(package));
+    return PackagedSources{std::move(read.sources), std::move(read.options)};
   });
 }
 

@@ -10,6 +10,7 @@
 #include "compiler/support/source_text.h"
 #include "compiler/support/try.h"
 #include "kirc/files.h"
+#include "kirc/sources.h"
 #include "runtime/testing/baseline.h"
 #include "runtime/testing/budget.h"
 #include "runtime/testing/output.h"
@@ -98,6 +99,7 @@ class FileTest {
       std::string text = KIRC_TRY(read_source_file(folder_ / file));
       (is_linked ? trial.settings.compile.link : trial.sources).push_back({file, std::move(text)});
     }
+    trial.settings.compile = KIRC_TRY(with_imports(trial.sources, trial.settings.compile, folder_));
     return {};
   }
 
@@ -120,7 +122,8 @@ class FileTest {
     if (!status) llvm::append_range(diagnostics, status.error().diagnostics);
     std::string output = printed + join(diagnostics, "", [](const Diagnostic& said) { return render(said); });
     for (Diagnostic& diagnostic : diagnostics) {
-      if (std::ranges::count(trial.sources, diagnostic.file, &Source::name) > 0)
+      if (std::ranges::count(trial.sources, diagnostic.file, &Source::name) > 0 ||
+          std::ranges::count(trial.settings.compile.imports, diagnostic.file, &Source::name) > 0)
         diagnostic.file = folder_ / diagnostic.file;
     }
     check_errors(source_, trial.test, diagnostics, trial.findings);
@@ -186,6 +189,11 @@ class FileTest {
     check_patterns(source_, test, is_ptx ? without_directives(source_) : stats->ptx,
                    is_ptx ? source_.name : "<code>", trial.findings);
     if (!test.uses_baseline() && !test.has(Keyword::Budget)) return {};
+    // A file that is only imported has no code to record. Had it once had any, it would have a baseline.
+    const bool has_code =
+        stats->ptx.find(".entry ") != std::string::npos || stats->ptx.find(".func ") != std::string::npos;
+    if (!has_code && source_.name.ends_with(".kir") && test.expectations.empty() && !baseline_.exists())
+      return {};
 
     stats->file = source_.name;
     const StatsOptions options{.compile = trial.settings.compile,

@@ -16,8 +16,9 @@ TEST_P(EveryExample, Assembles) {
   const auto& [arch, backend] = GetParam();
   KIRC_NEEDS(has(Component::Ptxas) && has(Component::Libnvvm), "ptxas and libNVVM");
   for (const std::string& path : kir_files_under("examples")) {
-    EXPECT_TRUE(is_cubin(
-        must(compile_text(must(read_file(path)), {.arch = arch, .backend = backend}, Stage::Cubin)).output))
+    const Source source{path, must(read_file(path))};
+    EXPECT_TRUE(
+        is_cubin(must(compile({&source, 1}, {.arch = arch, .backend = backend}, Stage::Cubin)).output))
         << path;
   }
 }
@@ -63,11 +64,11 @@ TEST(Pipeline, CompilesTheWorkloadsForOldTargets) {
 
 TEST(Pipeline, GivesTheSameBytesOnEveryThread) {
   for (const std::string& path : kir_files_under("examples")) {
-    const std::string source = must(read_file(path));
+    const Source source{path, must(read_file(path))};
     std::array<std::string, 2> outputs;
     {
-      const std::jthread other([&] { outputs[0] = must(compile_text(source)).output; });
-      outputs[1] = must(compile_text(source)).output;
+      const std::jthread other([&] { outputs[0] = must(compile({&source, 1})).output; });
+      outputs[1] = must(compile({&source, 1})).output;
     }
     EXPECT_EQ(outputs[0], outputs[1]) << path;
   }

@@ -16,7 +16,14 @@ def examples(page, language):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/python.md", "docs/python-kernels.md", "docs/numba.md", "docs/specialisation.md"],
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/python-kernels.md",
+        "docs/numba.md",
+        "docs/specialisation.md",
+        "docs/standard-library.md",
+    ],
 )
 def test_python_examples_run(page, tmp_path):
     assert examples(page, "python")

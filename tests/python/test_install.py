@@ -42,6 +42,17 @@ def test_an_example_builds_and_checks_its_result(example, prefix, tmp_path):
     assert str(prefix) in run("ldd", tmp_path / example)
 
 
+def test_embedded_kernels_are_compiled_again_when_an_import_changes(prefix, tmp_path):
+    source = shutil.copytree(ROOT / "examples/embed_c", tmp_path / "my project")
+    imported = (source / "saxpy.kir").rename(source / "the kernel.kir")
+    (source / "saxpy.kir").write_text('import "the kernel.kir"')
+    run("cmake", "-S", source, "-B", tmp_path, "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert "Compiling the kernels" in run("cmake", "--build", tmp_path)
+    assert "Compiling the kernels" not in run("cmake", "--build", tmp_path)
+    imported.write_text(imported.read_text() + "kernel another() {}")
+    assert "Compiling the kernels" in run("cmake", "--build", tmp_path)
+
+
 def test_pkg_config_serves_plain_c(prefix, tmp_path):
     (folder,) = prefix.glob("**/pkgconfig")
     flags = run("pkg-config", "--cflags", "--libs", "kirc", env=os.environ | {"PKG_CONFIG_PATH": str(folder)})

@@ -25,6 +25,23 @@ TEST(CInterface, GivesStructuredDiagnostics) {
   kirc_error_free(error);
 }
 
+TEST(CInterface, ImportsFromMemoryAndFromFolders) {
+  const kirc_source source{"main.kir", "import \"size.kir\"\n@block(SIZE) kernel k[T](x: T) {}"};
+  const kirc_source held{"size.kir", "import \"common.kir\"\nconst SIZE = THREADS // 4"};
+  kirc_options* options = nullptr;
+  ASSERT_EQ(text_of(kirc_options_create(&options)), "");
+  kirc_compiled* compiled = nullptr;
+  EXPECT_THAT(text_of(kirc_compile(&source, 1, options, KIRC_STAGE_PTX, &compiled)),
+              HasSubstr("cannot find 'size.kir'"));
+  EXPECT_EQ(text_of(kirc_options_import(options, &held)), "");
+  EXPECT_EQ(text_of(kirc_options_import_folder(options, "examples")), "");
+  EXPECT_EQ(text_of(kirc_options_set(options, "instance", "k[u8]")), "");
+  ASSERT_EQ(text_of(kirc_compile(&source, 1, options, KIRC_STAGE_PTX, &compiled)), "");
+  kirc_options_free(options);
+  EXPECT_EQ(kirc_compiled_signature(compiled, 0)->block.x, 64);
+  kirc_compiled_free(compiled);
+}
+
 TEST(CInterface, TakesOptionsAndDescribesKernels) {
   kirc_options* options = nullptr;
   ASSERT_EQ(text_of(kirc_options_create(&options)), "");

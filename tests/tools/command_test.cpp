@@ -130,8 +130,8 @@ TEST(Docs, EveryKirExampleCompiles) {
 }
 
 TEST(Sources, AreInTheStandardLayout) {
-  for (const std::string folder :
-       {"examples", "compiler/kir/library", "tests/files/language", "tests/files/checker"}) {
+  for (const std::string folder : {"examples", "compiler/kir/library", "compiler/kir/std",
+                                   "tests/files/language", "tests/files/checker"}) {
     for (const std::string& path : kir_files_under(folder)) {
       const std::string text = must(read_file(path));
       EXPECT_EQ(must(format({path, text})), text);

@@ -292,11 +292,14 @@ int embed_command(std::span<const std::string> arguments) {
   app.add_option("-o,--output", output, "Where the header goes; standard output by default")
       ->type_name("OUT");
   app.add_option("--name", name, "The array that the header defines")->type_name("NAME")->required();
+  std::string depfile;
+  app.add_option("--depfile", depfile, "Also write a Make rule that names every file read, imports included")
+      ->type_name("FILE");
   add_compile_options(app, settings);
   app.get_option("--arch")
       ->description("The targets to hold PTX for; sm_75 by default")
       ->type_name("sm_75,...");
-  return dispatch(app, arguments, [&] { return embed_files(settings, name, output); });
+  return dispatch(app, arguments, [&] { return embed_files(settings, name, output, depfile); });
 }
 
 int cache_command(std::span<const std::string> arguments) {

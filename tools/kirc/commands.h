@@ -70,7 +70,8 @@ Status format_files(const std::vector<std::string>& files, FormatMode mode);
 Status doctor(const ToolkitPaths& paths, bool as_json);
 
 // `settings.options.arch` may name several targets, with commas between.
-Status embed_files(CompileSettings settings, const std::string& name, const std::string& output);
+Status embed_files(CompileSettings settings, const std::string& name, const std::string& output,
+                   const std::string& depfile);
 
 Status manage_cache(bool clear);
 

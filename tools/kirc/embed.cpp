@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <sstream>
 
 #include "compiler/support/text.h"
@@ -6,6 +7,7 @@
 #include "kirc/cache.h"
 #include "kirc/files.h"
 #include "kirc/package.h"
+#include "kirc/sources.h"
 #include "tools/kirc/commands.h"
 
 namespace kirc::command {
@@ -26,6 +28,23 @@ std::string to_header(std::string_view name, std::string_view package) {
   return text + "\n};\n";
 }
 
+std::string as_make_word(const std::string& path) {
+  std::error_code failure;
+  const std::filesystem::path absolute = std::filesystem::absolute(path, failure);
+  std::string word;
+  for (const char c : failure ? path : absolute.string())
+    word += cat(c == ' ' || c == '#' ? "\\" : c == '$' ? "$" : "", c);
+  return word;
+}
+
+std::string dependency_rule(const std::string& output, const Inputs& inputs) {
+  std::string rule = as_make_word(output) + ':';
+  for (const auto* files : {&inputs.sources, &inputs.options.imports, &inputs.options.link}) {
+    for (const Source& file : *files) rule += ' ' + as_make_word(file.name);
+  }
+  return rule + '\n';
+}
+
 // The package keeps them for whoever loads it, but the author is here.
 Status show_warnings(Inputs inputs, const std::string& arch) {
   inputs.options.arch = arch;
@@ -36,7 +55,8 @@ Status show_warnings(Inputs inputs, const std::string& arch) {
 
 }  // namespace
 
-Status embed_files(CompileSettings settings, const std::string& name, const std::string& output) {
+Status embed_files(CompileSettings settings, const std::string& name, const std::string& output,
+                   const std::string& depfile) {
   if (!is_identifier(name))
     return Error(ErrorKind::Option, cat("--name is a C identifier, not ", quote(name)));
   KIRC_CHECK(check_output(settings, output));
@@ -44,10 +64,12 @@ Status embed_files(CompileSettings settings, const std::string& name, const std:
   std::istringstream listed(settings.options.arch);
   for (std::string arch; std::getline(listed, arch, ',');) archs.push_back(arch);
   if (archs.size() > 1) settings.options.arch.clear();
-  const Inputs inputs = KIRC_TRY(read_inputs(settings));
+  Inputs inputs = KIRC_TRY(read_inputs(settings));
+  inputs.options = KIRC_TRY(with_imports(inputs.sources, inputs.options));
   if (archs.size() <= 1) archs = {inputs.options.arch};
   const std::string package = KIRC_TRY(make_package(inputs.sources, inputs.options, archs));
   KIRC_CHECK(show_warnings(inputs, archs.back()));
+  if (!depfile.empty()) KIRC_CHECK(write_file(depfile, dependency_rule(output, inputs)));
   return write_file(output, to_header(name, package));
 }
 

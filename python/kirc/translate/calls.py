@@ -175,6 +175,15 @@ def _call_function(
     return settled(cx, node, value.parts[1] if instance.may_fail else value)
 
 
+def instance_with_types(cx: Context, thing: object, kinds: tuple[t.Type, ...], result: t.Type) -> Instance:
+    """A device function that something else will call, as if it had this signature."""
+    callee = callee_of(thing, cx.is_fast)
+    if len(parameter_names(tree_of(callee.function))) != len(kinds):
+        raise wrong(f"{callee.function.__name__} must take {len(kinds)} arguments")
+    is_weak = bool(cx.frame.is_weak or callee.options.get("weak_scalars"))
+    return _instance(cx, cx.frame.node, callee, is_weak, kinds, result)
+
+
 def _types_of_call(callee: Callee, given: list[t.Type]) -> tuple[tuple[t.Type, ...], t.Type | None]:
     if not callee.signatures:
         return tuple(given), None
@@ -188,7 +197,7 @@ def _types_of_call(callee: Callee, given: list[t.Type]) -> tuple[tuple[t.Type, .
 
 def _instance(
     cx: Context,
-    node: ast.Call,
+    node: ast.AST,
     callee: Callee,
     is_weak: bool,
     kinds: tuple[t.Type, ...],

@@ -19,7 +19,10 @@ _BUILTINS = """
     stcg stcs stwt
 """
 _HIDING = frozenset(_BUILTINS.split())
-_HIDING_FAMILIES = re.compile(r"atomic_[a-z]+|[a-z_]+_sync|(syncthreads|syncwarp|threadfence)(_[a-z]+)?")
+_HIDING_FAMILIES = re.compile(
+    r"atomic_[a-z]+|[a-z_]+_sync|(syncthreads|syncwarp|threadfence)(_[a-z]+)?"
+    r"|(block|warp)_(reduce|sum|min|max|sort|sort_by|(in|ex)clusive_(sum|scan))"
+)
 _TYPE_NAMES = re.compile(r"bool|(i|u|f|bf|c)(8|16|32|64|128)(x\d+)?")
 
 

@@ -21,6 +21,7 @@ _PREFIXES = {
     "numba.cuda.libdevice": "libdevice.",
     "numba.cuda._internal.cuda_fp16": "fp16.",
     "kirc.translate": "kirc.",
+    "kirc.std": "std.",
 }
 # Names of the library that are not called, but give a value where they stand.
 NAMED_VALUES = ("cuda.laneid", "cuda.warpsize")
