@@ -276,6 +276,7 @@ WRITERS = {
     Writer.check_atomic: 1,
     Writer.check_optional: 1,
 }
+MAY_INLINE = (Writer.check_call, Writer.check_effects, Writer.check_pruning_by_arguments)
 
 
 def program_checks(seed):
@@ -287,7 +288,10 @@ def program_checks(seed):
         rng.choice([*INTEGERS, "bool", "float64"]),
     }
     checks = []
-    for write in rng.choices(list(WRITERS), list(WRITERS.values()), k=CHECKS_IN_A_KERNEL):
+    chosen = rng.choices(list(WRITERS), list(WRITERS.values()), k=CHECKS_IN_A_KERNEL)
+    if Writer.check_records in chosen:  # once it has inlined a call, Numba can drop a store to a record
+        chosen = [Writer.check_flow if write in MAY_INLINE else write for write in chosen]
+    for write in chosen:
         writer = Writer(rng, numbers, sorted(types))
         checks.append(Check(write(writer), writer.probes, writer.declarations))
     return checks

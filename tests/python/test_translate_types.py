@@ -130,6 +130,19 @@ def test_a_literal_is_no_exact_match_for_a_signature():
         assert chosen == signatures[ours is I64]
 
 
+def test_only_a_for_loop_lets_the_type_before_it_reach_what_follows():
+    def kernel(small, x, n):
+        a = b = small
+        while n > 0:
+            a, n = x, n - 1
+        for _ in range(n):
+            b = x
+        after_while, after_for = a + a, b + b  # noqa: F841
+
+    found = translate_kernel(kernel, (types.uint16, types.float32, types.int64), {}).variable_types
+    assert (found["after_while"], found["after_for"]) == ({"float32"}, {"float64"})
+
+
 def test_three_functions_of_cmath_widen():
     def kernel(z):
         wide = cmath.acosh(z), cmath.log10(z), cmath.tanh(z), cmath.tan(z)  # noqa: F841

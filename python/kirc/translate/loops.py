@@ -108,6 +108,9 @@ def _while(cx: Context, node: ast.While) -> None:
             cx.emit(f"if {values.negation(test.truth).at(values.OR)}", Block([Statement("break")]))
         if test.decided is not False:
             _run_body(cx, node, loop, merges)
+    # CPython also leaves from the end of a round, so what follows never sees just the types before the loop.
+    for merge in merges:
+        variables.take_merged_type(merge)
     _leave(cx, node, loop, statement, ended)
     if _test_sees_other_types(node, merges):
         _turn(cx, node)

@@ -79,12 +79,16 @@ def _widen(merge: Definition, sources: Sequence[Definition]) -> bool:
     return before != (frame.types.get(key), frame.conflicts.get(key))
 
 
+def take_merged_type(merge: Definition) -> None:
+    if (kind := merge.frame.types.get(merge.key)) is not None:
+        merge.value = Value(kind)  # its variables are made when it is read
+
+
 def start_merge(cx: Context, key: Hashable, name: str, edges: Sequence[Edge]) -> Definition:
     merge = Definition(cx.frame, (key, name), name, None, sources=[])
     _widen(merge, [edge.scope[name] for edge in edges if name in edge.scope])
     merge.problem = cx.frame.conflicts.get(merge.key, "")
-    if (kind := cx.frame.types.get(merge.key)) is not None:
-        merge.value = Value(kind)  # its variables are made when it is read
+    take_merged_type(merge)
     cx.merges.append(merge)
     _copy_along(cx, merge, edges)
     return merge
