@@ -66,9 +66,8 @@ class Timer {
     if (status) status = sample();
     Status restored = restore_arrays();
     if (restored) restored = device_.synchronize(launch_.stream);
-    KIRC_CHECK(status);
-    KIRC_CHECK(restored);
-    return timing_;
+    if (status) status = restored;
+    return status ? Result<Timing>(timing_) : status.error();
   }
 
  private:

@@ -191,8 +191,8 @@ class Flow {
 
   // An exported function writes to its caller's record, or to a copy if that one cannot be written.
   void warn_of_lost_writes() {
-    for (size_t next = 0; next < written_.size(); ++next) {
-      const Write write = written_[next];
+    for (size_t next = 0; next < written_.size();) {  // it grows meanwhile
+      const Write write = written_[next++];
       const Function& writer = *write.parameter->owner;
       const auto position = std::ranges::find(writer.parameters, write.parameter) - writer.parameters.begin();
       for (const Function& callee : program_.functions) {
