@@ -11,6 +11,7 @@ endif()
 install(TARGETS kirc kirc_command EXPORT kirc LIBRARY ${name_link})
 install(TARGETS kirc_assembler RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR}/kirc)
 install(DIRECTORY include/kirc TYPE INCLUDE)
+install(FILES editors/kir.tmLanguage.json DESTINATION ${CMAKE_INSTALL_DATADIR}/kirc)
 install(EXPORT kirc NAMESPACE kirc:: FILE kirc-targets.cmake DESTINATION ${package_folder})
 
 write_basic_package_version_file(kirc-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -91,7 +91,8 @@ Result<std::string> lay_out(Source source) {
   return std::move(source.text);
 }
 
-// They can be read only once the parameters' types are known.
+}  // namespace
+
 void check_assumptions(const Program& program, Reporter& reporter) {
   if (std::ranges::all_of(program.functions,
                           [](const Function& one) { return one.attributes.assumptions.empty(); }))
@@ -108,8 +109,6 @@ void check_assumptions(const Program& program, Reporter& reporter) {
     }
   }
 }
-
-}  // namespace
 
 Result<CheckedSources> run_front_end(std::span<const Source> sources, const CompileOptions& options,
                                      const Target& target, SourceMap& source_map) {

@@ -17,4 +17,7 @@ struct CheckedSources {
 Result<CheckedSources> run_front_end(std::span<const Source> sources, const CompileOptions& options,
                                      const Target& target, SourceMap& source_map);
 
+// Its last step, for a program without errors. A fact can be read only once the parameters' types are known.
+void check_assumptions(const Program& program, Reporter& reporter);
+
 }  // namespace kirc::kir

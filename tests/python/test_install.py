@@ -119,6 +119,12 @@ print(image.tolist())"""
         printed
         == f"{[[escape(complex(x, y)) for x in np.arange(-2, 1, 0.25)] for y in np.arange(-1, 1, 0.25)]}\n"
     )
+    # Pygments finds the lexer by the wheel's entry point.
+    lookup = "from pygments.lexers import get_lexer_for_filename as find; print(find('a.kir').name)"
+    assert (
+        run(python, "-c", lookup, cwd=tmp_path, env=clean | {"PYTHONPATH": sysconfig.get_path("platlib")})
+        == "KIR\n"
+    )
     assert ".entry mandelbrot" in run(tmp_path / "env/bin/kirc", source, env=clean)
 
 

@@ -7,6 +7,7 @@
 #include "compiler/support/text.h"
 #include "kirc/files.h"
 #include "kirc/flags.h"
+#include "kirc/language_server.h"
 #include "runtime/arrays/run_words.h"
 #include "tools/kirc/commands.h"
 
@@ -121,6 +122,7 @@ int compile_command(std::span<const std::string> arguments) {
       "  kirc diff      Compare two versions of a kernel\n"
       "  kirc test      Check kernels against baselines and directives\n"
       "  kirc fmt       Lay source out in the standard way\n"
+      "  kirc lsp       Serve an editor, as a language server\n"
       "  kirc doctor    Check this machine's set-up\n"
       "  kirc embed     Compile kernels into a C header\n"
       "  kirc cache     Show or clear the cache\n"
@@ -271,6 +273,18 @@ int format_command(std::span<const std::string> arguments) {
   return dispatch(app, arguments, [&] { return format_files(files, mode); });
 }
 
+int lsp_command(std::span<const std::string> arguments) {
+  CLI::App app("Serves an editor, with the Language Server Protocol on standard input and output.",
+               "kirc lsp");
+  app.footer("Example: kirc lsp -I kernels/common");
+  CompileOptions options;
+  add_repeated(app, "-I", options.import_folders, "FOLDER", "Look for imported files there too");
+  app.add_option("--arch", options.arch, "The target that the code is checked for; sm_90 by default")
+      ->type_name("sm_90");
+  app.add_flag("--stdio")->group("");  // some editors add it to every server's command
+  return dispatch(app, arguments, [&] { return serve_editor(stdin, STDOUT_FILENO, options); });
+}
+
 int doctor_command(std::span<const std::string> arguments) {
   CLI::App app("Checks the driver, the toolkit and each backend, and says how to mend what is wrong.",
                "kirc doctor");
@@ -340,6 +354,7 @@ int run_command_line(const std::vector<std::string>& arguments) {
                                                           {"diff", diff_command},
                                                           {"test", test_command},
                                                           {"fmt", format_command},
+                                                          {"lsp", lsp_command},
                                                           {"doctor", doctor_command},
                                                           {"embed", embed_command},
                                                           {"cache", cache_command},
