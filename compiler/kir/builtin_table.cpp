@@ -62,9 +62,6 @@ constexpr auto general = std::to_array<Builtin>({
   {"selp", "(condition: bool, x: T, y: T) -> T", any_value, Library{"choose"}, "`x` if the condition holds, else `y`. Both are evaluated. A vector of bools chooses each lane."},
   {"address", "(element: place T) -> u64", any_value, Special::Address, "The element's generic address, for inline PTX or `array_at`."},
   {"array_at", "(T, address: u64, extent: index, ...) -> T[::1]", none, Form::ArrayAt, "The array in C order that starts at this address, with an axis for each extent."},
-});
-
-constexpr auto across_lanes = std::to_array<Builtin>({
   {"dot", "(x: T, y: T) -> R", vectors | loose_vectors, Form::Dot, "`x[0] * y[0] + x[1] * y[1] + ...`, added in that order."},
   {"cross", "(x: vector, y: vector) -> vector", none, Form::Cross, "The cross product of two vectors of three lanes."},
   {"all", "(mask: vector) -> bool", none, Form::All, "Whether every lane of a vector of bools is true."},
@@ -280,7 +277,6 @@ std::span<const BuiltinGroup> builtin_groups() {
       {"Indices", indices},
       {"General", general},
       {"Mathematics", math},
-      {"Vectors", across_lanes},
       {"Bits", bits},
       {"Synchronisation", synchronisation},
       {"Warp operations", warp},

@@ -220,7 +220,7 @@ TEST(Import, RefusesWhatItCannotCompile) {
   }
   EXPECT_THAT(error_of(compile_ir({kernel("", "")}, {}, Stage::Kir)), HasSubstr("cannot be written as KIR"));
   const std::array mixed{Source{"a.ll", kernel("", "")}, Source{"b.kir", "kernel b() {}"}};
-  EXPECT_THAT(error_of(compile(mixed)), HasSubstr("'b.kir' is KIR"));
+  EXPECT_THAT(error_of(compile(mixed, {}, Stage::Kir)), HasSubstr("cannot be written as KIR"));
 }
 
 TEST(Import, ChecksSignaturesAgainstTheParameters) {
