@@ -16,12 +16,13 @@ std::optional<syntax::Axis> as_axis(const syntax::Subscript& subscript) {
   return syntax::Axis{.unit_stride = unit_stride, .span = subscript.span};
 }
 
-const syntax::Expr& leftmost(const syntax::Expr& expr) {
-  if (const auto* wrapped = expr.as<syntax::Parenthesised>()) return leftmost(*wrapped->inner);
-  if (const auto* member = expr.as<syntax::Member>()) return leftmost(*member->base);
-  if (const auto* index = expr.as<syntax::Index>()) return leftmost(*index->base);
+const syntax::Reference* first_name(const syntax::Expr& expr) {
+  if (const auto* wrapped = expr.as<syntax::Parenthesised>()) return first_name(*wrapped->inner);
+  if (const auto* member = expr.as<syntax::Member>()) return first_name(*member->base);
+  if (const auto* index = expr.as<syntax::Index>()) return first_name(*index->base);
   const auto* tuple = expr.as<syntax::Tuple>();
-  return tuple != nullptr && !tuple->elements.empty() ? leftmost(*tuple->elements[0]) : expr;
+  return tuple != nullptr && !tuple->elements.empty() ? first_name(*tuple->elements[0])
+                                                      : expr.as<syntax::Reference>();
 }
 
 struct Rounds {
@@ -113,7 +114,7 @@ std::optional<syntax::TypeExpr> as_type(const syntax::Expr& expr) {
 }
 
 bool is_type(Checker& checker, const syntax::Expr& expr) {
-  const auto* name = leftmost(expr).as<syntax::Reference>();
+  const syntax::Reference* name = first_name(expr);
   if (name == nullptr) return false;
   const std::optional<Symbol> symbol = checker.lookup(name->name, expr.span);
   const bool starts_with_type = symbol ? std::holds_alternative<TypeRef>(symbol->meaning)

@@ -97,8 +97,8 @@ void Checker::go_back_to(const Checkpoint& earlier) {
   instances_.constants_wanted = earlier.constants_wanted;
   // A builtin that was passed as a function stays, and so must the library's functions that it calls.
   const auto dropped =
-      std::stable_partition(pending_.begin() + static_cast<ptrdiff_t>(earlier.pending), pending_.end(),
-                            [](const PendingBody& body) { return body.function->is_library; });
+      std::partition(pending_.begin() + static_cast<ptrdiff_t>(earlier.pending), pending_.end(),
+                     [](const PendingBody& body) { return body.function->is_library; });
   for (auto body = dropped; body != pending_.end(); ++body)
     instances_.uncalled.emplace(body->function, std::move(*body));
   pending_.erase(dropped, pending_.end());

@@ -456,3 +456,13 @@ def test_host_arrays_get_variants_too(driver):
     kernel[1, 1](x, x.copy(), 1)
     kernel[1, 1](x, x, 1)
     assert ["x.overlaps == 0" in variant.facts for variant in kernel.specialisation.variants] == [True, False]
+
+
+def test_variants_and_instances_see_imported_files_as_they_were_loaded(driver, tmp_path):
+    (tmp_path / "mark.kir").write_text("const MARK = 0x12345678")
+    source = 'import "mark.kir"\nkernel k[T](x: T[:]) { x[grid.x] = T(u32(MARK).view(f32)) }'
+    module = kirc.compile(new_source(source), import_folders=tmp_path)
+    (tmp_path / "mark.kir").write_text("const MARK = 0")
+    module.k[1, 64](View(100))
+    (variant,) = module.k.instance(View(100)).specialisation.variants
+    assert f"{0x12345678}" in variant.ptx or "12345678" in variant.ptx
