@@ -1,5 +1,6 @@
 """The choice between kirc's front end and Numba's, seen through the values that the CPU device gives."""
 
+import enum
 import os
 import subprocess
 import sys
@@ -210,3 +211,36 @@ def test_a_snapshot_shows_the_code_that_a_launch_would_run():
     assert taken_by(doubles) == (1, 0)
     kirc.numba.disable()
     assert (doubles(), doubles(weak_scalars=True)) == (True, False)
+
+
+def test_an_enum_may_have_tuples_for_values():
+    class Planet(enum.Enum):
+        EARTH = (6.0, 6.4)
+        MARS = (0.6, 3.4)
+
+    def kernel(first, second, out):
+        out[0] = first == second
+
+    for second, expected in (Planet.EARTH, 1), (Planet.MARS, 0):
+        out = np.full(1, 7)
+        on_cpu(kernel)[1, 1](Planet.EARTH, second, out)
+        assert out[0] == expected
+
+
+def test_the_rewrites_of_another_library_still_run(monkeypatch):
+    from numba.cuda.core.rewrites import Rewrite, rewrite_registry
+
+    seen = []
+
+    class Watching(Rewrite):
+        def match(self, function, *_):
+            seen.append(function.func_id.func_name)
+            return False
+
+    def kernel(out):
+        out[0] = 1
+
+    stage = "after-inference"
+    monkeypatch.setitem(rewrite_registry.rewrites, stage, [*rewrite_registry.rewrites[stage], Watching])
+    on_cpu(kernel)[1, 1](np.zeros(1))
+    assert "kernel" in seen

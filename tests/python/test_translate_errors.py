@@ -48,6 +48,7 @@ def test_an_error_shows_the_line_with_a_caret_and_the_calls(tmp_path):
         ("x[0] = missing", "'missing' is not defined"),
         ("x[0] = math.gcd(2, 4)", "does not translate math.gcd"),
         ("x[0] = x.sum(0, keepdims=True)", "array.sum(array(float64, 1d, C), int64, keepdims=...)"),
+        ("cuda.cg.this_grid()", "never waited for"),
         ("x[0] = helper(1)", "give it @cuda.jit(device=True)"),
         ("x[0] = 1j", "complex128 cannot be stored as float64"),
         ("x[0] = 2**64", "cannot be stored"),

@@ -86,6 +86,15 @@ def test_warp_operations():
     assert out[4].tolist() == [lane + 100 * (lane & -lane).bit_length() for lane in range(32)]
 
 
+def test_selp_chooses_without_a_branch():
+    def kernel(x):
+        x[0] = cuda.selp(x[1] > 4, x[2], 13)
+
+    x = np.array([0, 1, 7])
+    assert "bra" not in kirc.emit(run(kernel, x), arch="sm_90").text
+    assert x[0] == 13
+
+
 def test_the_whole_grid_can_wait():
     def kernel(x, out):
         i = cuda.grid(1)

@@ -50,13 +50,22 @@ def for_numba(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def reason_to_skip(options: Mapping[str, Any]) -> str | None:
     """Why the translator is not asked."""
+    from numba.cuda import launchconfig
     from numba.cuda.core import config
+    from numba.cuda.core.rewrites import rewrite_registry
 
     for name, value in for_numba(options).items():
         if name not in KNOWN_OPTIONS and (value or name not in ("debug", "device", "extensions", "link")):
             return f"the option {name}"
     if any(getattr(config, name, None) for name in DUMPS):
         return "a setting that prints Numba's stages"
+    if options.get("opt") is False:  # it is for debugging, and the translator folds constants
+        return "opt=False"
+    rewrites = (rewrite for stage in rewrite_registry.rewrites.values() for rewrite in stage)
+    if any(not rewrite.__module__.startswith("numba.") for rewrite in rewrites):
+        return "another library's rewrites of Numba's IR"
+    if (launch := launchconfig.current_launch_config()) and launch._is_kernel_launch_config_sensitive():
+        return "a kernel that depends on its launch"
     return None
 
 

@@ -12,23 +12,23 @@ from kirc import _native
 from kirc.numba.signatures import FlatArgument, flat_array, flat_record, scalar_name, signature_of
 
 NUMBERS = (types.Boolean, types.Integer, types.Float, types.Complex)
+# The indices that lead to a value from the arguments. None takes the value of an enum's member.
+Path = tuple[int | None, ...]
 
 
 class Leaf(NamedTuple):
     """A parameter, or a member of a tuple that is one."""
 
     name: str
-    path: tuple[int, ...]  # the indices that lead to it from the arguments
+    path: Path
     kind: Literal["array", "record", "number", "time", "none"]
     dtype: np.dtype[Any]  # of the number that is passed, or of the elements
     type: Any  # Numba's
-    is_enum: bool = False
 
-    def value_in(self, arguments: Any) -> Any:
-        """A number of any type, or whatever stands for an array or a record."""
+    def value_in(self, value: Any) -> Any:
+        """From the arguments: a number of any type, or whatever stands for an array or a record."""
         for index in self.path:
-            arguments = arguments[index]
-        value = arguments.value if self.is_enum else arguments
+            value = value.value if index is None else value[index]
         return value.view(np.int64) if self.kind == "time" else 0 if self.kind == "none" else value
 
 
@@ -39,7 +39,7 @@ def dtype_of(type_: Any) -> Any:
         raise NotImplementedError(type_) from error
 
 
-def leaves_in(name: str, type_: Any, path: tuple[int, ...] = ()) -> Iterator[Leaf]:
+def leaves_in(name: str, type_: Any, path: Path = ()) -> Iterator[Leaf]:
     """Raises NotImplementedError for a type that only Numba can pass."""
     if isinstance(type_, types.Array):
         yield Leaf(name, path, "array", dtype_of(type_.dtype), type_)
@@ -51,7 +51,7 @@ def leaves_in(name: str, type_: Any, path: tuple[int, ...] = ()) -> Iterator[Lea
         for at, member in enumerate(type_):
             yield from leaves_in(f"{name}_{at}", member, (*path, at))
     elif isinstance(type_, types.EnumMember):
-        yield from (leaf._replace(is_enum=True) for leaf in leaves_in(name, type_.dtype, path))
+        yield from leaves_in(name, type_.dtype, (*path, None))
     elif isinstance(type_, types.NPDatetime | types.NPTimedelta):
         yield Leaf(name, path, "time", np.dtype(np.int64), type_)
     elif isinstance(type_, types.NoneType):

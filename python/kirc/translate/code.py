@@ -11,12 +11,11 @@ _KEYWORDS = "and assert break const continue else false fn for if in let not or 
 KEYWORDS = frozenset(_KEYWORDS.split())
 # The builtins that translated code uses, which a variable of the same name would hide.
 _BUILTINS = """
-    asm libdevice threadIdx blockIdx blockDim gridDim
-    grid gridsize laneid warpsize range len print abs min max address view_of inf nan floor ceil trunc round
-    fabs copysign fma fmod remainder isnan isinf isfinite sqrt rsqrt cbrt hypot pow exp exp2 expm1 log log2
-    log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc gamma lgamma conj
-    phase rect nextafter popc brev clz ffs nanosleep activemask lanemask_lt ldca ldcg ldcs ldlu ldcv stwb
-    stcg stcs stwt
+    asm libdevice threadIdx blockIdx blockDim gridDim grid gridsize laneid warpsize range len print abs min
+    max address view_of inf nan floor ceil trunc round fabs copysign fma fmod remainder isnan isinf isfinite
+    sqrt rsqrt cbrt hypot pow exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh
+    tanh asinh acosh atanh erf erfc gamma lgamma conj phase rect nextafter popc brev clz ffs nanosleep selp
+    activemask lanemask_lt ldca ldcg ldcs ldlu ldcv stwb stcg stcs stwt
 """
 _HIDING = frozenset(_BUILTINS.split())
 _HIDING_FAMILIES = re.compile(

@@ -57,6 +57,8 @@ def _translate(
     program = Program()
     kernel = Instance(program.names.fresh(function.__name__), is_kernel=True)
     cx = translate_function(program, kernel, frame, is_fast, functools.partial(_declare, kinds))
+    if program.asks_for_grid and not program.waits_for_grid:  # Numba still makes the launch cooperative
+        raise unsupported("a grid group that is never waited for")
     may_fuse = program.may_fuse and options.get("fma", True)
     words = ["wrapping", "ptx_conversions", "fuse_inlined" if may_fuse else "no_fma"]
     heading = f"arithmetic {', '.join(words + ['ftz', 'approx_div', 'approx_sqrt'] * is_fast)}"

@@ -39,6 +39,7 @@ class Program:
         self.names = Names(self._variable_names, self._item_names)
         self.items: dict[Hashable, Any] = {}
         self.may_fuse = True  # KIR has one rule for all functions
+        self.asks_for_grid = self.waits_for_grid = False
         self.depth = 0  # of the functions that are being translated
 
     def names_for_variables(self) -> Names:

@@ -62,10 +62,14 @@ def _nanosleep(cx: Context, ns: Value) -> Value:
 
 @registers(FUNCTIONS, "cuda.this_grid")
 def _this_grid(cx: Context) -> Value:
+    cx.program.asks_for_grid = True
     return Value(t.Builtin("cuda.GridGroup"))
 
 
-FUNCTIONS["cuda.GridGroup.sync"] = lambda cx: cx.effect("grid_sync()")
+@registers(FUNCTIONS, "cuda.GridGroup.sync")
+def _grid_sync(cx: Context) -> Value:
+    cx.program.waits_for_grid = True
+    return cx.effect("grid_sync()")
 
 
 def _together(cx: Context, result: t.Type, name: str, *operands: Value) -> Value:
@@ -139,7 +143,7 @@ def _selp(cx: Context, test: Value, a: Value, b: Value, /) -> Value:
         raise wrong(
             f"selp needs a condition and two numbers of one type, not {test.type}, {a.type} and {b.type}"
         )
-    return values.choice(test, convert(cx, a, kinds[0]), convert(cx, b, kinds[0]))
+    return call(kinds[0], "selp", test, *(values.typed(convert(cx, each, kinds[0])) for each in (a, b)))
 
 
 def _vector(name: str, lane: t.Scalar, count: int, cx: Context, /, *given: Value) -> Value:
