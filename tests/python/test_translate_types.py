@@ -240,6 +240,18 @@ def test_a_weak_integer_keeps_uint64():
     agrees_with_python(kernel, np.array([2**64 - 3], np.uint64), weak_scalars=True)
 
 
+def test_a_weak_integer_stays_signed_beside_a_narrow_unsigned_one():
+    def kernel(pixels, out):
+        total = 0
+        for pixel in pixels:
+            total += pixel
+        out[:] = (pixels[0] - 128) / 128, total - 1000
+
+    out = np.zeros(2)
+    run(kernel, np.array([96, 200], np.uint8), out, weak_scalars=True)
+    assert out.tolist() == [-0.25, -704]
+
+
 def test_a_changed_global_changes_the_text(monkeypatch):
     @cuda.jit(device=True)
     def callee():

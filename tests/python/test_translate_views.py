@@ -75,3 +75,32 @@ def test_what_cannot_be_done_in_place_is_an_error(kernel, message):
     with pytest.raises(kirc.DeviceError, match=message):
         run(kernel, x)
     assert x.tolist() == list(range(6))
+
+
+def test_arrays_of_uint64_keep_their_bits():
+    def kernel(m, n):
+        m[0] += 1
+        m[1] = m[1] // 2
+        m[2] >>= 1
+        m[3] = m[3] * 3 + n
+        m[4] = np.where(m[4] > 7, m[4], 0)
+        m[5] = np.clip(m[5], 8, 2**62 + 1)
+
+    agrees_with_python(kernel, np.array([[2**63 + 5, 7, 2**60 + 1]] * 6, np.uint64), 5)
+
+
+def test_rounding_leaves_integers_as_they_are():
+    def kernel(x):
+        x[:2] = np.floor(x[:2])
+        x[2] = np.ceil(x[2])
+
+    x = np.full(3, 2**60 + 1)
+    run(kernel, x)
+    assert (x == 2**60 + 1).all()
+
+
+def test_overlapping_slices_of_records():
+    def kernel(x):
+        x[1:] = x[:-1]
+
+    agrees_with_python(kernel, np.array([(1, 2), (3, 4), (5, 6)], np.dtype("f8,i4", align=True)))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kirc.translate import rules, values
 from kirc.translate import types as t
 from kirc.translate.context import Context
-from kirc.translate.conversions import convert, integer, present
+from kirc.translate.conversions import convert, integer, known_integer, present
 from kirc.translate.errors import unsupported, wrong
 from kirc.translate.operators import compare
 from kirc.translate.program import field_name
@@ -84,12 +84,13 @@ def _stays_dense(slowest_first: Sequence[Value]) -> bool:
 
 def _member(cx: Context, whole: Value, index: Value) -> Value:
     if _is_slice(index):
-        if (
-            any(each.constant is None and each.type != t.NONE for each in index.parts)
-            or index.parts[2].constant == 0
-        ):
-            raise wrong("a slice of a tuple needs constant bounds")
-        return values.tuple_of(whole.parts[slice(*(each.constant for each in index.parts))])
+        bounds = [
+            None if each.type == t.NONE else known_integer(cx, each, "a bound of a tuple's slice")
+            for each in index.parts
+        ]
+        if bounds[2] == 0:
+            raise wrong("the step of a slice cannot be 0")
+        return values.tuple_of(whole.parts[slice(*bounds)])
     index = integer(cx, index, "an index")
     count = len(whole.parts)
     if index.constant is not None and -count <= index.constant < count:
@@ -153,6 +154,12 @@ def extents(cx: Context, base: Value, attribute: str = "shape") -> list[Value]:
     ]
 
 
+def start_address(code: str, array: t.Array) -> str:
+    first = f"{code}[{', '.join('0' * array.rank)}]"
+    place = first if isinstance(array.element, t.Scalar) else f"view_of({first}).view(u8)[0]"
+    return f"address({place})"
+
+
 def array_attribute(cx: Context, base: Value, name: str) -> Value | None:
     array, code = base.array, base.at(ATOM)
     match name:
@@ -167,9 +174,7 @@ def array_attribute(cx: Context, base: Value, name: str) -> Value | None:
         case "ndim" | "itemsize":
             return values.constant(cx.integer(), array.rank if name == "ndim" else t.size_of(array.element))
         case "ctypes":
-            first = f"{code}[{', '.join('0' * array.rank)}]"
-            place = first if isinstance(array.element, t.Scalar) else f"view_of({first}).view(u8)[0]"
-            return values.tuple_of([Value(t.U64, f"address({place})")], _Pointer)
+            return values.tuple_of([Value(t.U64, start_address(code, array))], _Pointer)
         case "dtype":
             return Value(t.DType(array.element))
         case "T":

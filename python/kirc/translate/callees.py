@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kirc.translate.errors import unsupported, wrong
+from kirc.translate.errors import Refusal, unsupported, wrong
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ def callee_of(thing: Any, is_caller_fast: bool) -> Callee:
             raise unsupported("making objects of classes")
         if type(thing).__module__.startswith("numba."):
             raise unsupported("Numba's extensions and external functions")
+        if isinstance(module := getattr(thing, "__module__", None), str) and hasattr(thing, "__name__"):
+            raise Refusal(
+                "a function of another library", f"kirc does not translate {module}.{thing.__name__}"
+            )
         raise wrong(f"a kernel cannot call a {type(thing).__name__}")
     options = thing.targetoptions
     is_for_cpu = type(thing).__name__ == "CPUDispatcher"

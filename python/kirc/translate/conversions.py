@@ -92,6 +92,8 @@ def number(cx: Context, value: Value) -> Value:
         return values.constant(value.type.base, value.constant)
     if isinstance(value.type, t.Enum) and issubclass(value.type.kind, int):
         return value_of_member(value)
+    if isinstance(value.type, t.Static) and isinstance(value.type.object, int):
+        raise wrong(f"{value.type} does not fit 64 bits; write it as a float")
     if not isinstance(value.type, Scalar):
         raise wrong(f"a number is needed here, not {value.type}")
     return value

@@ -61,6 +61,7 @@ _IN_HALVES = {
     **dict.fromkeys(("+", "-", "*", "/"), Signatures((F16, F16, F16), worst=rules.SAFE)),
     **dict.fromkeys(COMPARISONS, Signatures((BOOL, F16, F16), worst=rules.SAFE)),
 }
+_NARROW_UNSIGNED = tuple(kind for kind in UNSIGNED if kind is not U64)
 _WIDENED = [*[(U64, kind) for kind in UNSIGNED], *[(I64, kind) for kind in SIGNED]]
 _SIGNS = Signatures(*_WIDENED, *alike((F16, *FLOATS, *COMPLEXES), 1), (I64, BOOL))
 _INVERSIONS = Signatures((BOOL, BOOL), *_WIDENED, worst=rules.SAFE)
@@ -72,6 +73,9 @@ def binary(cx: Context, symbol: str, left: Value, right: Value) -> Value:
         if other is not None:
             return other
         left, right = number(cx, left), number(cx, right)
+    if left.scalar in _NARROW_UNSIGNED or right.scalar in _NARROW_UNSIGNED:
+        # A weak integer must stay signed, or `pixel - 128` would wrap at 64 bits.
+        left, right = (convert(cx, each, I64) if each.type is t.WEAK_INT else each for each in (left, right))
     kinds = operand_types((left, right))
     if symbol in COMPARISONS and U64 in kinds and {kinds[0].kind, kinds[1].kind} == {"i", "u"}:
         return _compare_across_signs(cx, symbol, left, right)

@@ -1,6 +1,7 @@
 """The KIR that finds, at run time, in which order one view can be assigned to another that overlaps it."""
 
 from kirc.translate import types as t
+from kirc.translate.arrays import start_address
 from kirc.translate.context import Context
 from kirc.translate.program import Item
 
@@ -42,7 +43,7 @@ def hazard_function(cx: Context, target: t.Array, source: t.Array) -> str:
         return {
             f"{name}_type": cx.program.type_name(item, array),
             f"{name}_bytes": t.size_of(array.element),
-            f"{name}_start": f"i64(address({name}[{', '.join('0' * array.rank)}]))",
+            f"{name}_start": f"i64({start_address(name, array)})",
             f"{name}_top": " + ".join(f"max({span}, 0)" for span in spans),
             f"{name}_bottom": " + ".join(f"min({span}, 0)" for span in spans),
             f"{name}_offset": " + ".join(steps),

@@ -66,6 +66,10 @@ def _test(name: str) -> Callable[..., Value]:
     )
 
 
+def _rounding(name: str) -> Callable[..., Value]:
+    return lambda cx, x: _call(name)(cx, x) if x.scalar.kind == "f" else x
+
+
 def _scaled(factor: float) -> Callable[..., Value]:
     return lambda cx, x: compute(cx, "*", x.scalar, x, constant(x.scalar, factor))
 
@@ -86,7 +90,7 @@ def _sign(cx: Context, x: Value) -> Value:
 
 _FUNCTIONS = "sin cos tan sinh cosh tanh exp log log10 sqrt"
 _ARCS = "sin cos tan sinh cosh tanh"
-_REAL_FUNCTIONS = "exp2 expm1 log2 log1p cbrt floor ceil trunc fabs"
+_REAL_FUNCTIONS = "exp2 expm1 log2 log1p cbrt fabs"
 _OPERATORS = {
     **{"add": ("+", _ALL), "subtract": ("-", _NUMBERS), "multiply": ("*", _ALL), "divide": ("/", _INEXACT)},
     **{"floor_divide": ("//", _REAL), "remainder": ("%", _REAL), "power": ("**", _NUMBERS)},
@@ -111,6 +115,7 @@ UFUNCS = {
     **{name: Ufunc(1, _INEXACT, _call(name)) for name in _FUNCTIONS.split()},
     **{f"arc{name}": Ufunc(1, _INEXACT, _call(f"a{name}")) for name in _ARCS.split()},
     **{name: Ufunc(1, t.FLOATS, _call(name)) for name in _REAL_FUNCTIONS.split()},
+    **{name: Ufunc(1, (t.BOOL, *_REAL), _rounding(name)) for name in ("floor", "ceil", "trunc")},
     **{name: Ufunc(2, t.FLOATS, _call(name)) for name in ("hypot", "copysign", "nextafter")},
     **{name: Ufunc(2, loops, _arithmetic(symbol)) for name, (symbol, loops) in _OPERATORS.items()},
     **{
@@ -167,22 +172,41 @@ def _on_elements(cx: Context, name: str, *given: Value) -> Value:
     return convert(cx, result, result_type(result.scalar, operands))
 
 
+def keeping_uint64(cx: Context, operands: Sequence[Value], has_arrays: bool) -> Sequence[Value]:
+    """Among arrays, a constant that fits joins a uint64, whose common type with it would lose bits."""
+    if not has_arrays or t.U64 not in map(views.element_type, operands):
+        return operands
+    return [
+        convert(cx, each, t.U64)
+        if _is_signed_number(each) and each.constant is not None and each.constant >= 0
+        else each
+        for each in operands
+    ]
+
+
+def _is_signed_number(value: Value) -> bool:
+    return isinstance(value.type, t.Scalar | t.Literal) and value.scalar.kind == "i"
+
+
+def _is_as_on_numbers(name: str, operands: Sequence[Value]) -> bool:
+    """Whether each element takes the operator of numbers, in place of one of NumPy's loops."""
+    elements = [views.element_type(each) for each in operands]
+    if name == "power" and isinstance(elements[1], t.Literal) and elements[0] in t.FLOATS:
+        return True  # the exponent stays an integer, so that the power is a product
+    has_arrays = any(map(views.is_whole_array, operands))
+    return has_arrays and name in _OPERATORS and t.U64 in elements and any(map(_is_signed_number, operands))
+
+
 def apply(cx: Context, name: str, *arguments: Value, out: Value | None = None) -> Value:
     count = UFUNCS[name].count
     if len(arguments) == count + 1 and out is None:
         out = arguments[count]
     elif len(arguments) != count:
         raise wrong(f"np.{name} takes {count} operands, and then an array for the result")
-    operands = arguments[:count]
-    # In `a ** 2` the exponent stays an integer, so that the power is a product.
-    is_product = (
-        name == "power"
-        and isinstance(operands[1].type, t.Literal)
-        and views.element_type(operands[0]) in t.FLOATS
-    )
+    operands = keeping_uint64(cx, arguments[:count], any(map(views.is_whole_array, arguments[:count])))
     each = (
-        functools.partial(operators.binary, cx, "**")
-        if is_product
+        functools.partial(operators.binary, cx, _OPERATORS[name][0])
+        if _is_as_on_numbers(name, operands)
         else functools.partial(_on_elements, cx, name)
     )
     result = views.elementwise(cx, each, operands)

@@ -187,7 +187,8 @@ def _where(cx: Context, condition: Value, x: Value, y: Value, /) -> Value:
         kind = functools.reduce(rules.promoted, operand_types(arms))
         return values.choice(truth(cx, test), *(convert(cx, each, kind) for each in arms))
 
-    return views.elementwise(cx, choose, [condition, x, y])
+    has_arrays = any(map(views.is_whole_array, (condition, x, y)))
+    return views.elementwise(cx, choose, [condition, *ufuncs.keeping_uint64(cx, [x, y], has_arrays)])
 
 
 @registers(FUNCTIONS, "numpy.clip")
