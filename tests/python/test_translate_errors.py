@@ -47,6 +47,7 @@ def test_an_error_shows_the_line_with_a_caret_and_the_calls(tmp_path):
         ("y = (1, 2)[0.5:]", "must be an integer, not float64"),
         ("x[0] *= 10**20", "does not fit 64 bits"),
         ("x[0] = np.linalg.norm(x)", "does not translate numpy.linalg.norm"),
+        ("x[:] = x * 2 + cuda.atomic.add(x, 0, 1)", "make the call in a line before"),
         ("y = x + 1", "assign it to a slice"),
         ("x[0] = missing", "'missing' is not defined"),
         ("x[0] = math.gcd(2, 4)", "does not translate math.gcd"),

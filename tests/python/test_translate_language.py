@@ -280,3 +280,12 @@ def test_a_long_chain_of_calls_needs_no_deep_stack():
     out = np.ones(1, np.float32)
     run(kernel, out)
     assert out[0] == 151
+
+
+def test_a_named_tuple_takes_its_defaults():
+    span = collections.namedtuple("span", "start step", defaults=(2.5,))
+
+    def kernel(x):
+        x[:] = span(x[1])
+
+    agrees_with_python(kernel, np.arange(2.0))

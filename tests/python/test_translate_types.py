@@ -252,6 +252,18 @@ def test_a_weak_integer_stays_signed_beside_a_narrow_unsigned_one():
     assert out.tolist() == [-0.25, -704]
 
 
+def test_a_weak_integer_exponent_gives_a_product():
+    def kernel(x, digits):
+        x[0] = x[0] ** 2 * round(digits, 1)
+        x[1:] = x[1:] ** 2
+
+    x = np.full(3, 1.1, np.float32)
+    text = run(kernel, x, 0.33, weak_scalars=True)
+    square = np.float32(1.1) * np.float32(1.1)
+    assert x.tolist() == [square * np.float32(0.3), square, square]
+    assert "pow(" not in text
+
+
 def test_a_changed_global_changes_the_text(monkeypatch):
     @cuda.jit(device=True)
     def callee():

@@ -104,3 +104,12 @@ def test_overlapping_slices_of_records():
         x[1:] = x[:-1]
 
     agrees_with_python(kernel, np.array([(1, 2), (3, 4), (5, 6)], np.dtype("f8,i4", align=True)))
+
+
+def test_slice_objects_and_rounding():
+    def kernel(x, counts):
+        middle = slice(1, counts[0])
+        x[middle] = np.round(x[middle])
+        counts[slice(2)] = np.round(counts[slice(None, None, 2)])
+
+    agrees_with_python(kernel, np.arange(6) + 0.5, np.array([4, 0, 2**60 + 1]))

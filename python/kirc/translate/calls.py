@@ -105,9 +105,13 @@ def _call_library(cx: Context, name: str, arguments: Sequence[Value], keywords: 
 
 def _named_tuple(cx: Context, named: Any, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     try:
-        members = named._make(inspect.signature(named).bind(*arguments, **keywords).args)
+        bound = inspect.signature(named).bind(*arguments, **keywords)
     except TypeError as error:
         raise wrong(f"{named.__name__}: {error}") from None
+    bound.apply_defaults()
+    if len(bound.args) != len(named._fields):
+        raise unsupported("named tuples with constructors of their own")
+    members = (each if isinstance(each, Value) else objects.lift(cx, each) for each in bound.args)
     return values.tuple_of((convert(cx, each, t.plain(each.type)) for each in members), named)
 
 

@@ -141,6 +141,10 @@ class Context:
             # The operands of an array expression are saved already, but it has yet to read memory.
             is_current = isinstance(results[at].type, t.Elementwise) and marks[at][2] == self.stores
             if marks[at][1] != self.changes and not is_current:
+                if isinstance(results[at].type, t.Elementwise):
+                    raise unsupported(
+                        "an array expression before a call that has effects", "make the call in a line before"
+                    )
                 saved = Block()
                 self.block.items.insert(marks[at][0], saved)
                 with self.filling(saved):

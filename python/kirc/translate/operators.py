@@ -76,6 +76,8 @@ def binary(cx: Context, symbol: str, left: Value, right: Value) -> Value:
     if left.scalar in _NARROW_UNSIGNED or right.scalar in _NARROW_UNSIGNED:
         # A weak integer must stay signed, or `pixel - 128` would wrap at 64 bits.
         left, right = (convert(cx, each, I64) if each.type is t.WEAK_INT else each for each in (left, right))
+    if symbol == "**" and right.type is t.WEAK_INT and left.scalar.kind == "f" and not left.scalar.is_weak:
+        right = convert(cx, right, I64)  # the power is then a product, and has the base's type
     kinds = operand_types((left, right))
     if symbol in COMPARISONS and U64 in kinds and {kinds[0].kind, kinds[1].kind} == {"i", "u"}:
         return _compare_across_signs(cx, symbol, left, right)

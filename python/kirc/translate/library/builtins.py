@@ -41,6 +41,11 @@ def _range(cx: Context, first: Value, /, *rest: Value) -> Value:
     )
 
 
+@registers(FUNCTIONS, "slice")
+def _slice(cx: Context, first: Value, stop: Value | None = None, step: Value = values.NONE, /) -> Value:
+    return arrays.slice_of(first, stop, step) if stop else arrays.slice_of(values.NONE, first, step)
+
+
 @registers(FUNCTIONS, "zip")
 def _zip(cx: Context, first: Value, /, *rest: Value) -> Value:
     return Value(t.Builtin("zipped", tuple(each.type for each in (first, *rest))), parts=(first, *rest))
@@ -140,7 +145,7 @@ def _round(cx: Context, x: Value, /, ndigits: Value | None = None) -> Value:
     given = [x] if ndigits is None else [x, convert(cx, integer(cx, ndigits, "the digits"), t.I64)]
     kind, (first, *digits) = applied(cx, "round", _ROUND, given)
     rounded = values.call(first.type, "round", cx.at_run_time(first), *digits)
-    return convert(cx, rounded, kind if digits else cx.integer())
+    return convert(cx, rounded, result_type(kind, [number(cx, x)]) if digits else cx.integer())
 
 
 @registers(FUNCTIONS, "divmod")

@@ -180,6 +180,13 @@ for _name in ufuncs.UFUNCS:
     )
 
 
+@registers(FUNCTIONS, "numpy.round", "numpy.around")
+def _round(cx: Context, a: Value, /) -> Value:
+    kind = t.plain(views.element_type(a))
+    is_whole = isinstance(kind, t.Scalar) and kind.is_integer
+    return ufuncs.apply(cx, "positive" if is_whole else "rint", a)
+
+
 @registers(FUNCTIONS, "numpy.where")
 def _where(cx: Context, condition: Value, x: Value, y: Value, /) -> Value:
     def choose(test: Value, then: Value, otherwise: Value) -> Value:
