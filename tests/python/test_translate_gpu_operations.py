@@ -152,3 +152,21 @@ def test_a_finding_names_the_python_line():
 
     with pytest.raises(kirc.DeviceError, match=f"operations.py:{kernel.__code__.co_firstlineno + 3}"):
         run(kernel, np.zeros(2), block=2)
+
+
+def test_a_call_that_omits_an_argument_has_its_own_shared_arrays_as_in_numba():
+    @cuda.jit(device=True)
+    def kept(value, is_new=True):
+        memory = cuda.shared.array(1, np.float64)
+        if is_new:
+            memory[0] = value
+        return memory[0]
+
+    def kernel(x):
+        kept(x[0], x[0] > 0)
+        kept(x[1])
+        x[2] = kept(x[2], x[0] < 0)
+
+    x = np.array([1.0, 2.0, 3.0])
+    run(kernel, x)
+    assert x[2] == 1

@@ -167,7 +167,9 @@ def _call_function(
         )
     kinds, result = _types_of_call(callee, [each.type for each in given])
     given = [convert(cx, each, kind) for each, kind in zip(given, kinds, strict=True)]
-    instance = _instance(cx, node, callee, is_weak, kinds, result)
+    # Numba compiles a function anew for each choice of defaults, and each copy has its own shared arrays.
+    omitted = () if callee.signatures else set(parameter_names(tree)[len(arguments) :]) - keywords.keys()
+    instance = _instance(cx, node, callee, is_weak, kinds, result, frozenset(omitted))
     leaves = (values.leaf_code(values.bare(each)) for value in given for each in values.leaves(value))
     code = f"{instance.name}({', '.join(leaves)})"
     outcome = result_with_status(instance)
@@ -206,10 +208,11 @@ def _instance(
     is_weak: bool,
     kinds: tuple[t.Type, ...],
     result: t.Type | None,
+    omitted: frozenset[str] = frozenset(),
 ) -> Instance:
     program, function, is_fast = cx.program, callee.function, bool(callee.options.get("fastmath"))
     shown_at = cx.position if callee.is_numbas_own else None
-    key = (function, kinds, result, is_weak, is_fast, shown_at)
+    key = (function, kinds, omitted, result, is_weak, is_fast, shown_at)
     instance: Instance | None = program.items.get(key)
     if instance is None:
         if any(isinstance(getattr(kind, "object", None), _InnerFunction) for kind in kinds):
