@@ -4,8 +4,8 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 
-#include "compiler/passes/function_passes.h"
 #include "compiler/analysis/ranges.h"
+#include "compiler/passes/function_passes.h"
 #include "compiler/support/ir_helpers.h"
 
 namespace kirc {

@@ -4,9 +4,9 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
-#include "compiler/passes/lanes.h"
 #include "compiler/analysis/shared_accesses.h"
 #include "compiler/analysis/thread_addresses.h"
+#include "compiler/passes/lanes.h"
 #include "compiler/support/ir_annotations.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_helpers.h"

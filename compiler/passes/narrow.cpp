@@ -4,9 +4,9 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "compiler/analysis/ranges.h"
 #include "compiler/passes/function_passes.h"
 #include "compiler/passes/low_halves.h"
-#include "compiler/analysis/ranges.h"
 #include "compiler/support/ir_helpers.h"
 
 namespace kirc {

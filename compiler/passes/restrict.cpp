@@ -1,7 +1,7 @@
 // `noalias` promises more than `restrict`: that no other thread changes the memory either. LLVM would forward
 // a store to a load across a barrier, and lose what another thread wrote in between.
-#include "compiler/passes/passes.h"
 #include "compiler/analysis/waiting.h"
+#include "compiler/passes/passes.h"
 #include "compiler/support/ir_conventions.h"
 #include "compiler/support/ir_effects.h"
 #include "compiler/support/ir_helpers.h"
