@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from kirc import _native
 from kirc.errors import ArgumentError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 # KIR reads these as literals, which take the type that the other arguments decide.
 _LITERALS = {bool: "false", int: "0", float: "0.0", complex: "0j"}
@@ -60,6 +61,8 @@ class _GenericLaunch:
 
 def _type_of(argument: object, records: list[str]) -> str:
     """As KIR spells it. The declarations of the records that it names are added to `records`."""
+    import numpy as np  # which the `kirc` command must start without
+
     if isinstance(argument, np.generic):
         return _element_of(argument.dtype, records)
     for kind, literal in _LITERALS.items():
@@ -84,6 +87,8 @@ def _member_type(member: object, records: list[str]) -> str:
 
 
 def _element_of(dtype: object, records: list[str]) -> str:
+    import numpy as np
+
     if isinstance(dtype, str) and dtype.isidentifier():
         return dtype
     if isinstance(dtype, np.dtype) and dtype.names:
@@ -96,8 +101,10 @@ def _element_of(dtype: object, records: list[str]) -> str:
     return described[0]
 
 
-def _declare_record(dtype: np.dtype[Any], records: list[str]) -> str:
+def _declare_record(dtype: "np.dtype[Any]", records: list[str]) -> str:
     """The compiler takes a record of the program's own in its place, if one has the same fields."""
+    import numpy as np
+
     fields = [(name, dtype[name]) for name in dtype.names or ()]
     body = ", ".join(f"{name}: {_element_of(field, records)}" for name, field in fields)
     prefix = "" if np.dtype(fields, align=True) == dtype else "@packed "
