@@ -234,9 +234,9 @@ class Writer(Statements):
             lines = self.function(name, parameters, self.inputs.plus(reals=[x, y, outer] * 2))
             if len(lines) == 2 and rng.random() < 0.5:
                 lines = [f"{name} = lambda {parameters}: {lines[1].removeprefix('    return ')}"]
-            lines.insert(0, f"{outer} = {self.value(self.inputs)}")
+            lines.insert(0, f"{outer} = {self.assigned(self.value(self.inputs))}")
             for call in calls:
-                lines += [self.probe(call), f"{outer} = {self.value(self.inputs)}"]
+                lines += [self.probe(call), f"{outer} = {self.assigned(self.value(self.inputs))}"]
             return lines
         if style == "inline":
             options += ', inline="always"'

@@ -1,6 +1,7 @@
 """Random assignments, branches and loops."""
 
 import itertools
+import re
 
 from checks import SIGNED, Probe, indented
 from expressions import Expressions, inputs_of
@@ -30,6 +31,11 @@ class Statements(Expressions):
     def value(self, names):
         return self.real(names, self.rng.choice([0, 0, 1, 1, 2]))
 
+    def assigned(self, text):
+        """Hides a constant. How Numba prunes by a reassigned variable depends on the bytecode's layout."""
+        is_plain = re.fullmatch(r"[abvw][\w\[\]]*|\(\w+ [-+*/%]+ [abv]\w+\)", text)
+        return text if is_plain else f"({text}, math.pi)[0]"
+
     def block(self, names, variables, depth, exits):
         """`exits` are the words that may end it early."""
         lines = []
@@ -45,15 +51,15 @@ class Statements(Expressions):
         rng = self.rng
         if depth > 0 and rng.random() < 0.6:
             return rng.choice([self.branch, self.branch, self.loop])(names, variables, depth - 1, exits)
-        first, second = rng.sample(variables, 2)
+        (first, second), value = rng.sample(variables, 2), self.assigned(self.value(names))
         return self.pick(
-            lambda: [f"{first} = {self.value(names)}"],
-            lambda: [f"{first} = {self.value(names)}"],
-            lambda: [f"{first} {rng.choice(['+', '+', '-', '*', '/', '//', '%'])}= {self.value(names)}"],
+            *[lambda: [f"{first} = {value}"]] * 2,
+            lambda: [f"{first} {rng.choice(['+', '+', '-', '*', '//', '%'])}= {self.value(names)}"],
             lambda: [f"{first} += {self.real(names, 0)}"],
-            lambda: [f"{first}, {second} = {second}, {self.value(names)}"],
-            lambda: [f"{first} = {second} = {self.value(names)}"],
-            lambda: [f"{first} = {rng.choice([second, self.small_literal()])}"],
+            lambda: [f"{first} /= float32({self.value(names)})"],  # Numba cannot compile /= on two integers
+            lambda: [f"{first}, {second} = {second}, {value}"],
+            lambda: [f"{first} = {second} = {value}"],
+            lambda: [f"{first} = {rng.choice([second, self.assigned(self.small_literal())])}"],
             lambda: [f"{first}, {second} = {second}, {first}"],
         )
 
@@ -70,7 +76,7 @@ class Statements(Expressions):
         for word in words:
             is_constant = self.rng.random() < 0.15
             test = "" if word == "else" else " " + (self.constant_test() if is_constant else self.test(names))
-            if word != "else" and self.rng.random() < 0.15:  # it is a constant on some paths, or on all
+            if word != "else" and self.rng.random() < 0.15:
                 test = f" {self.rng.choice(variables)}{self.rng.choice(['', ' == 1', ' > 0'])}"
             lines += [f"{word}{test}:", *indented(self.block(names, variables, depth, exits))]
         return lines
@@ -100,6 +106,12 @@ class Statements(Expressions):
                 f"while {counter} > 0 and ({self.test(names)}):",
                 f"    {counter} -= 1",
             ],
+            lambda: [f"{counter} = 0", f"while {counter} < {rng.choice('023')}:", f"    {counter} += 1"],
+            lambda: [
+                f"{counter} = False",
+                f"while not {counter}:",
+                f"    {counter} = {self.assigned('True')}",
+            ],
             lambda: [f"{counter} = 0", "while True:", f"    {counter} += 1", f"    if {counter} > 3: break"],
             lambda: [f"for {counter}, {item} in enumerate({self.sequence(names)}):"],
             lambda: [f"for {counter}, {item} in zip({self.range_call(names)}, {self.sequence(names)}):"],
@@ -108,7 +120,8 @@ class Statements(Expressions):
             inside = inside.plus(reals=[item])
         leaving = ["break", "continue", *["return"] * ("return" in exits)]
         lines = opening + indented(self.block(inside, variables, depth, leaving))
-        if rng.random() < 0.2:
+        is_decided = re.fullmatch(r"while (not \w+|\w+ < \d):", opening[-2:][0])
+        if rng.random() < 0.2 and not (is_decided and "break" in "".join(lines)):  # which kirc refuses
             lines += ["else:", *indented(self.block(names, variables, 0, exits))]
         return lines
 
@@ -120,7 +133,7 @@ class Statements(Expressions):
     def body(self, names, exits=(), places=()):
         """Returns the lines, and the variables that they leave. They also assign the `places`."""
         variables = [self.fresh("v") for _ in range(self.rng.choice([2, 2, 3]))]
-        lines = [f"{variable} = {self.real(names, 0)}" for variable in variables]
+        lines = [f"{variable} = {self.assigned(self.real(names, 0))}" for variable in variables]
         variables += places
         names = names.plus(reals=variables * 2)
         for _ in range(self.rng.choice([1, 2])):

@@ -143,6 +143,48 @@ def test_only_a_for_loop_lets_the_type_before_it_reach_what_follows():
     assert (found["after_while"], found["after_for"]) == ({"float32"}, {"float64"})
 
 
+def test_a_while_loop_that_surely_starts_hides_the_types_before_it():
+    def kernel(x, out):
+        last = skipping = breaking = 0
+        i = 0
+        done = False
+        while not done:
+            last = x[i]
+            i += 1
+            done = i == x.size
+        else:
+            out[1] = i
+        j = 0
+        while j < 2:
+            skipping = x[j]
+            j += 1
+            if j == 1:
+                continue
+        k = 0
+        while k < 2:
+            breaking = x[k]
+            k += 1
+            if breaking > 1:
+                break
+        after, after_continue, after_break = last, skipping, breaking
+        out[0] = after + after_continue + after_break
+
+    arguments = np.array([1, 2, 4], "f4"), np.zeros(2)
+    found = translate_kernel(kernel, arguments, {}).variable_types
+    assert found["after"] == {"float32"}
+    assert found["after_continue"] == found["after_break"] == {"float64"}
+    agrees_with_python(kernel, *arguments)
+
+
+def test_an_optional_unsigned_number_gives_a_signed_product():
+    def kernel(x, is_set):
+        maybe = x if is_set else None
+        optional, plain = maybe * x, x * x  # noqa: F841
+
+    found = translate_kernel(kernel, (types.uint8, types.bool_), {}).variable_types
+    assert (found["optional"], found["plain"]) == ({"int64"}, {"uint64"})
+
+
 def test_three_functions_of_cmath_widen():
     def kernel(z):
         wide = cmath.acosh(z), cmath.log10(z), cmath.tanh(z), cmath.tan(z)  # noqa: F841

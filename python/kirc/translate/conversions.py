@@ -154,7 +154,11 @@ def applied(
 ) -> tuple[Scalar, list[Value]]:
     """The result type of the cheapest signature, and the operands converted for it."""
     operands = [number(cx, each) for each in given]
-    chosen = signatures.choose(operand_types(operands))
+    # To Numba no conversion of an optional number is better than safe, so other signatures may tie.
+    pairs = zip(operand_types(operands), given, strict=True)
+    chosen = signatures.choose(
+        tuple(t.Optional(kind) if isinstance(each.type, t.Optional) else kind for kind, each in pairs)
+    )
     if chosen is None:
         raise wrong(f"{name} cannot take {' and '.join(str(each.type) for each in given) or 'nothing'}")
     converted = [convert(cx, each, kind) for each, kind in zip(operands, chosen[1:], strict=True)]

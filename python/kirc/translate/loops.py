@@ -11,7 +11,7 @@ from kirc.translate.code import Block, Statement
 from kirc.translate.conditions import tolerant_condition
 from kirc.translate.context import STATEMENTS, Context, Definition, Exit, Scope, registers
 from kirc.translate.conversions import convert, present
-from kirc.translate.errors import Undecided, wrong
+from kirc.translate.errors import Undecided, unsupported, wrong
 from kirc.translate.operators import compare, compute
 from kirc.translate.source import assigned_names
 from kirc.translate.statements import assign, binding, jump_out, label_for
@@ -92,6 +92,8 @@ def _jump(cx: Context, node: ast.Break | ast.Continue) -> None:
 
 @registers(STATEMENTS, ast.While)
 def _while(cx: Context, node: ast.While) -> None:
+    if (node, "turned") not in cx.frame.memos and _is_first_test_decided(cx, node):
+        _turn(cx, node)
     if (node, "turned") in cx.frame.memos:
         return cx.run(cx.frame.memos[node, "turned"])
     merges = _enter(cx, node)
@@ -114,6 +116,45 @@ def _while(cx: Context, node: ast.While) -> None:
     _leave(cx, node, loop, statement, ended)
     if _test_sees_other_types(node, merges):
         _turn(cx, node)
+        cx.is_settled = False
+
+
+def _holds_jump(body: list[ast.stmt], kind: type[ast.stmt]) -> bool:
+    """Whether one of that kind belongs to the loop with this body."""
+    work: list[ast.AST] = list(body)
+    while work and not isinstance(work[-1], kind):
+        node = work.pop()
+        work += node.orelse if isinstance(node, ast.For | ast.While) else ast.iter_child_nodes(node)
+    return bool(work)
+
+
+def _is_first_test_decided(cx: Context, node: ast.While) -> bool:
+    """As after `done = False`. Numba then knows of no path past the loop, unless a `continue` leads back."""
+    scope, parts = variables.current_scope(cx), list(ast.walk(node.test))
+    known = (scope.get(each.id) for each in parts if isinstance(each, ast.Name))
+    constants = {each.name for each in known if each and each.value and each.value.constant is not None}
+    if not constants or any(isinstance(each, ast.NamedExpr) for each in parts):
+        return False
+    if constants.isdisjoint(assigned_names(node.body)) or _holds_jump(node.body, ast.Continue):
+        return False
+    with cx.filling(Block()):
+        test = tolerant_condition(cx, cx.frame.memo((node, "first"), lambda: copy.deepcopy(node.test)))
+    if not test.decided:
+        return test.decided is not None
+    if node.orelse and _holds_jump(node.body, ast.Break):
+        raise unsupported("a while loop that has 'break', 'else' and a constant first test")
+    return _has_one_way_out(cx, node)
+
+
+def _has_one_way_out(cx: Context, node: ast.While) -> bool:
+    """Where several other paths meet after the loop, Numba still merges the types of the one that it cut."""
+    branches = (each for each in ast.walk(cx.frame.node) if isinstance(each, ast.If | ast.match_case))
+    arms = (arm for each in branches for arm in (each.body, getattr(each, "orelse", [])))
+    ends_an_arm = not node.orelse and any(arm[-1:] == [node] for arm in arms)
+    is_compound = any(
+        isinstance(each, ast.BoolOp) or len(getattr(each, "ops", ())) > 1 for each in ast.walk(node.test)
+    )
+    return not (ends_an_arm or is_compound or _holds_jump(node.body, ast.Break))
 
 
 def _test_sees_other_types(node: ast.While, merges: list[Definition]) -> bool:
@@ -144,9 +185,8 @@ def _turn(cx: Context, node: ast.While) -> None:
     """Tests before the loop and at the end of each round, as CPython up to 3.13 compiles it."""
     endless = ast.copy_location(ast.While(ast.Constant(True), node.body, []), node)
     guard = ast.copy_location(ast.If(copy.deepcopy(node.test), [endless], []), node)
-    cx.frame.memos[node, "turned"] = [ast.fix_missing_locations(guard)]
+    cx.frame.memos[node, "turned"] = [ast.fix_missing_locations(guard), *node.orelse]
     cx.frame.memos[endless, "test"] = node.test
-    cx.is_settled = False
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ _INVERSIONS = Signatures((BOOL, BOOL), *_WIDENED, worst=rules.SAFE)
 
 
 def binary(cx: Context, symbol: str, left: Value, right: Value) -> Value:
+    are_optional = [isinstance(each.type, t.Optional) for each in (left, right)]
     if not (isinstance(left.type, Scalar) and isinstance(right.type, Scalar)) or symbol not in _SIGNATURES:
         other = _not_arithmetic(cx, symbol, left, right)
         if other is not None:
@@ -84,7 +85,11 @@ def binary(cx: Context, symbol: str, left: Value, right: Value) -> Value:
     signatures = _SIGNATURES[symbol]
     if F16 in kinds and symbol in _IN_HALVES and _IN_HALVES[symbol].choose(kinds):
         signatures = _IN_HALVES[symbol]
-    result, (left, right) = applied(cx, repr(symbol), signatures, (left, right))
+    given = [
+        convert(cx, each, t.Optional(each.type)) if is_optional else each
+        for each, is_optional in zip((left, right), are_optional, strict=True)
+    ]
+    result, (left, right) = applied(cx, repr(symbol), signatures, given)
     if symbol in COMPARISONS:
         return compare(cx, symbol, left, right)
     return compute(cx, symbol, result, left, right)

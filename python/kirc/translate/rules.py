@@ -77,9 +77,9 @@ class Signatures:
     def __init__(self, *rows: Signature, worst: int = UNSAFE) -> None:
         self.rows = rows
         self._worst = worst
-        self._chosen: dict[tuple[Scalar, ...], Signature | None] = {}
+        self._chosen: dict[tuple[Type, ...], Signature | None] = {}
 
-    def choose(self, given: tuple[Scalar, ...]) -> Signature | None:
+    def choose(self, given: tuple[Type, ...]) -> Signature | None:
         if given not in self._chosen:
             place = cheapest((row[1:] for row in self.rows), given, self._worst)
             self._chosen[given] = None if place is None else self.rows[place]
