@@ -121,6 +121,8 @@ class Statements(Expressions):
         leaving = ["break", "continue", *["return"] * ("return" in exits)]
         lines = opening + indented(self.block(inside, variables, depth, leaving))
         is_decided = re.fullmatch(r"while (not \w+|\w+ < \d):", opening[-2:][0])
+        if is_decided and lines[-1] == "    break":  # a loop with no second round is a branch on a constant
+            lines.pop()
         if rng.random() < 0.2 and not (is_decided and "break" in "".join(lines)):  # which kirc refuses
             lines += ["else:", *indented(self.block(names, variables, 0, exits))]
         return lines

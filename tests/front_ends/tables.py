@@ -99,12 +99,15 @@ def is_power(template):
 
 
 def exact_power(base, exponent, dtype):
+    base = np.uint64(base % 2**64).astype(dtype).item()
     is_whole = exponent >= 0 or abs(base) == 1
     return np.uint64(pow(base, exponent, 2**64)).astype(dtype) if is_whole else None
 
 
 def imaginary_power(base, exponent):
-    return base**exponent if base.real == exponent.real == 0 and base != 0 else None
+    if base.real != 0 or exponent.real != 0 or base == 0:
+        return None
+    return base**exponent if np.isfinite([base, exponent]).all() else complex(np.nan, np.nan)
 
 
 def in_numpy(template):
