@@ -24,8 +24,12 @@ std::optional<Dim3> read_dim3(nb::handle tuple) {
 
 // From a number's dtype, a record's size, or an array's item size and rank.
 Type read_parameter(nb::handle description) {
-  if (nb::isinstance<nb::str>(description))
-    return Type::of(abi::find_scalar(&abi::ScalarRow::dtype, nb::cast<std::string>(description)).value());
+  if (nb::isinstance<nb::str>(description)) {
+    const auto name = nb::cast<std::string>(description);
+    const std::optional<Scalar> scalar = abi::find_scalar(&abi::ScalarRow::dtype, name);
+    if (!scalar) throw BadArgument("a kernel cannot take a number of the type " + name);
+    return Type::of(*scalar);
+  }
   if (nb::isinstance<nb::int_>(description))
     return {.kind = Type::Kind::Record, .size = to_integer(description)};
   return {.kind = Type::Kind::Array,
@@ -159,8 +163,8 @@ void NumbaArguments::add_number(nb::handle number) {
 }
 
 void NumbaArguments::add_array(const ForeignArray& array) {
-  auto* const shape =
-      std::pmr::polymorphic_allocator<>(&memory_).allocate_object<int64_t>(2 * size_t(array.rank));
+  auto* const shape = std::pmr::polymorphic_allocator<>(&memory_).allocate_object<int64_t>(
+      2 * static_cast<size_t>(array.rank));
   int64_t* const strides = shape + array.rank;
   for (int axis = 0; axis < array.rank; ++axis) {
     shape[axis] = array.shape[axis];
