@@ -28,7 +28,7 @@ test: build configure-python
 	cmake --build --preset release --parallel $(JOBS)
 	ctest --preset release --parallel $(JOBS)
 	.venv/bin/pytest --quiet --numprocesses $(JOBS)
-	LD_LIBRARY_PATH=$(CURDIR)/build/fake_driver .venv/bin/pytest --quiet tests/fake_gpu
+	LD_LIBRARY_PATH=$(CURDIR)/build/fake_driver .venv/bin/pytest --quiet --numprocesses $(JOBS) tests/fake_gpu
 
 lint: configure-python
 	tools/setup.sh lint
