@@ -18,6 +18,9 @@ target_include_directories(kirc_objects PUBLIC include ${PROJECT_SOURCE_DIR})
 target_link_libraries(kirc_objects PUBLIC kirc_llvm Boost::context Threads::Threads ${CMAKE_DL_LIBS})
 # For runtime/variants/static_objects.cpp.
 target_link_options(kirc_objects INTERFACE LINKER:--wrap=__cxa_atexit LINKER:-z,nodelete)
+# For compiler/passes/zero_signs.cpp.
+target_link_options(kirc_objects INTERFACE
+  LINKER:--wrap=_ZN4llvm18matchSelectPatternEPNS_5ValueERS1_S2_PNS_11Instruction7CastOpsEj)
 kirc_precompile_headers(kirc_objects <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/IR/PassManager.h>)
 
 # LLVM and the C++ runtime are inside and hidden, so neither meets another copy in the host program.

@@ -12,7 +12,6 @@
 #include "compiler/passes/memory_spaces.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/promote_variables.h"
-#include "compiler/passes/select_faults.h"
 #include "compiler/support/try.h"
 
 namespace kirc {
@@ -59,6 +58,8 @@ Status cast_kernels_to_global_memory(const Unit& unit, llvm::Module& module) {
 
 constexpr bool changes_blocks = false;
 
+#define KIRC_COMBINE "bound-combining,instcombine<no-verify-fixpoint>,unbound-combining"
+
 constexpr auto rows = std::to_array<PassRow>({
     // Before the optimiser.
     {"promote-variables", OwnFunctionPass{promote_variables}},
@@ -83,7 +84,6 @@ constexpr auto rows = std::to_array<PassRow>({
     {"cast-to-local", OwnModulePass{on_module<cast_to_local_memory>}},
     {"align-shared-arrays", OwnModulePass{on_module<align_shared_arrays>}},
     {"fold-by-ranges", OwnFunctionPass{fold_by_ranges}},
-    {"convert-after-selecting", OwnFunctionPass{on_function<convert_after_selecting>}},
     {"bound-combining", OwnFunctionPass{on_function<bound_combining>}},
     {"unbound-combining", OwnFunctionPass{on_function<unbound_combining>}},
     {"keep-lane-order", OwnFunctionPass{on_function<keep_lane_order>}},
@@ -117,17 +117,14 @@ constexpr auto rows = std::to_array<PassRow>({
     {"inline-and-simplify",
      LlvmModulePass{"cgscc(inline,function(sroa<modify-cfg>,early-cse,simplifycfg),function-attrs)"}},
     {"inline-and-combine",
-     LlvmModulePass{"cgscc(inline,function(sroa<modify-cfg>,early-cse,simplifycfg,"
-                    "convert-after-selecting,bound-combining,"
-                    "instcombine<no-verify-fixpoint>,unbound-combining,adce,sroa<modify-cfg>,simplifycfg),"
-                    "function-attrs)"}},
-    {"inline-and-fold", LlvmModulePass{"cgscc(inline,function(sroa<modify-cfg>,early-cse,"
-                                       "instcombine<no-verify-fixpoint>,simplifycfg))"}},
+     LlvmModulePass{"cgscc(inline,function(sroa<modify-cfg>,early-cse,simplifycfg," KIRC_COMBINE
+                    ",adce,sroa<modify-cfg>,simplifycfg),function-attrs)"}},
+    {"inline-and-fold",
+     LlvmModulePass{"cgscc(inline,function(sroa<modify-cfg>,early-cse," KIRC_COMBINE ",simplifycfg))"}},
     {"globaldce", LlvmModulePass{"globaldce"}},
     {"sroa", LlvmFunctionPass{"sroa<modify-cfg>"}},
     {"instsimplify", LlvmFunctionPass{"instsimplify"}},
-    {"instcombine", LlvmFunctionPass{"convert-after-selecting,bound-combining,"
-                                     "instcombine<no-verify-fixpoint>,unbound-combining"}},
+    {"instcombine", LlvmFunctionPass{KIRC_COMBINE}},
     {"simplifycfg", LlvmFunctionPass{"simplifycfg"}},
     {"simplifycfg-in-place", LlvmFunctionPass{"simplifycfg<no-speculate-blocks>"}},
     {"infer-address-spaces", LlvmFunctionPass{"infer-address-spaces"}},

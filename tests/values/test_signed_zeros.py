@@ -9,8 +9,10 @@ import pytest
 TESTS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 
 
-@pytest.mark.parametrize(("source", "target"), [("f32", "f64"), ("f64", "f32")])
-def test_a_choice_of_converted_zeros(run, source, target):
+@pytest.mark.parametrize(("source", "target"), itertools.product(["f32", "f64"], repeat=2))
+def test_a_choice_of_zeros(run, source, target):
+    if run.device == "nvvm":
+        pytest.skip("libNVVM gives either zero, as the manual says")
     cases = list(itertools.product(TESTS, [("a", "b"), ("b", "a"), ("a", "0"), ("0", "a")]))
     lines = [
         f"{{ let a, b = x[i, {k}, 0], x[i, {k}, 1]\n"
