@@ -348,3 +348,17 @@ def test_a_changed_global_changes_the_text(monkeypatch):
         monkeypatch.setitem(globals(), "G", value)
         run(kernel, x)
         assert x[0] == value
+
+
+def test_what_follows_an_endless_loop_first_sees_the_types_before_it():
+    def kernel(a, b):
+        v, w, i = a, b, 0
+        while True:
+            i += 1
+            if i > 3:
+                break
+            v, w = w, v
+        quotient = v // a  # noqa: F841
+
+    found = translate_kernel(kernel, (types.uint32, types.int16), {}).variable_types
+    assert found["quotient"] == {"float64"}  # Numba merges uint64, from its first pass, with int64

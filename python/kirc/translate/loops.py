@@ -110,9 +110,10 @@ def _while(cx: Context, node: ast.While) -> None:
             cx.emit(f"if {values.negation(test.truth).at(values.OR)}", Block([Statement("break")]))
         if test.decided is not False:
             _run_body(cx, node, loop, merges)
-    # CPython also leaves from the end of a round, so what follows never sees just the types before the loop.
-    for merge in merges:
-        variables.take_merged_type(merge)
+    # CPython also tests at the end of a round, so what follows never sees just the types before the loop.
+    if ended is not None or loop.repeated_test is not None:
+        for merge in merges:
+            variables.take_merged_type(merge)
     _leave(cx, node, loop, statement, ended)
     if turned_loops.is_test_changed_by_merging(node, merges):
         turned_loops.turn(cx, node)
