@@ -20,6 +20,10 @@ KIRC_API Result<std::string> arch_for_capability(int capability);
 // old.
 KIRC_API Result<std::optional<std::string>> assemble_whole_program(const std::string& ptx, int capability);
 
+// An entry of the cache for the host's own front end. `work` must hold all that the result depends on.
+KIRC_API std::optional<std::string> find_in_cache(std::string_view work);
+KIRC_API void store_in_cache(std::string_view work, const std::string& result);
+
 // Launches a CUfunction or CUkernel. Each parameter is the low bytes of one slot; nothing checks them.
 KIRC_API Status launch_cuda_function(void* function, const Launch& launch, bool cooperative,
                                      std::span<const uint64_t> slots);

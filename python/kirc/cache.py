@@ -14,6 +14,7 @@ class CacheInfo:
     bytes: int
     max_bytes: int
     # In this process. Loading on a GPU looks twice: for the PTX, and for the assembled code.
+    # A Python kernel's translation counts too.
     memory_hits: int
     disk_hits: int
     misses: int

@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "compiler/abi/scalars.h"
+#include "kirc/interop.h"
 #include "kirc/kirc.hpp"
 #include "kirc/libdevice.h"
 #include "kirc/names.h"
@@ -202,6 +203,8 @@ void bind_compiler(nb::module_& module) {
   module.def("is_keyword", &is_keyword);
   module.def("is_type_name", &is_type_name);
   module.def("is_builtin_name", &is_builtin_name);
+  module.def("find_in_cache", &find_in_cache, nb::call_guard<nb::gil_scoped_release>());
+  module.def("store_in_cache", &store_in_cache, nb::call_guard<nb::gil_scoped_release>());
   module.def("cache_use", [] {
     const CacheUse use = without_gil(cache_use);
     return nb::make_tuple(nb::steal(PyUnicode_DecodeFSDefault(use.folder.c_str())), use.entries, use.bytes,

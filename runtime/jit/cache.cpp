@@ -13,6 +13,7 @@
 #include <unordered_map>
 
 #include "compiler/support/try.h"
+#include "kirc/interop.h"
 #include "runtime/jit/archive.h"
 #include "runtime/jit/disk_cache.h"
 
@@ -148,6 +149,19 @@ std::string file_identity(const std::string& path) {
 }
 
 }  // namespace jit
+
+std::optional<std::string> find_in_cache(std::string_view work) {
+  std::optional<std::string> found;
+  jit::CacheSlot(jit::encode("host", std::string(work))).find([&](std::string_view result) {
+    found = result;
+    return true;
+  });
+  return found;
+}
+
+void store_in_cache(std::string_view work, const std::string& result) {
+  jit::CacheSlot(jit::encode("host", std::string(work))).store(result);
+}
 
 Result<CacheUse> cache_use() { return KIRC_TRY(jit::DiskCache::open()).use(); }
 

@@ -362,3 +362,20 @@ def test_what_follows_an_endless_loop_first_sees_the_types_before_it():
 
     found = translate_kernel(kernel, (types.uint32, types.int16), {}).variable_types
     assert found["quotient"] == {"float64"}  # Numba merges uint64, from its first pass, with int64
+
+
+def test_a_chain_of_constant_comparisons_drops_what_follows_it():
+    def kernel(x):
+        stopped = (5 < 3 != 3) and x  # noqa: F841
+        v = x > 0
+        if (5 < 3 < 0) == 5:
+            v = 7
+        last, i = x * 2.0, 0
+        while i < 2:
+            i, last = i + 1, x
+            if x and 100 == 3 <= 2:
+                continue
+        compared, after = v, last  # noqa: F841
+
+    found = translate_kernel(kernel, [types.float32], {}).variable_types
+    assert [found[name] for name in ("stopped", "compared", "after")] == [{"bool"}, {"bool"}, {"float32"}]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from kirc.translate.errors import Refusal, TranslationError
 
 if TYPE_CHECKING:
-    from kirc.translate.kernels import Translation
+    from kirc.translate.translation import Translation
 
 __all__ = ["TranslationError", "asm", "translate", "translate_kernel"]
 
@@ -31,10 +31,10 @@ def translate(function: Any, *arguments: Any, **options: Any) -> str:
 
 def translate_kernel(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> "Translation":
     """Each argument is a value, a type of Numba's, or `int`, `float` or `complex` for a Python number."""
-    from kirc.translate import kernels
+    from kirc.translate import cached
 
     try:
-        return kernels.translate(function, arguments, options)
+        return cached.translate(function, arguments, options)
     except Refusal as refusal:
         raise refusal.as_error() from None
     except RecursionError:

@@ -9,6 +9,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from kirc.translate.errors import Refusal, unsupported, wrong
+from kirc.translate.foreign_types import is_numpy
+
+# The prefix of the library's names for what each module defines.
+_PREFIXES = {
+    **{"builtins": "", "math": "math.", "cmath": "cmath.", "_operator": "operator.", "numpy": "numpy."},
+    **{f"numba.cuda.{module}": "cuda." for module in ("stubs", "intrinsics", "cache_hints", "cg")},
+    "numba.cuda.libdevice": "libdevice.",
+    "numba.cuda._internal.cuda_fp16": "fp16.",
+    "kirc.cuda.intrinsics": "cuda.",
+    "kirc.cuda.libdevice": "libdevice.",
+    "kirc.cuda.fp16": "fp16.",
+    "kirc.translate": "kirc.",
+    "kirc.std": "std.",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,19 @@ class Callee:
     def is_numbas_own(self) -> bool:
         """Such a function relies on Numba's rules for scalars, and its lines mean nothing to the user."""
         return self.function.__module__ in ("numba.cuda.random", "kirc.cuda.random")
+
+
+def library_name(thing: Any) -> str | None:
+    is_ufunc = is_numpy(thing, "ufunc")
+    module = "numpy" if is_ufunc else getattr(thing, "__module__", None)
+    name = getattr(thing, "__name__" if is_ufunc else "__qualname__", None)
+    if not isinstance(module, str) or module not in _PREFIXES or not isinstance(name, str):
+        return None
+    # Numba's vector types are made in one module, and kept only in its package.
+    found: object = sys.modules["numba.cuda" if module == "numba.cuda.stubs" else module]
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return _PREFIXES[module] + name if found is thing else None  # a wrapper may have copied the names
 
 
 def is_dispatcher(thing: object) -> bool:

@@ -13,7 +13,7 @@ from kirc.translate.context import EXPRESSIONS, Context, registers
 from kirc.translate.conversions import convert, truth
 from kirc.translate.errors import Refusal, unsupported, wrong
 from kirc.translate.expressions import SYMBOLS, operation
-from kirc.translate.values import Value
+from kirc.translate.values import Pruning, Value
 
 Result = TypeVar("Result")
 
@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 class Condition:
     truth: Value
     decided: bool | None = None  # by Numba's pruning, which then never types the other arm
+    pruning: Pruning | None = None  # of a chain of comparisons, as a value
 
 
 def _decided(answer: bool) -> Condition:
@@ -95,20 +96,29 @@ def _all_or_any(cx: Context, word: str, tests: Sequence[Callable[[], Condition]]
 def _chain(cx: Context, node: ast.Compare) -> Condition:
     """Each link lies within the one before, whose right operand it needs."""
 
+    outcomes: list[Condition] = []
+
     def link(at: int, left: Value | ast.expr) -> Condition:
         first, second = cx.in_order([left, node.comparators[at]])
         is_last = at + 1 == len(node.ops)
         second = second if is_last else cx.saved(second)
         outcome = _of_value(cx, operation(cx, (node, at), SYMBOLS[type(node.ops[at])], first, second))
+        outcomes.append(outcome)
         return outcome if is_last else _all_or_any(cx, "and", [lambda: outcome, lambda: link(at + 1, second)])
 
-    return link(0, node.left)
+    whole = link(0, node.left)
+    if any(each.decided is None for each in outcomes):
+        return whole
+    # Numba puts a constant in the place of a test that it has pruned, and the last link is no test.
+    kind = "decided" if len(outcomes) == len(node.ops) else "constant"
+    return Condition(whole.truth, whole.decided, Pruning(kind, whole.decided))
 
 
 @registers(EXPRESSIONS, ast.Compare)
 def _comparison(cx: Context, node: ast.Compare) -> Value:
     if len(node.ops) > 1:
-        return _chain(cx, node).truth
+        chain = _chain(cx, node)
+        return chain.truth.seen_as(chain.pruning)
     return operation(cx, node, SYMBOLS[type(node.ops[0])], *cx.in_order([node.left, *node.comparators]))
 
 
@@ -161,7 +171,14 @@ def _and_or(cx: Context, node: ast.BoolOp) -> Value:
         if at + 1 == len(node.values):
             return value
         if (decided := _of_value(cx, value).decided) is not None:
-            return value if decided == is_or else rest(at + 1)
+            if decided != is_or:
+                return rest(at + 1)
+            is_comparison = value.pruning is not None and value.pruning.kind == "decided"
+            return (
+                value.seen_as(Pruning("constant", decided))
+                if is_comparison and value.type is t.BOOL
+                else value
+            )
         if value.type is t.BOOL:
             return _after_truth(cx, (node, at), is_or, value, lambda: rest(at + 1))
         value = cx.saved(value)

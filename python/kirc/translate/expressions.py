@@ -268,6 +268,8 @@ class Limits:
 def _attribute_of_object(cx: Context, owner: Any, name: str) -> Value:
     if owner is sys.modules.get("numba.cuda") and name in ("fp16", "libdevice"):
         importlib.import_module(f"numba.cuda.{name}")  # kernels count on Numba's compiler to load them
+    if inspect.ismodule(owner) and name not in vars(owner):
+        cx.program.objects.append(object())  # the module computes it, so nothing says that it will not change
     if not hasattr(owner, name):
         raise wrong(f"{t.static(owner)} has no attribute {name!r}")
     return objects.lift(cx, getattr(owner, name), is_literal=False)

@@ -8,6 +8,7 @@ from kirc.translate import types as t
 from kirc.translate.errors import Refusal, unsupported, wrong
 from kirc.translate.types import Type
 
+MOST_CONSTANT_BYTES = 64 << 10
 SCALARS_BY_NAME = {repr(scalar): scalar for scalar in t.SCALARS.values()}
 PYTHON_NUMBERS: dict[type, t.Scalar] = {bool: t.BOOL, int: t.I64, float: t.F64, complex: t.C128}
 
@@ -78,6 +79,16 @@ def element_of_numba(kind: Any) -> t.Element:
     if not isinstance(element, t.Element):
         raise unsupported(f"arrays of {element}")
     return element
+
+
+def element_for(thing: Any) -> t.Element | None:
+    """For an object that stands for a type, such as `np.float32`."""
+    if is_numpy(thing, "dtype"):
+        return of_dtype(thing)
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(thing, type) and issubclass(thing, numpy.generic) and not thing.__subclasses__():
+        return of_dtype(numpy.dtype(thing))
+    return element_of_numba(thing) if is_numba_type(thing) else None
 
 
 def of_enum(kind: type[enum.Enum]) -> t.Enum:

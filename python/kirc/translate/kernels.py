@@ -4,44 +4,35 @@ import functools
 import re
 import types
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from kirc.translate import calls, foreign_types, library, loops, values  # noqa: F401  they register their handlers
 from kirc.translate import types as t
-from kirc.translate.callees import is_dispatcher
 from kirc.translate.code import Block, Statement, can_be_declared
 from kirc.translate.context import Context
 from kirc.translate.errors import Place, Refusal, unsupported, wrong
 from kirc.translate.functions import new_frame, parameter_names, translate_function
 from kirc.translate.program import Instance, Item, Program, text_of
 from kirc.translate.source import tree_of
+from kirc.translate.translation import Translation
 from kirc.translate.values import Value
 
 
-@dataclass(frozen=True)
-class Translation:
-    text: str
-    name: str  # of the kernel in the text
-    options: dict[str, Any]  # for `kirc.compile`; none changes a result
-    variable_types: dict[str, set[str]]  # of the assignments to each of the kernel's variables
-
-
-def translate(function: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Translation:
-    if is_dispatcher(function):
-        function, options = function.py_func, {**function.targetoptions, **options}
-    if not isinstance(function, types.FunctionType):
-        raise TypeError(f"a Python function or a @cuda.jit kernel is needed, not {type(function).__name__}")
+def translate(
+    function: types.FunctionType, arguments: Sequence[Any], options: Mapping[str, Any]
+) -> tuple[Translation, list[object]]:
+    """Also gives the objects that the translation met."""
+    program = Program()
     tree = tree_of(function)
     try:
-        return _translate(function, arguments, options)
+        return _translate(program, function, arguments, options), program.objects
     except Refusal as refusal:
         refusal.places = refusal.places or (Place(function.__code__.co_filename, tree),)
         raise
 
 
 def _translate(
-    function: types.FunctionType, arguments: Sequence[Any], options: Mapping[str, Any]
+    program: Program, function: types.FunctionType, arguments: Sequence[Any], options: Mapping[str, Any]
 ) -> Translation:
     for name in ("debug", "link", "extensions"):
         if options.get(name):
@@ -54,7 +45,6 @@ def _translate(
     if len(arguments) != len(names):
         raise wrong(f"{function.__name__} takes {len(names)} arguments, and is given {len(arguments)}")
     kinds = [foreign_types.of_argument(each, is_weak) for each in arguments]
-    program = Program()
     name = _entry_name(function.__name__)
     kernel = Instance(program.names.fresh(name), is_kernel=True)
     cx = translate_function(program, kernel, frame, is_fast, functools.partial(_declare, kinds))

@@ -6,41 +6,15 @@ from typing import Any
 
 from kirc.translate import foreign_types, values
 from kirc.translate import types as t
+from kirc.translate.callees import library_name
 from kirc.translate.context import FUNCTIONS, Context
 from kirc.translate.errors import unsupported, wrong
 from kirc.translate.foreign_types import is_numpy
 from kirc.translate.program import Item
 from kirc.translate.values import Value
 
-_MOST_CONSTANT_BYTES = 64 << 10
-
-# The prefix of the library's names for what each module defines.
-_PREFIXES = {
-    **{"builtins": "", "math": "math.", "cmath": "cmath.", "_operator": "operator.", "numpy": "numpy."},
-    **{f"numba.cuda.{module}": "cuda." for module in ("stubs", "intrinsics", "cache_hints", "cg")},
-    "numba.cuda.libdevice": "libdevice.",
-    "numba.cuda._internal.cuda_fp16": "fp16.",
-    "kirc.cuda.intrinsics": "cuda.",
-    "kirc.cuda.libdevice": "libdevice.",
-    "kirc.cuda.fp16": "fp16.",
-    "kirc.translate": "kirc.",
-    "kirc.std": "std.",
-}
 # Names of the library that are not called, but give a value where they stand.
 NAMED_VALUES = ("cuda.laneid", "cuda.warpsize")
-
-
-def library_name(thing: Any) -> str | None:
-    is_ufunc = is_numpy(thing, "ufunc")
-    module = "numpy" if is_ufunc else getattr(thing, "__module__", None)
-    name = getattr(thing, "__name__" if is_ufunc else "__qualname__", None)
-    if not isinstance(module, str) or module not in _PREFIXES or not isinstance(name, str):
-        return None
-    # Numba's vector types are made in one module, and kept only in its package.
-    found: object = sys.modules["numba.cuda" if module == "numba.cuda.stubs" else module]
-    for part in name.split("."):
-        found = getattr(found, part, None)
-    return _PREFIXES[module] + name if found is thing else None  # a wrapper may have copied the names
 
 
 def builtin(cx: Context, name: str) -> Value:
@@ -56,6 +30,7 @@ def lift(cx: Context, thing: Any, is_literal: bool = True) -> Value:
         return (values.literal if is_literal else values.constant)(cx.number(kind), thing)
     if type(thing) in (float, complex):
         return values.constant(cx.number(foreign_types.PYTHON_NUMBERS[type(thing)]), thing)
+    cx.program.objects.append(thing)
     if thing is None or isinstance(thing, str | type(sys)):
         return values.static(thing)
     if isinstance(thing, enum.Enum):
@@ -76,13 +51,8 @@ def _lift_foreign(cx: Context, thing: Any) -> Value:
         return values.constant(element, thing.item())
     if is_numpy(thing, "ndarray"):
         return _constant_array(cx, thing)
-    if is_numpy(thing, "dtype"):
-        return Value(t.DType(foreign_types.of_dtype(thing)))
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(thing, type) and issubclass(thing, numpy.generic) and not thing.__subclasses__():
-        return Value(t.DType(foreign_types.of_dtype(numpy.dtype(thing))))
-    if foreign_types.is_numba_type(thing):
-        return Value(t.DType(foreign_types.element_of_numba(thing)))
+    if (named := foreign_types.element_for(thing)) is not None:
+        return Value(t.DType(named))
     if (name := library_name(thing)) is not None:
         return builtin(cx, name)
     if not isinstance(thing, type) and hasattr(thing, "__cuda_array_interface__"):
@@ -96,7 +66,7 @@ def _constant_array(cx: Context, array: Any) -> Value:
     element = kind.element
     if isinstance(element, t.Record) or array.size == 0:
         raise unsupported("constant arrays that are empty or hold records")
-    if array.nbytes > _MOST_CONSTANT_BYTES:
+    if array.nbytes > foreign_types.MOST_CONSTANT_BYTES:
         raise wrong(f"this array's {array.nbytes} bytes do not fit constant memory; pass it as an argument")
     stored = array.T if kind.layout == "F" else array
 

@@ -42,6 +42,7 @@ class Program:
         self.items: dict[Hashable, Any] = {}
         self.may_fuse = True  # KIR has one rule for all functions
         self.asks_for_grid = self.waits_for_grid = False
+        self.objects: list[object] = []  # those that it met outside its functions, but for numbers
         self.depth = 0  # of the functions that are being translated
 
     def names_for_variables(self) -> Names:

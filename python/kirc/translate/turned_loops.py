@@ -18,19 +18,25 @@ def _is_variable(frame: Frame | None, name: str) -> bool:
     return frame is not None and (name in frame.local_names or _is_variable(frame.enclosing, name))
 
 
+def _decision(cx: Context, test: ast.expr) -> bool | None:
+    """By globals and literals alone."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return None if (inner := _decision(cx, test.operand)) is None else not inner
+    if isinstance(test, ast.BoolOp):
+        decisive, answers = isinstance(test.op, ast.Or), {_decision(cx, each) for each in test.values}
+        return decisive if decisive in answers else None if None in answers else not decisive
+    for part in ast.walk(test):
+        if isinstance(part, ast.Call) or (isinstance(part, ast.Name) and _is_variable(cx.frame, part.id)):
+            return None
+    # A refusal comes again when the branch itself is translated.
+    with contextlib.suppress(Refusal), cx.filling(Block()):
+        return condition(cx, copy.deepcopy(test)).decided
+    return None
+
+
 def _live_arms(cx: Context, branch: ast.If) -> list[list[ast.stmt]]:
     """Numba drops an arm that globals and literals rule out before it looks at any loop."""
-
-    def decide() -> bool | None:
-        for part in ast.walk(branch.test):
-            if isinstance(part, ast.Call) or (isinstance(part, ast.Name) and _is_variable(cx.frame, part.id)):
-                return None
-        # A refusal comes again when the branch itself is translated.
-        with contextlib.suppress(Refusal), cx.filling(Block()):
-            return condition(cx, copy.deepcopy(branch.test)).decided
-        return None
-
-    decided = cx.frame.memo((branch, "decided"), decide)
+    decided = cx.frame.memo((branch, "decided"), lambda: _decision(cx, branch.test))
     return [branch.body, branch.orelse] if decided is None else [branch.body if decided else branch.orelse]
 
 
