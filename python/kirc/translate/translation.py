@@ -1,17 +1,19 @@
 """What translating a kernel gives."""
 
 import json
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 
-class Translation(NamedTuple):
+@dataclass(frozen=True)
+class Translation:
     text: str
     name: str  # of the kernel in the text
     options: dict[str, Any]  # for `kirc.compile`; none changes a result
     variable_types: dict[str, set[str]]  # of the assignments to each of the kernel's variables
 
     def to_json(self) -> str:
-        return json.dumps(self, default=sorted)
+        return json.dumps([self.text, self.name, self.options, self.variable_types], default=sorted)
 
     @classmethod
     def from_json(cls, stored: str) -> "Translation":
