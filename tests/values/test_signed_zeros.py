@@ -9,7 +9,7 @@ import pytest
 TESTS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 
 
-@pytest.mark.parametrize(("source", "target"), itertools.product(["f32", "f64"], repeat=2))
+@pytest.mark.parametrize(("source", "target"), list(itertools.product(["f32", "f64"], repeat=2)))
 def test_a_choice_of_zeros(run, source, target):
     if run.device == "nvvm":
         pytest.skip("libNVVM gives either zero, as the manual says")

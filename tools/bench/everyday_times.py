@@ -22,9 +22,9 @@ from atomic_workloads import ATOMICS
 from awkward_workloads import AWKWARD
 from everyday import EVERYDAY
 from everyday_styles import STYLES
+from held_out import HELD_OUT
 from loop_styles import LOOPS
 from numba import cuda
-from numba.core.errors import NumbaPerformanceWarning
 from other_workloads import OTHERS
 from project_workloads import PROJECTS
 from workloads import WORKLOADS, Workload
@@ -45,6 +45,7 @@ SETS: dict[str, dict[str, Any]] = {
     "styles": STYLES,
     "loops": LOOPS,
     "projects": PROJECTS,
+    "held_out": HELD_OUT,
 }
 Launch = Callable[[], object]
 
@@ -113,8 +114,8 @@ class Bench:
             self.check("Numba", launch)
         return self.steady_seconds(launch)
 
-    def by_kirc(self, who: str, function: Any, grid: Any, block: Any) -> tuple[float, float, str]:
-        """The early time, the settled one, and the variants."""
+    def settle(self, who: str, function: Any, grid: Any, block: Any) -> tuple[Launch, float, str]:
+        """Launches until kirc has chosen a variant. Also gives the early time, and the variants."""
         kirc.numba.enable(strict=True)
         kernel = cuda.jit(function, **self.options)
         launch = self.bind(kernel, grid, block)
@@ -133,7 +134,7 @@ class Bench:
         if state.failures:
             raise AssertionError(f"{self.name}: {state.failures[0].error}")
         self.check(who, launch)
-        return early, self.steady_seconds(launch), "; ".join(map(describe, state.variants))
+        return launch, early, "; ".join(map(describe, state.variants))
 
 
 def describe(variant: kirc.Variant) -> str:
@@ -143,7 +144,7 @@ def describe(variant: kirc.Variant) -> str:
 
 
 def start_worker(turn: Any, ready: Any) -> None:
-    warnings.simplefilter("ignore", NumbaPerformanceWarning)
+    warnings.filterwarnings("ignore", ".*Grid size")
     Bench.turn = turn
     cuda.synchronize()  # a context that is being opened would disturb the others' times
     ready.wait()
@@ -159,11 +160,10 @@ def measure(key: tuple[str, str]) -> Measured:
     bench, measured = Bench(name, work), Measured(name)
     seconds = measured.seconds
     seconds["Numba"] = min(bench.by_numba(lto) for lto in (True, False))
-    seconds["early"], seconds["steady"], measured.variants = bench.by_kirc(
-        "kirc", work.kernel, work.grid, work.block
-    )
+    launch, seconds["early"], measured.variants = bench.settle("kirc", work.kernel, work.grid, work.block)
+    seconds["steady"] = bench.steady_seconds(launch)
     if expert is not None:
-        seconds["expert"] = bench.by_kirc("the expert", *expert)[1]
+        seconds["expert"] = bench.steady_seconds(bench.settle("the expert", *expert)[0])
     return measured
 
 
