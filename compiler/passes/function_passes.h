@@ -30,6 +30,9 @@ bool load_early(llvm::Function& function, const PassContext& context);
 // Lets the f32 divisions and square roots of a block share one test for unusual operands.
 bool batch_divisions(llvm::Function& function, const PassContext& context);
 
+// Gives a loop's 64-bit divisions a short path for operands that are positive and fit 32 bits.
+bool split_off_small_divisions(llvm::Function& function, const PassContext& context);
+
 // In a function with many loops, hides the earlier ones from LLVM's analysis of the later ones. The second
 // undoes it, and so does simplifycfg.
 bool cut_loop_chains(llvm::Function& function, const PassContext& context);

@@ -54,6 +54,7 @@ PassList finishing(bool is_gpu, bool unrolls, const TuningChoices& choices) {
       "simplifycfg",
       {"load-early", is_gpu},
       {"batch-divisions", is_gpu && choices.batches_divisions},
+      {"split-off-small-divisions", unrolls},
       "globaldce",
   };
 }

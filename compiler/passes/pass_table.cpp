@@ -96,6 +96,7 @@ constexpr auto rows = std::to_array<PassRow>({
     {"shape-addresses", OwnFunctionPass{shape_addresses}},
     {"load-early", OwnFunctionPass{load_early}},
     {"batch-divisions", OwnFunctionPass{batch_divisions, changes_blocks}},
+    {"split-off-small-divisions", OwnFunctionPass{split_off_small_divisions, changes_blocks}},
 
     // After the optimiser.
     {"clear-in-words", OwnModulePass{on_module<clear_in_words>}},

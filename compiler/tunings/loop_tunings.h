@@ -22,4 +22,7 @@ TuningOutcome stage_rows(const TunedKernel& kernel, int count);
 std::optional<int> advise_staging_rows(const TunedKernel& kernel);
 bool gains_from_tiles(const TunedKernel& kernel);
 
+// Where no inner loop has rounds enough to enter an unrolled body.
+std::optional<int> advise_rolled_loops(const TunedKernel& kernel);
+
 }  // namespace kirc

@@ -69,7 +69,7 @@ TuningOutcome merge(const TunedKernel& kernel, int count) {
 constexpr auto rows = std::to_array<TuningRow>({
     {.name = "plain"},
     {.name = "unrolled", .choose = unroll_far},
-    {.name = "rolled", .choose = unroll_little},
+    {.name = "rolled", .advise = advise_rolled_loops, .choose = unroll_little},
     {.name = "x",
      .stage = Stage::Merging,
      .most_count = most_merged,

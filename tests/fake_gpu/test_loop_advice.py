@@ -64,7 +64,7 @@ def advice(request, driver):
 
 
 def test_few_blocks_get_help_only_with_many_rounds(advice):
-    assert advice(strides, 2, (1, 256), (1, 65536)) == ["", "rounds8"]
+    assert advice(strides, 2, (1, 1024), (1, 65536)) == ["", "rounds8"]
 
 
 def test_independent_rounds_along_a_row_go_to_lanes(advice):
@@ -78,3 +78,7 @@ def test_a_sum_along_a_long_row_goes_through_tiles(advice):
 def test_work_that_may_be_rare_is_left_to_the_clock(advice):
     assert "rounds" not in advice(clears_marked_rows, 100, (6400, 200))[0]
     assert advice(sums_marked_columns, 100, (6400, 200)) == [""]
+
+
+def test_loops_are_unrolled_only_once_a_launch_has_rounds_enough(advice):
+    assert advice(normalises, 100, (6400, 3), (6400, 2), (6400, 4)) == ["rolled", ""]
