@@ -21,7 +21,10 @@ target_link_options(kirc_objects INTERFACE LINKER:--wrap=__cxa_atexit LINKER:-z,
 # For compiler/passes/zero_signs.cpp.
 target_link_options(kirc_objects INTERFACE
   LINKER:--wrap=_ZN4llvm18matchSelectPatternEPNS_5ValueERS1_S2_PNS_11Instruction7CastOpsEj)
-kirc_precompile_headers(kirc_objects <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/IR/PassManager.h>)
+if(KIRC_PRECOMPILE_LLVM_IR)
+  set(ir_headers <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/IR/PassManager.h>)
+endif()
+kirc_precompile_headers(kirc_objects ${ir_headers})
 
 # LLVM and the C++ runtime are inside and hidden, so neither meets another copy in the host program.
 add_library(kirc SHARED)
