@@ -189,3 +189,48 @@ def test_a_global_that_changes_during_the_translation_is_not_stored_under_its_ol
         )
         assert result_of(kernel) == 7
     assert result_of(kernel) == 2
+
+
+def test_equal_constants_that_python_tells_apart_are_told_apart():
+    def by_identity(out):
+        out[0] = 1 if first is second else 2
+
+    def by_equality(out):
+        out[0] = 1 if first == second else 2
+
+    first = second = 1.5
+    assert result_of(by_identity) == 1
+    second = float("1.5")
+    assert result_of(by_identity) == 2
+    first, second = np.float32, np.dtype("f4")
+    assert result_of(by_equality) == 1
+    second = cuda.types.float32
+    assert result_of(by_equality) == 2
+
+
+def test_a_global_in_code_that_python_drops_is_seen(monkeypatch):
+    def kernel(out):
+        value = 1
+        if (0, 1)[0]:
+            value = SCALE
+        out[0] = value
+
+    kirc.translate(kernel, np.zeros(1))
+    monkeypatch.setitem(globals(), "SCALE", 2.5)
+    text = kirc.translate(kernel, np.zeros(1))
+    kirc.clear_cache()
+    assert text == kirc.translate(kernel, np.zeros(1))
+
+
+def test_objects_that_a_kernel_never_uses_are_left_alone(translated, monkeypatch):
+    class Touchy:
+        def __getattribute__(self, name):
+            raise KeyError(name)
+
+    def kernel(out):
+        out[0] = settings.scale + out.size + out.ndim
+
+    for name, value in {"scale": 3, "size": Touchy(), "ndim": 10**5000}.items():
+        monkeypatch.setitem(vars(settings), name, value)
+    assert [result_of(kernel), result_of(kernel)] == [5, 5]
+    assert translated == [kernel]

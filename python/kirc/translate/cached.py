@@ -1,6 +1,7 @@
 """Translation through the cache. A kernel that is found there needs none of the translator's modules."""
 
 import functools
+import glob
 import os
 import sys
 import types
@@ -16,9 +17,9 @@ from kirc.translate.translation import Translation
 @functools.cache
 def _translator() -> str:
     """The cache knows the build of the library, but not these files."""
-    own = os.path.dirname(__file__)
-    files = (each for folder in (own, os.path.join(own, "library")) for each in os.scandir(folder))
-    stamps = sorted((f.name, f.stat().st_size, f.stat().st_ctime_ns) for f in files if f.name.endswith(".py"))
+    own = glob.escape(os.path.dirname(__file__))
+    files = sorted(glob.glob(f"{own}/*.py") + glob.glob(f"{own}/library/*.py"))
+    stamps = [(status.st_size, status.st_ctime_ns) for status in map(os.stat, files)]
     return repr((sys.version, stamps))
 
 
@@ -33,8 +34,8 @@ def translate(function: Any, arguments: Sequence[Any], options: Mapping[str, Any
 
     from kirc.translate import kernels
 
-    translation, objects = kernels.translate(function, arguments, options)
+    translation, reads = kernels.translate(function, arguments, options)
     # Another thread may have changed a global meanwhile.
-    if inputs.text and inputs.covers(objects) and Inputs(function, arguments, options).text == inputs.text:
+    if inputs.text and inputs.covers(reads) and Inputs(function, arguments, options).text == inputs.text:
         _native.store_in_cache(_translator() + inputs.text, translation.to_json())
     return translation

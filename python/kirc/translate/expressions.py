@@ -60,6 +60,7 @@ def _name(cx: Context, node: ast.Name) -> Value:
                 raise wrong(f"{node.id!r} is used before it is assigned")
             return variables.read(cx, frame.scope[node.id])
         frame = frame.enclosing
+    cx.program.reads.names.add((cx.frame.file, node.id))
     if node.id not in cx.frame.outside:
         raise wrong(f"the name {node.id!r} is not defined")
     thing = cx.frame.outside[node.id]
@@ -150,6 +151,8 @@ def operation(cx: Context, node: Hashable, symbol: str, left: Value, right: Valu
     if symbol == "@":
         return FUNCTIONS["numpy.dot"](cx, left, right)
     decision = _decision(symbol, left.pruning, right.pruning, left.type, right.type)
+    if decision and symbol in ("is", "is not", "in", "not in") and t.NONE not in (left.type, right.type):
+        cx.program.reads.is_repeatable = False  # equal numbers need not be one object
     return settled(cx, node, ufuncs.binary(cx, symbol, left, right)).seen_as(decision)
 
 
@@ -269,7 +272,7 @@ def _attribute_of_object(cx: Context, owner: Any, name: str) -> Value:
     if owner is sys.modules.get("numba.cuda") and name in ("fp16", "libdevice"):
         importlib.import_module(f"numba.cuda.{name}")  # kernels count on Numba's compiler to load them
     if inspect.ismodule(owner) and name not in vars(owner):
-        cx.program.objects.append(object())  # the module computes it, so nothing says that it will not change
+        cx.program.reads.is_repeatable = False  # the module computes it
     if not hasattr(owner, name):
         raise wrong(f"{t.static(owner)} has no attribute {name!r}")
     return objects.lift(cx, getattr(owner, name), is_literal=False)

@@ -6,6 +6,7 @@ Code reaches an object only by a name in its bytecode: a global's, a closure cel
 import opcode
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -16,6 +17,7 @@ from kirc.translate.errors import Refusal
 from kirc.translate.foreign_types import is_numpy
 
 _PLAIN = frozenset([bool, int, float, complex, str, type(None), type(...)])
+_KNOWN_PACKAGES = ("builtins", "kirc", "numba", "numpy")
 _LOAD_GLOBAL = opcode.opmap["LOAD_GLOBAL"]
 _FLAG_BITS = int(sys.version_info >= (3, 11))  # below the name's number, in that instruction's argument
 
@@ -24,8 +26,19 @@ class _Unknown(Exception):
     """No text says all that a kernel can see of this object. Enums and named tuples are such objects."""
 
 
+@dataclass
+class Reads:
+    """What a translation really took from outside its functions."""
+
+    objects: list[object] = field(default_factory=list)  # but for numbers
+    names: set[tuple[str, str]] = field(
+        default_factory=set
+    )  # of globals and closure cells, each with its file
+    is_repeatable: bool = True
+
+
 class Inputs:
-    """Translations of one `text` are the same, if it `covers` the objects that one of them met."""
+    """Translations of one `text` are the same, if it `covers` what one of them read."""
 
     def __init__(self, kernel: FunctionType, arguments: Sequence[Any], options: Mapping[str, Any]) -> None:
         self._objects: list[Any] = []
@@ -34,6 +47,7 @@ class Inputs:
         self._functions: dict[int, int] = {}  # by identity, since equal ones each have their shared arrays
         self._modules: list[ModuleType] = []
         self._names: dict[str, None] = {}  # of all the functions, since one may pass a module to another
+        self._outside: set[tuple[str, str]] = set()  # as in `Reads.names`
         self.text: str | None = None
         try:
             kinds = [foreign_types.of_argument(each, bool(options.get("weak_scalars"))) for each in arguments]
@@ -42,12 +56,15 @@ class Inputs:
             return
         self.text = ascii(parts + self._all_that_is_reached())
 
-    def covers(self, objects: Iterable[object]) -> bool:
+    def covers(self, reads: Reads) -> bool:
+        # The translator also types some code that CPython has dropped.
+        if not reads.is_repeatable or not reads.names <= self._outside:
+            return False
         return all(
             type(each) in _PLAIN
             or type(each) is tuple  # its members are among the objects
             or (id(each) in self._places and id(each) not in self._unknown)
-            for each in objects
+            for each in reads.objects
         )
 
     def _all_that_is_reached(self) -> list[object]:
@@ -65,7 +82,8 @@ class Inputs:
 
     def _refer_to(self, thing: Any) -> object:
         if type(thing) in _PLAIN:
-            return thing
+            # Python refuses to write a huge integer in decimal.
+            return {hex(thing)} if type(thing) is int and thing.bit_length() > 64 else thing
         if type(thing) is tuple:
             return tuple(map(self._refer_to, thing))
         place = self._places.setdefault(id(thing), len(self._objects))
@@ -85,12 +103,15 @@ class Inputs:
         if type(thing) is ModuleType:
             self._modules.append(thing)
             return "module"
+        if type(thing).__module__.partition(".")[0] not in _KNOWN_PACKAGES:
+            raise _Unknown  # even to ask for its attributes may run the user's code
         if is_numpy(thing, "generic") or is_numpy(thing, "ndarray"):
             if thing.nbytes > foreign_types.MOST_CONSTANT_BYTES or type(thing).__module__ != "numpy":
                 raise _Unknown
             return _exactly(foreign_types.of_argument(thing)), thing.shape, thing.tobytes().hex()
         if (element := foreign_types.element_for(thing)) is not None:
-            return "type", _exactly(element)
+            spelling = thing if isinstance(thing, type) else type(thing)  # which `==` can tell apart
+            return "type", _exactly(element), spelling.__module__, spelling.__name__
         if (name := library_name(thing)) is not None:
             return "library", name
         if not (is_dispatcher(thing) or isinstance(thing, FunctionType)):
@@ -100,11 +121,13 @@ class Inputs:
 
     def _function(self, function: FunctionType) -> object:
         names = list(function.__code__.co_freevars)
+        code = self._code(function.__code__, names)
+        self._outside.update((function.__code__.co_filename, name) for name in names)
         return (
             self._functions.setdefault(id(function), len(self._functions)),
             function.__name__,
             str(function.__module__),
-            self._code(function.__code__, names),
+            code,
             self._named(names_outside(function), dict.fromkeys(names)),
             self._refer_to(function.__defaults__),
             self._named(function.__kwdefaults__ or {}, function.__kwdefaults__ or ()),

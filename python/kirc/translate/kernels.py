@@ -12,6 +12,7 @@ from kirc.translate.code import Block, Statement, can_be_declared
 from kirc.translate.context import Context
 from kirc.translate.errors import Place, Refusal, unsupported, wrong
 from kirc.translate.functions import new_frame, parameter_names, translate_function
+from kirc.translate.inputs import Reads
 from kirc.translate.program import Instance, Item, Program, text_of
 from kirc.translate.source import tree_of
 from kirc.translate.translation import Translation
@@ -20,12 +21,11 @@ from kirc.translate.values import Value
 
 def translate(
     function: types.FunctionType, arguments: Sequence[Any], options: Mapping[str, Any]
-) -> tuple[Translation, list[object]]:
-    """Also gives the objects that the translation met."""
+) -> tuple[Translation, Reads]:
     program = Program()
     tree = tree_of(function)
     try:
-        return _translate(program, function, arguments, options), program.objects
+        return _translate(program, function, arguments, options), program.reads
     except Refusal as refusal:
         refusal.places = refusal.places or (Place(function.__code__.co_filename, tree),)
         raise

@@ -30,7 +30,7 @@ def lift(cx: Context, thing: Any, is_literal: bool = True) -> Value:
         return (values.literal if is_literal else values.constant)(cx.number(kind), thing)
     if type(thing) in (float, complex):
         return values.constant(cx.number(foreign_types.PYTHON_NUMBERS[type(thing)]), thing)
-    cx.program.objects.append(thing)
+    cx.program.reads.objects.append(thing)
     if thing is None or isinstance(thing, str | type(sys)):
         return values.static(thing)
     if isinstance(thing, enum.Enum):

@@ -10,6 +10,7 @@ from kirc.compiler import array_type
 from kirc.translate import types as t
 from kirc.translate.code import Block, Names, Printer, Statement, as_identifier
 from kirc.translate.errors import Refusal, unsupported
+from kirc.translate.inputs import Reads
 from kirc.translate.types import Type
 
 
@@ -42,7 +43,7 @@ class Program:
         self.items: dict[Hashable, Any] = {}
         self.may_fuse = True  # KIR has one rule for all functions
         self.asks_for_grid = self.waits_for_grid = False
-        self.objects: list[object] = []  # those that it met outside its functions, but for numbers
+        self.reads = Reads()
         self.depth = 0  # of the functions that are being translated
 
     def names_for_variables(self) -> Names:
