@@ -21,7 +21,8 @@ target_link_options(kirc_objects INTERFACE LINKER:--wrap=__cxa_atexit LINKER:-z,
 # For compiler/passes/zero_signs.cpp.
 target_link_options(kirc_objects INTERFACE
   LINKER:--wrap=_ZN4llvm18matchSelectPatternEPNS_5ValueERS1_S2_PNS_11Instruction7CastOpsEj)
-if(KIRC_PRECOMPILE_LLVM_IR)
+# Not for clang-tidy, which goes through all that is precompiled even where a file uses none of it.
+if(KIRC_SANITIZE)
   set(ir_headers <llvm/IR/IRBuilder.h> <llvm/IR/IntrinsicInst.h> <llvm/IR/Module.h> <llvm/IR/PassManager.h>)
 endif()
 kirc_precompile_headers(kirc_objects ${ir_headers})

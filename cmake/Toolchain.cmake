@@ -19,9 +19,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 find_program(KIRC_CCACHE ccache)
 if(KIRC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # These let two build folders share their objects, although each has its own precompiled headers.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_BINARY_DIR}
-    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${KIRC_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${KIRC_CCACHE})
 endif()
 
 # Contraction would change the bits of folded constants and of the CPU device's arithmetic.
@@ -58,10 +56,9 @@ else()
   endif()
 endif()
 
-# Without it, a build takes half as long again, and shows whether each file includes what it uses.
-option(KIRC_PRECOMPILE_HEADERS "Read the common headers once for each target" ON)
-# clang-tidy goes through all that is precompiled, also for a file that uses none of it.
-option(KIRC_PRECOMPILE_LLVM_IR "Count LLVM's IR among those headers" ON)
+# The sanitizers and the linter always go through every file, so it pays to read the common headers once. The release
+# build does without: it leans on ccache, and shows that each file includes what it uses.
+option(KIRC_PRECOMPILE_HEADERS "Read the common headers once for each target" ${KIRC_SANITIZE})
 function(kirc_precompile_headers target)
   if(KIRC_PRECOMPILE_HEADERS)
     target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <filesystem> <functional> <map> <mutex> <ranges>
