@@ -35,9 +35,7 @@ def report(names: list[str]) -> None:
     flags = ["--csv", "--page=raw", "--clock-control=none", "--profile-from-start=off"]
     metrics = f"--metrics={','.join(UNITS.values())}"
     printed = output_of("ncu", *flags, metrics, sys.executable, __file__, "--launch", *names)
-    _, *rows = csv.DictReader(
-        line for line in printed.splitlines() if line.startswith('"')
-    )  # units come first
+    _units, *rows = csv.DictReader(line for line in printed.splitlines() if line.startswith('"'))
     print(f"| % of the peak of | {' | '.join(UNITS)} |\n{'|---' * (len(UNITS) + 1)}|")
     for name, row in zip(names, rows, strict=True):
         print(f"| {name} | {' | '.join(f'{float(row[metric]):.0f}' for metric in UNITS.values())} |")

@@ -31,9 +31,7 @@ class Reads:
     """What a translation really took from outside its functions."""
 
     objects: list[object] = field(default_factory=list)  # but for numbers
-    names: set[tuple[str, str]] = field(
-        default_factory=set
-    )  # of globals and closure cells, each with its file
+    names: set[tuple[str, str]] = field(default_factory=set)  # each file and name from outside
     is_repeatable: bool = True
 
 
